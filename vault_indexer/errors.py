@@ -1,0 +1,41 @@
+"""Every failure that a user can act on. Messages name the cause and the fix."""
+
+
+class VaultError(Exception):
+    """The root of the hierarchy. The command line prints it and exits 1."""
+
+
+class UsageError(VaultError):
+    """An argument that can never be right. The command line exits 2."""
+
+
+class ConfigError(VaultError):
+    """A config file or an environment variable holds something unusable."""
+
+
+class NotFound(VaultError):
+    """No such note, fact or line."""
+
+
+class VaultUnavailable(VaultError):
+    """The vault's folder is missing or unreadable, which never means that its notes were deleted."""
+
+
+class BadNote(VaultError):
+    """One note cannot be read. It is reported and stops nothing else."""
+
+
+class ModelUnavailable(VaultError):
+    """Text cannot be embedded. Keyword search goes on."""
+
+
+class IndexDamaged(VaultError):
+    """The index does not hold what was written to it, and must be rebuilt."""
+
+
+class Busy(VaultError):
+    """Another process holds a lock for longer than we wait."""
+
+
+class GitError(VaultError):
+    """Git is missing or refused."""

@@ -1,0 +1,1 @@
+"""Markdown files as data: finding them, reading them into entries, and writing them safely."""

@@ -1,0 +1,141 @@
+"""Cuts a markdown body into the ranges of lines that a person would quote."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
+
+from vault_indexer.errors import BadNote
+from vault_indexer.notes.inline import scopes_in
+
+MAX_NESTING = 40
+# In UTF-8 bytes, which follow token counts across scripts better than characters do: about 200 and 500 tokens.
+ENTRY_BYTES = 900
+OVERLONG_LINE_BYTES = 2000
+
+_ALWAYS_OPENED = {"bullet_list", "ordered_list", "table", "thead", "tbody"}
+_KINDS = {"heading": "heading", "list_item": "item", "tr": "row", "fence": "code", "code_block": "code"}
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Lines `start` up to but not including `stop`, counted from 0."""
+
+    kind: str
+    start: int
+    stop: int
+    text: str
+    level: int = 0
+    table_header: str = ""
+    scopes: frozenset[str] = frozenset()
+
+
+@dataclass
+class _Node:
+    type: str
+    start: int
+    stop: int
+    level: int = 0
+    children: list["_Node"] = field(default_factory=list)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    # A list level is two tokens deep. Link definitions are left as paragraphs, so that they can be found.
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 8})
+    parser.block.ruler.at("blockquote", _strict_quote, {"alt": ["paragraph", "blockquote", "list"]})
+    return parser.enable("table").disable(["inline", "text_join", "reference"])
+
+
+def _strict_quote(state: StateBlock, start: int, stop: int, silent: bool) -> bool:
+    """Shows the rule only the run of `>` lines: left to look further itself, it takes quadratic time."""
+    end = start + 1
+    while not silent and end < stop and state.src.startswith(">", state.bMarks[end] + state.tShift[end]):
+        end += 1
+    return blockquote(state, start, end, silent)
+
+
+def read_blocks(lines: Sequence[str], first: int) -> Iterator[Block]:
+    """The blocks of `lines[first:]`, in order and never overlapping, except for the pieces of one overlong line."""
+    for node in _tree(lines, first):
+        yield from _cut(node, lines, "paragraph", "", frozenset())
+
+
+def _tree(lines: Sequence[str], first: int) -> list[_Node]:
+    open_nodes = [_Node("root", 0, 0)]
+    depth = 0
+    for token in _parser().parse("\n".join(lines[first:])):
+        kind = token.type.removesuffix("_open").removesuffix("_close")
+        if kind in ("inline", "td", "th"):
+            continue
+        depth += token.nesting * (kind in ("list_item", "blockquote"))
+        if token.nesting < 0:
+            open_nodes.pop()
+            continue
+        start, stop = token.map or (0, 0)
+        if depth > MAX_NESTING:
+            raise BadNote(f"line {first + start + 1} is nested deeper than the limit of {MAX_NESTING} levels")
+        node = _Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
+        open_nodes[-1].children.append(node)
+        if token.nesting > 0:
+            open_nodes.append(node)
+    return open_nodes[0].children
+
+
+def _cut(node: _Node, lines: Sequence[str], kind: str, table_header: str, scopes: frozenset[str]) -> Iterator[Block]:
+    if node.type == "hr":
+        return
+    if node.type == "table" and len(node.children) > 1:
+        node.children.pop(0)
+        table_header = lines[node.start][:OVERLONG_LINE_BYTES]
+    kind = _KINDS.get(node.type, kind)
+    if node.type not in _ALWAYS_OPENED:
+        text = "\n".join(lines[node.start : node.stop])
+        marked = scopes_in(text) if kind != "code" else frozenset()
+        if not node.children or (len(text.encode()) <= ENTRY_BYTES and marked <= scopes_in(lines[node.start])):
+            for start, stop, piece in split_range(lines, node.start, node.stop):
+                yield Block(kind, start, stop, piece, node.level, table_header, scopes | marked)
+            return
+        # An item's first paragraph speaks for all that is under it.
+        if node.type == "list_item":
+            scopes |= scopes_in("\n".join(lines[node.start : node.children[0].stop]))
+    for child in node.children:
+        yield from _cut(child, lines, kind, table_header, scopes)
+
+
+def split_range(lines: Sequence[str], start: int, stop: int) -> Iterator[tuple[int, int, str]]:
+    """Runs of whole lines of at most ENTRY_BYTES, without blank ends. Only an overlong line is cut."""
+    number = start
+    while number < stop:
+        first, size = number, len(lines[number].encode())
+        number += 1
+        if not lines[first].strip():
+            continue
+        if size > OVERLONG_LINE_BYTES:
+            yield from ((first, number, piece) for piece in _split_line(lines[first], size))
+            continue
+        last = number
+        while number < stop and (size := size + 1 + len(lines[number].encode())) <= ENTRY_BYTES:
+            number += 1
+            last = number if lines[number - 1].strip() else last
+        yield first, last, "\n".join(lines[first:last])
+
+
+def _split_line(line: str, size: int) -> Iterator[str]:
+    width = ENTRY_BYTES * len(line) // size
+    start = 0
+    while len(line) - start > width:
+        earliest, latest = start + width // 2, start + width
+        if ends := [match.end() for match in _SENTENCE_END.finditer(line, earliest, latest)]:
+            stop = following = ends[-1]
+        else:
+            # Cut mid-sentence, the pieces overlap, so that a phrase across the cut is still found.
+            stop = line.rfind(" ", earliest, latest) + 1 or latest
+            following = line.find(" ", stop - width // 8, stop) + 1 or stop - width // 8
+        yield line[start:stop]
+        start = following
+    yield line[start:]

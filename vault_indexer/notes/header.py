@@ -1,0 +1,122 @@
+"""Frontmatter, parsed for reading only. Scalars stay the strings they are written as."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from vault_indexer.errors import BadNote
+
+MAX_DEPTH = 20
+MAX_CHARS = 100_000
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_KEY = re.compile(r"""(?P<key>"[^"]*"|'[^']*'|[^\s#:\-\[{"'][^:]*):(?:[ \t]+|$)""")
+
+Value = str | list[str]
+
+
+@dataclass(frozen=True)
+class Field:
+    """Where one top-level key stands: lines `start` up to but not including `stop`, counted from 0."""
+
+    key: str
+    start: int
+    stop: int
+    value_column: int
+
+
+@dataclass(frozen=True)
+class Header:
+    """Keys are in lower case. `start` is the opening fence's line and `stop` the body's first, counted from 0."""
+
+    values: dict[str, Value] = field(default_factory=dict)
+    fields: tuple[Field, ...] = ()
+    start: int = 0
+    stop: int = 0
+    problem: str | None = None
+
+    def text(self, key: str) -> str | None:
+        return ", ".join(self.items(key)).strip() or None
+
+    def items(self, key: str) -> list[str]:
+        value = self.values.get(key, [])
+        return [item for item in ([value] if isinstance(value, str) else value) if item]
+
+    def line_of(self, key: str) -> int:
+        return next((f.start for f in reversed(self.fields) if f.key == key), self.start) + 1
+
+
+def read_header(lines: Sequence[str]) -> Header:
+    """The frontmatter that opens `lines`, or an empty header. A broken one gives the keys that can be saved."""
+    start = next((number for number, line in enumerate(lines) if line.strip()), 0)
+    if not lines or lines[start].rstrip() != "---":
+        return Header()
+    close = next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
+    if close is None:
+        return Header()
+    block = "\n".join(lines[start + 1 : close]) + "\n"
+    fields = _find_fields(lines, start + 1, close)
+    if not fields and block.lstrip()[:1] not in ("", "{"):
+        return Header()  # Prose between two rules.
+    if len(block) > MAX_CHARS:
+        raise BadNote(f"frontmatter is over the limit of {MAX_CHARS:,} characters; move some into the body")
+    try:
+        return Header(_load(block), fields, start, close + 1)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = start + 2 + (mark.line if mark else 0)
+        cause = getattr(error, "problem", None) or "not keys and values"
+        problem = f"line {min(line, close)}: broken frontmatter ({cause}); put quotes around the value"
+        return Header(_salvage(lines, fields), fields, start, close + 1, problem)
+
+
+def _find_fields(lines: Sequence[str], start: int, stop: int) -> tuple[Field, ...]:
+    fields: list[Field] = []
+    for number in range(start, stop):
+        line = lines[number]
+        if match := _KEY.match(line):
+            fields.append(Field(match["key"].strip().strip("\"'").lower(), number, number + 1, match.end()))
+        elif fields and line.strip() and not line.startswith("#"):
+            last = fields[-1]
+            fields[-1] = Field(last.key, last.start, number + 1, last.value_column)
+    return tuple(fields)
+
+
+def _load(block: str) -> dict[str, Value]:
+    depth = 0
+    # Events come without recursion; building very deep values would overflow the C parser's stack.
+    for event in yaml.parse(block, Loader=_LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise BadNote(f"frontmatter is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")
+    loaded = YAMLHandler().load(block, Loader=_LOADER) or {}
+    if not isinstance(loaded, dict):
+        raise yaml.YAMLError
+    return {key.lower(): _flatten(value) for key, value in loaded.items()}
+
+
+def _flatten(value: object) -> Value:
+    """A string or a list of strings. It looks two levels down at most, so aliases cannot multiply the work."""
+    if isinstance(value, str):
+        return value
+    items = value if isinstance(value, list) else []
+    # An unquoted [[wikilink]] reads as a list in a list.
+    return [
+        item if isinstance(item, str) else f"[[{item[0]}]]"
+        for item in items[:1000]
+        if isinstance(item, str) or (isinstance(item, list) and item and isinstance(item[0], str))
+    ]
+
+
+def _salvage(lines: Sequence[str], fields: Sequence[Field]) -> dict[str, Value]:
+    """Key by key, so that one typo does not cost a note its id or its scope."""
+    values: dict[str, Value] = {}
+    for each in fields:
+        try:
+            values |= _load("\n".join(lines[each.start : each.stop]) + "\n")
+        except yaml.YAMLError:
+            values[each.key] = lines[each.start][each.value_column :].strip()
+    return values

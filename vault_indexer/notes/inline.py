@@ -1,0 +1,86 @@
+"""What stands inside a line: tags, links, bookkeeping comments, and the words that are left."""
+
+import re
+from urllib.parse import unquote
+
+# Every repeat is bounded or stops at its own opener, so that no line costs more than its length.
+_CODE_SPAN = re.compile(r"`[^`\n]*`")
+_TAG = re.compile(r"(?<![^\s(,])#((?:[\w/-]|[\u0300-\u036f\u0900-\u0dff])+)")
+WIKILINK = re.compile(r"\[\[(?P<target>[^\[\]|#\n]*?)(?P<anchor>#[^\[\]|\n]*?)?(?:\\?\|(?P<label>[^\[\]\n]*))?\]\]")
+MARKDOWN_LINK = re.compile(
+    r"\[(?P<label>[^\[\]\n]*)\]\((?P<target><[^<>\n]*>|(?:[^()\s]|\([^()\s]*\)){1,2000})(?: +\"[^\"\n]{0,200}\")?\)"
+)
+_URL = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"<!-- *(?:(?:at|scope|importance|observed) *:|openclaw[-:]|vault[-:])[^<>]*-->", re.IGNORECASE
+)
+_STAMP = re.compile(r"<!-- *(?:[^<>|]*\| *)?at *: *([^\s<>|]+)", re.IGNORECASE)
+_SCOPE = re.compile(r"<!-- *(?:[^<>|]*\| *)*?scope *:([^<>|]*)(?:\|[^<>]*)?-->", re.IGNORECASE)
+_LINE_MARKUP = re.compile(
+    r"^[ \t>]*(?:#{1,6} |(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
+)
+_LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
+
+
+def blank_code(text: str) -> str:
+    """`text` with code spans turned into spaces, so that offsets hold."""
+    return _CODE_SPAN.sub(lambda match: " " * len(match[0]), text) if "`" in text else text
+
+
+def tags_in(text: str) -> list[str]:
+    if "#" not in text:
+        return []
+    prose = MARKDOWN_LINK.sub(" ", blank_code(text))
+    return [tag.strip("/").casefold() for tag in _TAG.findall(prose) if not tag.isdigit()]
+
+
+def is_only_tags(text: str) -> bool:
+    return not _TAG.sub("", text).strip(" \t\n,")
+
+
+def links_in(text: str) -> list[str]:
+    """The notes that `text` links to, as written and without anchors."""
+    if "[" not in text:
+        return []
+    prose = blank_code(text)
+    targets = [match["target"].strip() for match in WIKILINK.finditer(prose)]
+    targets += [local_target(match["target"]) for match in MARKDOWN_LINK.finditer(prose)]
+    return [target for target in targets if target]
+
+
+def local_target(destination: str) -> str:
+    """The path that a markdown link points to, or nothing if it is a URL."""
+    destination = destination.strip("<>")
+    return "" if _URL.match(destination) else unquote(destination.partition("#")[0])
+
+
+def stamp_in(text: str) -> str | None:
+    """The time in a log line's `<!-- at: ... -->`."""
+    match = _STAMP.search(text) if "<!--" in text else None
+    return match[1].removesuffix("--") if match else None
+
+
+def scopes_in(text: str) -> frozenset[str]:
+    if "<!--" not in text:
+        return frozenset()
+    return frozenset(scope.strip().casefold() for scope in _SCOPE.findall(blank_code(text)) if scope.strip())
+
+
+def words_of(text: str) -> str:
+    """What keyword search sees: no markers that open a line, no bookkeeping comments."""
+    if "<!--" in text:
+        text = _BOOKKEEPING.sub("", text)
+    return _LINE_MARKUP.sub("", text).strip()
+
+
+def meaning_of(text: str, table_header: str = "") -> str:
+    """What the model reads. It leaves out all that says where an entry stands, so moved text keeps its vector."""
+    text = _LEADING_CLOCK.sub("", words_of(text))
+    if "[" in text:
+        text = WIKILINK.sub(lambda match: match["label"] or match["target"], text)
+        text = MARKDOWN_LINK.sub(r"\g<label>", text)
+    if table_header:
+        names, cells = (row.strip(" \t>").strip("|").split("|") for row in (table_header, text))
+        names += [""] * len(cells)
+        text = "; ".join(f"{name.strip()}: {cell.strip()}" for name, cell in zip(names, cells, strict=False))
+    return " ".join(text.replace("**", "").replace("`", "").split())

@@ -1,0 +1,59 @@
+"""What a note's path says about it."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import date
+
+from vault_indexer.notes.dates import leading_date
+
+SOURCES = ("memory", "docs")
+EXTRA_PREFIX = "@"
+ARCHIVE = "archive/"
+
+_ID_NAMESPACE = uuid.UUID("6f1d3c52-8a0e-5b47-9d21-7c4e0b9a5f38")
+_DATED_FOLDERS = re.compile(r"(?:^|/)(\d{4}/\d\d/\d\d)(?:\.md$|[-_ /])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which notes are memory and which are docs. `extras` are the top folders that stand for extra paths."""
+
+    MEMORY_PATHS = ("memory.md", "user.md", "memory", "archive")
+
+    is_flat: bool
+    extras: tuple[str, ...] = ()
+
+    def source_of(self, path: str) -> str:
+        top = path.partition("/")[0]
+        in_memory = top not in self.extras if self.is_flat else top.lower() in self.MEMORY_PATHS
+        return "memory" if in_memory else "docs"
+
+
+def resolve_layout(root: str | os.PathLike[str], setting: str) -> str:
+    """`standard` where memory has a folder of its own, `flat` where everything is memory."""
+    if setting != "auto":
+        return setting
+    with os.scandir(root) as children:
+        has_memory = any(c.name.lower() == "memory" and c.is_dir(follow_symlinks=False) for c in children)
+    return "standard" if has_memory else "flat"
+
+
+def date_of(path: str) -> date | None:
+    folders = _DATED_FOLDERS.search(path)
+    return leading_date(path.rpartition("/")[2]) or (leading_date(folders[1]) if folders else None)
+
+
+def folder_category(path: str) -> str | None:
+    """The folder below `memory/` or `archive/` that holds a fact. Daily logs are no facts, at any depth."""
+    parts = path.removeprefix(ARCHIVE).split("/")
+    if parts[0].lower() == "memory":
+        parts.pop(0)
+    elif not path.startswith(ARCHIVE):
+        return None
+    return parts[0].casefold() if len(parts) > 1 and not date_of(path) else None
+
+
+def id_from_path(path: str) -> str:
+    return str(uuid.uuid5(_ID_NAMESPACE, path))

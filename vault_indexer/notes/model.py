@@ -1,0 +1,47 @@
+"""What a note is once it has been read."""
+
+import datetime
+import hashlib
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a person would quote. Lines count from 1 and are inclusive; secrets in `text` are masked.
+
+    `kind` is item, paragraph, row, code, property or heading. A heading with text under it has the kind `section`:
+    it lends its meaning to the entries that name it in `section`, and is a result only if a query asks for just it.
+    """
+
+    kind: str
+    start_line: int
+    end_line: int
+    text: str
+    headings: tuple[str, ...] = ()
+    section: int | None = None
+    table_header: str = ""
+    date: datetime.date | None = None
+    tags: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    scope: str | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """`names` are the words that the whole note answers to: its file name, title, aliases, tags and fact fields."""
+
+    path: str
+    entries: tuple[Entry, ...] = ()
+    id: str | None = None
+    date: datetime.date | None = None
+    category: str | None = None
+    tags: tuple[str, ...] = ()
+    names: str = ""
+    scope: str | None = None
+    values: dict[str, str | list[str]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+def entry_hash(text: str) -> str:
+    """Names an entry wherever its lines move to."""
+    return hashlib.sha256(text.strip().encode()).hexdigest()[:8]

@@ -1,0 +1,128 @@
+"""Reads one note's bytes into entries, with their heading trail, date, tags, links and scope."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+
+from vault_indexer.notes import inline, layout
+from vault_indexer.notes.blocks import Block, read_blocks, split_range
+from vault_indexer.notes.dates import leading_date, parse_moment
+from vault_indexer.notes.header import Header, read_header
+from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import decode, split_lines
+
+# Keys whose values describe the whole note, so that each of its entries answers to them.
+_NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "key", "value")
+_BOOKKEEPING_KEYS = frozenset(
+    "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
+    "valid_until supersedes superseded_by multi origin derived_from caused_by part_of related_to depends_on "
+    "contradicts instance_of preceded_by cssclasses permalink".split()
+)
+# Names and headings are repeated for every entry below them, so their size is bounded.
+_MAX_NAMES_CHARS = 600
+_MAX_HEADING_CHARS = 200
+_MAX_TAGS = 100
+
+
+def parse_note(path: str, data: bytes) -> Note:
+    """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
+    lines = split_lines(mask_secrets(decode(data)))
+    header = read_header(lines)
+    warnings = [header.problem] if header.problem else []
+    day = _note_date(path, header, warnings)
+    body = [block for block in read_blocks(lines, header.stop) if inline.words_of(block.text)]
+    blocks = [*_property_blocks(header, lines, alone=not body), *body]
+    tags = _note_tags(header, lines, body)
+    category = header.text("category") or layout.folder_category(path)
+    is_fact = layout.folder_category(path) or (header.text("entity") and header.text("key"))
+    names = [path[:-3].rpartition("/")[2], *(header.text(key) or "" for key in _NAMING_KEYS)]
+    return Note(
+        path=path,
+        entries=tuple(_entries(blocks, day, dated_by_name=bool(layout.date_of(path)))),
+        id=(header.text("id") or "").casefold() or (layout.id_from_path(path) if is_fact else None),
+        date=day,
+        category=category.casefold() if category else None,
+        tags=tags,
+        names=" ".join(filter(None, names))[:_MAX_NAMES_CHARS],
+        scope=(header.text("scope") or "").casefold() or None,
+        values=header.values,
+        warnings=tuple(warnings),
+    )
+
+
+def _note_date(path: str, header: Header, warnings: list[str]) -> date | None:
+    days: dict[str, date] = {}
+    for key in ("valid_from", "date", "created"):
+        try:
+            if written := header.text(key):
+                days[key] = parse_moment(written).date()
+        except ValueError as error:
+            warnings.append(f"line {header.line_of(key)}: {key}: {error}")
+    name = path.rpartition("/")[2][:-3]
+    if re.fullmatch(r"\d\d?-\d\d?-\d{4}", name) and not days and not leading_date(name):
+        warnings.append("its name could be day or month first, so it has no date; name it YYYY-MM-DD.md")
+    return days.get("valid_from") or days.get("date") or layout.date_of(path) or days.get("created")
+
+
+def _note_tags(header: Header, lines: Sequence[str], body: Sequence[Block]) -> tuple[str, ...]:
+    written = " ".join(header.items("tags") + header.items("tag"))
+    tags = [tag.casefold() for tag in re.findall(r"[^\s,#\[\]]+", written)]
+    # To YAML, `tags: #a` is a comment. A line of nothing but tags labels the whole note too.
+    loose = [lines[field.start] for field in header.fields if field.key == "tags" and not written]
+    loose += [block.text for block in body if block.kind == "paragraph" and inline.is_only_tags(block.text)]
+    return tuple(dict.fromkeys(tags + inline.tags_in(" ".join(loose))))[:_MAX_TAGS]
+
+
+def _property_blocks(header: Header, lines: Sequence[str], alone: bool) -> Iterator[Block]:
+    """Frontmatter that says something of its own. A broken header may be prose, so all of it is kept."""
+    if header.problem or (header.values and not header.fields):
+        ranges = [(header.start + 1, header.stop - 1)]
+    else:
+        skipped = _BOOKKEEPING_KEYS if alone else _BOOKKEEPING_KEYS.union(_NAMING_KEYS)
+        ranges = [
+            (field.start, field.stop)
+            for field in header.fields
+            if (field.key not in skipped or len(header.text(field.key) or "") > _MAX_HEADING_CHARS)
+            and (field.stop > field.start + 1 or header.text(field.key))
+        ]
+    for first, last in ranges:
+        yield from (Block("property", *piece) for piece in split_range(lines, first, last))
+
+
+def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: bool) -> Iterator[Entry]:
+    trail: list[tuple[int, int, Entry]] = []  # Each open heading's level, position and entry.
+    for position, block in enumerate(blocks):
+        is_heading = block.kind == "heading"
+        while is_heading and trail and trail[-1][0] >= block.level:
+            trail.pop()
+        above = trail[-1][2] if trail else Entry("section", 0, 0, "", date=note_date)
+        prose = "" if block.kind == "code" else block.text
+        entry = Entry(
+            kind=block.kind,
+            start_line=block.start + 1,
+            end_line=block.stop,
+            text=block.text,
+            headings=above.headings,
+            section=trail[-1][1] if trail else None,
+            table_header=block.table_header,
+            date=leading_date(inline.stamp_in(prose) or "") or above.date,
+            tags=tuple(dict.fromkeys([*inline.tags_in(prose), *above.tags]))[:_MAX_TAGS],
+            links=tuple(dict.fromkeys(inline.links_in(prose))),
+            scope=_one_scope(block.scopes) or above.scope,
+        )
+        if is_heading:
+            title = inline.words_of(block.text).rstrip("# ")[:_MAX_HEADING_CHARS]
+            if not dated_by_name:  # A journal kept in one file, with a heading for each day.
+                entry = replace(entry, date=leading_date(title.lstrip("[*")) or entry.date)
+            trail.append((block.level, position, replace(entry, headings=(*entry.headings, title))))
+            following = blocks[position + 1] if position + 1 < len(blocks) else None
+            if following and (following.kind != "heading" or following.level > block.level):
+                entry = replace(entry, kind="section")
+        yield entry
+
+
+def _one_scope(scopes: frozenset[str]) -> str | None:
+    """Text marked for two audiences gets a scope that neither has, so only the owner sees it."""
+    return " & ".join(sorted(scopes)) or None

@@ -1,0 +1,41 @@
+"""A note's bytes, text and lines."""
+
+import hashlib
+import os
+import re
+
+from vault_indexer.errors import BadNote
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def read_bytes(path: str | os.PathLike[str], max_bytes: int) -> bytes:
+    # The flags hold even if the note was swapped for a symlink or a pipe after the walk saw it.
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > max_bytes:
+            raise BadNote(f"{size:,} bytes is over the limit of {max_bytes:,}; split it, or raise notes.max_bytes")
+        return file.read()
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadNote(f"not UTF-8 (line {line}); save it as UTF-8") from None
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as editors and markdown count them: `str.splitlines` would also break at form feeds and U+2028."""
+    lines = _LINE_END.split(text)
+    return lines[:-1] if lines[-1] == "" else lines
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def is_unicode(text: str) -> bool:
+    """False for a file name or argument whose bytes were not UTF-8."""
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)

@@ -1,0 +1,183 @@
+"""Which files are notes, and what their metadata says now."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from vault_indexer.errors import NotFound, VaultUnavailable
+from vault_indexer.notes.layout import EXTRA_PREFIX
+from vault_indexer.notes.text import is_unicode
+
+# Size, mtime, ctime and inode: an edit that keeps the first two still moves the third.
+Stamp = tuple[int, int, int, int]
+
+
+@dataclass
+class Listing:
+    """`unreadable` maps paths, whose notes must not be taken for deleted, to the reason."""
+
+    notes: dict[str, Stamp] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+class Tree:
+    """The vault's folder and its named extra paths, seen as one tree. Extra paths appear as `@name/`."""
+
+    def __init__(self, root: str, exclude: Sequence[str] = (), extra_paths: Mapping[str, str] | None = None) -> None:
+        self.root = root
+        self.extras = {
+            EXTRA_PREFIX + name: os.path.realpath(os.path.expanduser(path))
+            for name, path in (extra_paths or {}).items()
+        }
+        self._excluded = glob_matcher(exclude)
+
+    def is_extra(self, path: str) -> bool:
+        return path.partition("/")[0] in self.extras
+
+    def locate(self, path: str) -> str:
+        """Where a path of this tree is on disk."""
+        top, _, rest = path.partition("/")
+        if top not in self.extras:
+            return os.path.join(self.root, path)
+        base = self.extras[top]
+        return os.path.join(os.path.dirname(base) if os.path.isfile(base) else base, rest)
+
+    def admits(self, path: str, is_folder: bool) -> bool:
+        """Whether a path's name, and its folders' names, let it be or hold a note."""
+        *folders, name = path.split("/")
+        return (
+            not any(map(_is_skipped_folder, folders))
+            and (not _is_skipped_folder(name) if is_folder else _is_note_name(name))
+            and not any(self._excluded("/".join(folders[: n + 1]) + "/") for n in range(len(folders)))
+            and not self._excluded(path + "/" * is_folder)
+        )
+
+    def note_path(self, name: str) -> str:
+        """The tree's spelling of a path that a user gave. Raises NotFound unless it is a note of this tree."""
+        path = os.path.normpath(name)
+        if os.path.isabs(path):
+            path = os.path.relpath(
+                os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)), self.root
+            )
+        if path.split("/")[0] == "..":
+            raise NotFound(f"{name} is outside the vault; give a path below {self.root}")
+        listing = self.scan([path]) if "\0" not in path else Listing()
+        if path in listing.unreadable:
+            raise NotFound(f"{name} {listing.unreadable[path]}")
+        if path not in listing.notes:
+            raise NotFound(f"{name} is not a note in this vault (symlinks, hidden folders and excluded files are not)")
+        return path
+
+    def scan(self, under: Iterable[str] = ("",)) -> Listing:
+        """The notes at or below the given paths; by default all."""
+        try:
+            os.scandir(self.root).close()
+        except OSError as error:
+            raise VaultUnavailable(f"cannot read the vault at {self.root}: {error.strerror}") from None
+        listing = Listing()
+        for path in under:
+            if path:
+                self._scan_path(path, listing)
+                continue
+            self._walk(self.root, "", listing)
+            for name in self.extras:
+                self._scan_extra(name, listing)
+        return listing
+
+    def _scan_extra(self, name: str, listing: Listing) -> None:
+        base = self.extras[name]
+        if os.path.isfile(base):
+            listing.notes[f"{name}/{os.path.basename(base)}"] = stamp_of(os.stat(base))
+        elif os.path.isdir(base):
+            self._walk(base, name + "/", listing)
+        else:
+            listing.unreadable[name] = f"is missing at {base}; mount it, or remove it from notes.extra_paths"
+
+    def _scan_path(self, path: str, listing: Listing) -> None:
+        top = path.partition("/")[0]
+        if top in self.extras and (path == top or not os.path.isdir(self.extras[top])):
+            self._scan_extra(top, listing)
+            return
+        place = self.locate(path)
+        try:
+            status = os.lstat(place)
+        except PermissionError as error:
+            listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
+            return
+        except OSError:
+            return
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if not self.admits(path, is_folder) or os.path.realpath(place) != place:
+            return
+        if is_folder:
+            self._walk(place, path + "/", listing)
+        elif stat.S_ISREG(status.st_mode):
+            _add(listing, path, status)
+
+    def _walk(self, folder: str, prefix: str, listing: Listing) -> None:
+        pending = [(folder, prefix)]
+        while pending:
+            folder, prefix = pending.pop()
+            try:
+                with os.scandir(folder) as found:
+                    children = list(found)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                listing.unreadable[_printable(prefix[:-1])] = f"cannot be read: {error.strerror}"
+                continue
+            for child in children:
+                path = prefix + child.name
+                try:
+                    if child.is_dir(follow_symlinks=False):
+                        if path in self.extras:
+                            listing.unreadable[path + "/"] = "is hidden by the extra path of that name; rename one"
+                        elif not _is_skipped_folder(child.name) and not self._excluded(path + "/"):
+                            pending.append((child.path, path + "/"))
+                    elif (
+                        _is_note_name(child.name) and child.is_file(follow_symlinks=False) and not self._excluded(path)
+                    ):
+                        _add(listing, path, child.stat(follow_symlinks=False))
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
+
+
+def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Matches paths as .gitignore does, but in any letter case."""
+    if not globs:
+        return lambda path: False
+    import pathspec
+
+    spec = pathspec.GitIgnoreSpec.from_lines(glob.lower() for glob in globs)
+    return lambda path: spec.match_file(path.lower())
+
+
+def _add(listing: Listing, path: str, status: os.stat_result) -> None:
+    if is_unicode(path):
+        listing.notes[path] = stamp_of(status)
+    else:
+        listing.unreadable[_printable(path)] = "its name is not UTF-8; rename it"
+
+
+def _is_skipped_folder(name: str) -> bool:
+    return name.startswith(".") or name == "node_modules"
+
+
+def _is_note_name(name: str) -> bool:
+    # macOS leaves a binary `._name.md` beside each file on a foreign disk.
+    return name[-3:].lower() == ".md" and not name.startswith("._")
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")

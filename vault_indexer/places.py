@@ -1,0 +1,96 @@
+"""Where things live: the vault, and what each device keeps outside it."""
+
+import hashlib
+import os
+
+from vault_indexer.errors import ConfigError, VaultUnavailable
+
+APP = "vault-indexer"
+VAULT_CONFIG = ".vault/config.toml"
+
+
+def find_vault(given: str | os.PathLike[str] | None = None, *, reading: bool = True) -> str:
+    """The real path of the vault that a command means."""
+    folder = given or os.environ.get("VAULT_DIR") or _enclosing_vault() or _default_vault()
+    if not folder and reading and (os.path.isfile("MEMORY.md") or os.path.isdir("memory")):
+        folder = "."
+    if not folder:
+        raise VaultUnavailable("no vault here; pass --vault DIR, set VAULT_DIR, or run `vault init` in your notes")
+    root = os.path.realpath(os.path.expanduser(folder))
+    if not os.path.isdir(root):
+        raise VaultUnavailable(f"{folder} is not a folder; check the path, or create a vault there with `vault init`")
+    return root
+
+
+def _enclosing_vault() -> str | None:
+    folder = os.getcwd()
+    while not os.path.isdir(os.path.join(folder, ".vault")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
+
+
+def _default_vault() -> str | None:
+    default = read_toml(user_config_file()).get("default_vault")
+    if not isinstance(default, str | None):
+        raise ConfigError(f"{user_config_file()}: default_vault must be a path in quotes")
+    return default
+
+
+def read_config_text(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
+
+
+def read_toml(path: str) -> dict[str, object]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_config_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}; correct it in an editor") from None
+
+
+def _user_folder(kind: str) -> str:
+    import platformdirs
+
+    return str(getattr(platformdirs, f"user_{kind}_dir")(APP))
+
+
+def user_config_file() -> str:
+    return os.path.join(_user_folder("config"), "config.toml")
+
+
+def models_folder() -> str:
+    return os.path.expanduser(os.environ.get("VAULT_MODELS_DIR") or os.path.join(_user_folder("cache"), "models"))
+
+
+def vault_key(root: str) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def index_folder(root: str) -> str:
+    """Derived from the notes: deleting it loses nothing."""
+    return os.path.join(_user_folder("cache"), "vaults", vault_key(root))
+
+
+def state_folder(root: str) -> str:
+    """What this device knows about a vault and cannot derive again."""
+    return os.path.join(_user_folder("state"), "vaults", vault_key(root))
+
+
+def make_private(folder: str) -> str:
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    return folder
+
+
+def bundled(name: str) -> str:
+    """`templates` or `hooks`: inside the package when installed from a wheel, beside it in a checkout."""
+    package = os.path.dirname(__file__)
+    inside = os.path.join(package, "bundled", name)
+    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(package), name)

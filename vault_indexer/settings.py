@@ -1,0 +1,89 @@
+"""Every setting, with its default, its limits and a line on what it does."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+FORMAT_VERSION = 1
+PRESET_NAMES = ("minilm", "multilingual", "embeddinggemma", "none")
+LANGUAGES = (
+    "english arabic danish dutch finnish french german greek hungarian italian norwegian portuguese romanian "  # noqa: SIM905
+    "russian spanish swedish tamil turkish".split()
+)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`personal` values name hosts, keys or outside paths, so a vault's own config, which travels, cannot set them."""
+
+    help: str
+    choices: tuple[str, ...] = ()
+    between: tuple[float, float] | None = None
+    personal: bool = False
+
+
+def _setting(default: T, help: str, **limits: Any) -> T:
+    return field(default_factory=lambda: default, metadata={"rule": Rule(help, **limits)})
+
+
+def _weight(default: float, help: str) -> float:
+    return _setting(default, help, between=(0, 10))
+
+
+@dataclass(frozen=True)
+class NotesSettings:
+    layout: str = _setting(
+        "auto",
+        "What counts as memory: standard (MEMORY.md, USER.md, memory/), flat (every note), or auto",
+        choices=("auto", "standard", "flat"),
+    )
+    exclude: tuple[str, ...] = _setting((), "Notes and folders to leave out, as .gitignore patterns")
+    extra_paths: dict[str, str] = _setting(  # noqa: RUF009
+        {}, "Folders outside the vault to search as docs, by name; they appear as @name/", personal=True
+    )
+    max_bytes: int = _setting(4_000_000, "Larger notes are skipped and named", between=(1, 32_000_000))
+    language: str = _setting("english", "Whose word endings and stop words keywords ignore", choices=tuple(LANGUAGES))
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    name: str = _setting(
+        "minilm", "minilm, multilingual, embeddinggemma, none, a path, hf:OWNER/REPO[/FILE], or the endpoint's model"
+    )
+    endpoint: str = _setting("", "Base URL of an OpenAI-compatible server, which then gets your notes", personal=True)
+    api_key_env: str = _setting("", "The environment variable that holds the endpoint's key", personal=True)
+    query_prefix: str = _setting("", "Put before each query, in place of the preset's")
+    document_prefix: str = _setting("", "Put before each entry, in place of the preset's")
+    pooling: str = _setting("auto", "How token vectors become one", choices=("auto", "mean", "cls", "last"))
+    max_tokens: int = _setting(0, "Longer text is embedded in windows; 0 takes the model's limit", between=(0, 8192))
+    threads: int = _setting(0, "Threads for a local model; 0 chooses", between=(0, 256), personal=True)
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    limit: int = _setting(10, "Results when -n is not given", between=(1, 1000))
+    keyword_weight: float = _weight(1.0, "Weight of an entry's own BM25 score")
+    vector_weight: float = _weight(0.8, "Weight of an entry's closeness in meaning")
+    file_weight: float = _weight(0.5, "Weight of the whole note's BM25 score")
+    context_weight: float = _weight(0.3, "Weight of a word in an entry's headings, title or tags, against its own")
+    neighbour_weight: float = _weight(1.0, "Scales the share that an entry gets of its neighbours' scores")
+    date_weight: float = _weight(1.0, "Scales the boost for entries from a period that the query names")
+    recency_weight: float = _weight(0.02, "A small lift for recent entries, which breaks near-ties")
+    half_life_days: float = _setting(
+        0.0, "Halve a dated entry's score every so many days; 0 is off", between=(0, 36500)
+    )
+    diversity: float = _setting(
+        0.3, "MMR: the share of its score that an entry loses to each near-duplicate above it", between=(0, 1)
+    )
+    candidates: int = _setting(100, "How many entries each signal puts forward for scoring", between=(10, 5000))
+    embed_seconds: float = _setting(
+        5.0, "How long a search spends embedding new text before it answers", between=(0, 3600)
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    notes: NotesSettings = field(default_factory=NotesSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
