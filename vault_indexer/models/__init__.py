@@ -1,0 +1,1 @@
+"""Embedding models: naming, fetching, converting and running them."""

@@ -1,0 +1,40 @@
+"""What the rest of the product needs from a model, local or remote."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vault_indexer.errors import ModelUnavailable
+
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class QueryVector:
+    """`readable` is the share of the query's tokens that the model knows. The rest only adds noise."""
+
+    vector: Vectors
+    readable: float = 1.0
+
+
+class Interrupted(Exception):
+    """A batch gave way, and none of it was embedded."""
+
+
+class Embedder(Protocol):
+    def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
+        """One unit vector for each text. May raise Interrupted once `give_way` returns true."""
+
+    def embed_query(self, text: str) -> QueryVector: ...
+
+    def close(self) -> None: ...
+
+
+def unit_length(vectors: Vectors) -> Vectors:
+    if not np.isfinite(vectors).all():
+        raise ModelUnavailable("the model gave vectors that are not numbers; replace its file, or set model.name")
+    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return unit

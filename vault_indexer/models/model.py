@@ -1,0 +1,88 @@
+"""The configured model, loaded only when something must be embedded."""
+
+import hashlib
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from vault_indexer.errors import ModelUnavailable
+from vault_indexer.models import fetch
+from vault_indexer.models.embedder import Embedder
+from vault_indexer.models.spec import spec_for
+from vault_indexer.progress import Progress, no_progress
+from vault_indexer.settings import ModelSettings
+
+_SAMPLES, _SAMPLE_BYTES = 32, 4096
+
+
+class Model:
+    """Either local or remote, as configured. Neither ever stands in for the other."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.spec = spec_for(settings)
+        self.enabled = settings.name.lower() != "none"
+        self._embedder: Embedder | None = None
+        self._loaded_as: str | None = None
+        self._lock = threading.Lock()
+
+    def fingerprint(self) -> str | None:
+        """Equal for models whose vectors can be compared. None while there is no model on this device."""
+        if not self.enabled:
+            return None
+        if self.settings.endpoint:
+            weights = f"{self.settings.endpoint} {self.spec.location}"
+        else:
+            try:
+                weights = _sample(fetch.gguf_path(self.spec.location))
+            except OSError:
+                return None
+        usage = replace(self.spec, location=weights, query_prefix="")
+        return hashlib.sha256(repr(usage).encode()).hexdigest()[:16]
+
+    def load(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, str]:
+        """The embedder and its fingerprint, fetched if need be. Raises ModelUnavailable."""
+        if not self.enabled:
+            raise ModelUnavailable("model.name is none; run `vault config set model.name minilm` to search by meaning")
+        with self._lock:
+            if self._embedder is None or self._loaded_as != self.fingerprint():
+                self.close()
+                self._embedder = self._open(progress, patient)
+                self._loaded_as = self.fingerprint()
+            return self._embedder, self._loaded_as or ""
+
+    def close(self) -> None:
+        embedder, self._embedder = self._embedder, None
+        if embedder:
+            embedder.close()
+
+    def _open(self, progress: Progress, patient: bool) -> Embedder:
+        if self.settings.endpoint:
+            from vault_indexer.models.endpoint import EndpointEmbedder
+
+            return EndpointEmbedder(self.spec, self.settings)
+        try:
+            from vault_indexer.models.local import LocalEmbedder
+        except (ImportError, OSError, RuntimeError) as error:
+            raise ModelUnavailable(f"llama-cpp-python does not load ({error}); reinstall it") from None
+        path = fetch.fetch(self.spec.location, progress, patient)
+        try:
+            return LocalEmbedder(path, self.spec, self.settings.threads)
+        except ModelUnavailable as error:
+            if not fetch.is_cached_kind(self.spec.location):
+                raise
+            if not patient:
+                raise ModelUnavailable(f"{error}, or run `vault index` to fetch it again") from None
+        path.unlink(missing_ok=True)
+        return LocalEmbedder(fetch.fetch(self.spec.location, progress, patient), self.spec, self.settings.threads)
+
+
+def _sample(path: Path) -> str:
+    """Stands for the whole file at a fixed cost: other weights differ all over, not in one place."""
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        size = path.stat().st_size
+        for n in range(_SAMPLES):
+            file.seek(size * n // _SAMPLES)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return f"{size} {digest.hexdigest()}"

@@ -1,0 +1,54 @@
+"""Which model a config names, and how it wants its input."""
+
+from dataclasses import dataclass, replace
+
+from vault_indexer.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """`location` is a path, `hf:OWNER/REPO[/FILE.gguf][@REVISION]`, or the name that an endpoint knows.
+
+    With no `pooling` or `max_tokens`, the GGUF's own apply.
+    """
+
+    location: str
+    query_prefix: str = ""
+    document_prefix: str = ""
+    pooling: str = ""
+    max_tokens: int = 0
+
+
+# Revisions are pinned, so that every device embeds alike and a publisher's upload changes nothing unasked.
+PRESETS = {
+    "minilm": ModelSpec(
+        "hf:sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        pooling="mean",
+        max_tokens=256,
+    ),
+    "multilingual": ModelSpec(
+        "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        pooling="mean",
+        max_tokens=128,
+    ),
+    "embeddinggemma": ModelSpec(
+        "hf:ggml-org/embeddinggemma-300m-qat-q8_0-GGUF/embeddinggemma-300m-qat-Q8_0.gguf"
+        "@66f974f8cd48cc3b9c41c516b95508e75b4bee64",
+        query_prefix="task: search result | query: ",
+        document_prefix="title: none | text: ",
+        pooling="mean",
+        max_tokens=2048,
+    ),
+}
+
+
+def spec_for(settings: ModelSettings) -> ModelSpec:
+    preset = None if settings.endpoint else PRESETS.get(settings.name.lower())
+    spec = preset or ModelSpec(settings.name)
+    return replace(
+        spec,
+        query_prefix=settings.query_prefix or spec.query_prefix,
+        document_prefix=settings.document_prefix or spec.document_prefix,
+        pooling=spec.pooling if settings.pooling == "auto" else settings.pooling,
+        max_tokens=settings.max_tokens or spec.max_tokens,
+    )
