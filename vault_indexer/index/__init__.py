@@ -1,0 +1,1 @@
+"""Everything derived from the notes: the catalog (SQLite), keywords (tantivy) and vectors (FAISS)."""

@@ -1,0 +1,138 @@
+"""Keeps the vectors in step with the catalog and the model."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import RLock
+
+import numpy as np
+
+from vault_indexer.errors import Busy, IndexDamaged, ModelUnavailable
+from vault_indexer.index.backlog import Backlog
+from vault_indexer.index.index import Index, Snapshot
+from vault_indexer.index.vector_store import VectorStore, remove_older_stores
+from vault_indexer.index.vectors import VectorIndex, encode
+from vault_indexer.locks import file_lock
+from vault_indexer.models.embedder import Embedder
+from vault_indexer.models.model import Model
+from vault_indexer.progress import Progress, no_progress
+
+BATCH_TEXTS = 64
+
+# A server can be given another model under the same name. Its vector for this text tells.
+_PROBE = "The quick brown fox keeps 3 notes about Tuesday."
+_SAME_MODEL_COSINE = 0.99
+_PROBE_EVERY_SECONDS = 60
+
+
+class Embedding:
+    """`guard` is the vault's lock between threads. It is not held while the model works."""
+
+    def __init__(self, model: Model, index: Index, folder: Path, guard: RLock) -> None:
+        self.model = model
+        self.backlog = Backlog()
+        self.embedded = 0
+        self.vectors: VectorIndex | None = None
+        self._index = index
+        self._folder = folder
+        self._guard = guard
+        self._probed: tuple[object, float] = (None, 0)
+
+    def pending(self, snapshot: Snapshot) -> int:
+        """Entries without a vector. This loads no model."""
+        if not self.model.enabled:
+            return 0
+        self._use(self.model.fingerprint())
+        if self.vectors:
+            with suppress(ModelUnavailable), _store_errors():
+                self.vectors.catch_up(searchable=False)
+        self.backlog.update(snapshot, self.vectors)
+        return self.backlog.entries
+
+    def ready(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, VectorIndex]:
+        """Loads the model and its vectors. Raises ModelUnavailable."""
+        embedder, fingerprint = self.model.load(progress, patient)
+        with self._guard, _store_errors():
+            self._use(fingerprint)
+            assert self.vectors
+            self.vectors.catch_up(searchable=True)
+            self._check_model(embedder, self.vectors)
+            return embedder, self.vectors
+
+    def embed_batch(self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None) -> int:
+        """Embeds the most urgent texts, and says how many. Raises Busy while someone else is embedding."""
+        embedder, vectors = self.ready()
+        with _store_errors(), file_lock(self._folder / "embed.lock", wait=0):
+            with self._guard:
+                texts = self._index.read(lambda snapshot: self._next_texts(snapshot, count), changed=())
+            if not texts:
+                return 0
+            codes = encode(embedder.embed_documents(list(texts.values()), give_way))
+            vectors.store.append(list(texts), codes)
+            self.embedded += len(texts)
+            with self._guard:
+                if vectors.store.has_outgrown(vectors.size + len(texts)):
+                    vectors.store.compact(self._index.read(_live_keys, changed=()))
+                vectors.catch_up(searchable=True)
+        return len(texts)
+
+    def embed_backlog(self, progress: Progress, seconds: float = float("inf")) -> None:
+        """Works until nothing is pending or the time is up. Each batch is saved, so stopping loses only one."""
+        deadline = time.monotonic() + seconds
+        total = 0
+        while left := self._texts_left():
+            total = max(total, left)
+            progress("Embedding", total - left, total)
+            if time.monotonic() >= deadline:
+                return
+            try:
+                self.embed_batch()
+            except Busy:
+                time.sleep(0.05)
+        if total:
+            progress("Embedding", total, total)
+
+    def _texts_left(self) -> int:
+        with self._guard:
+            self._index.read(self.pending, changed=())
+            return len(self.backlog)
+
+    def _next_texts(self, snapshot: Snapshot, count: int) -> dict[int, str]:
+        self.pending(snapshot)
+        return self.backlog.next_texts(snapshot.catalog, count)
+
+    def _use(self, fingerprint: str | None) -> None:
+        path = self._folder / f"vectors-{fingerprint}.db"
+        if not fingerprint:
+            self.vectors = None
+        elif not self.vectors or self.vectors.store.path != path:
+            self.vectors = VectorIndex(VectorStore(path))
+
+    def _check_model(self, embedder: Embedder, vectors: VectorIndex) -> None:
+        checked, when = self._probed
+        is_due = self.model.settings.endpoint and time.monotonic() - when > _PROBE_EVERY_SECONDS
+        if checked == (embedder, vectors, vectors.restarts) and not is_due:
+            return
+        now = embedder.embed_documents([_PROBE])[0]
+        before = vectors.store.probe()
+        if len(before) != now.nbytes or not np.frombuffer(before, np.float32) @ now > _SAME_MODEL_COSINE:
+            vectors.store.start_over(now.tobytes())
+            vectors.catch_up(searchable=True)
+            remove_older_stores(vectors.store.path)
+        self._probed = (embedder, vectors, vectors.restarts), time.monotonic()
+
+
+def _live_keys(snapshot: Snapshot) -> set[int]:
+    return {key for (key,) in snapshot.catalog.db.execute("SELECT text_key FROM entries")}
+
+
+@contextmanager
+def _store_errors() -> Iterator[None]:
+    """Trouble with the vectors' file must not take keyword search down with it."""
+    try:
+        yield
+    except IndexDamaged as error:
+        raise ModelUnavailable("the stored vectors were damaged; run `vault index` to make them again") from error
+    except OSError as error:
+        raise ModelUnavailable(f"cannot store vectors ({error}); free some disk space") from error

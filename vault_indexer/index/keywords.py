@@ -1,0 +1,230 @@
+"""BM25 over entries and over whole notes, in tantivy.
+
+The two are separate indexes, because BM25 weighs a document against the average of all those beside it.
+"""
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from operator import itemgetter
+from pathlib import Path
+
+import tantivy
+from tantivy import Occur, Query
+
+from vault_indexer import faults
+from vault_indexer.errors import IndexDamaged
+from vault_indexer.index.catalog import NO_VECTOR, Catalog
+from vault_indexer.index.terms import index_terms
+from vault_indexer.notes.inline import words_of
+
+# Deleted documents count in BM25 until a merge drops them, and Python cannot ask for one.
+_MAX_DELETED_SHARE = 0.25
+_WRITER_BYTES = 32_000_000
+_STATE_ID = 0
+MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24.
+# An entry's own words, and those that it stands under: its note's names, its headings, its table's header.
+_FIELDS = ("text", "context")
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One thing that a query asks for: any of `forms`, each a stemmed term or a phrase of them."""
+
+    forms: tuple[tuple[str, ...], ...]
+    weight: float = 1.0
+
+
+@cache
+def stemmer(language: str) -> tantivy.TextAnalyzer:
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
+    if language == "english":  # Letters such as ø and ł have no accent to strip; other stemmers need them as they are.
+        builder = builder.filter(tantivy.Filter.ascii_fold())
+    return builder.filter(tantivy.Filter.stemmer(language)).build()
+
+
+def without_stop_words(words: Sequence[str], language: str) -> list[str]:
+    try:
+        stop_words = tantivy.Filter.stopword(language)
+        analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace()).filter(stop_words).build()
+    except ValueError:  # It has a stemmer but no list for some languages.
+        return list(words)
+    return analyzer.analyze(" ".join(words))
+
+
+@contextmanager
+def _sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if any(sign in str(error) for sign in ("No space", "StorageFull", "quota", "too large", "PermissionDenied")):
+            raise OSError(str(error)) from error
+        raise IndexDamaged(str(error)) from error
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # Not importable, and not an Exception.
+            raise IndexDamaged(str(error)) from error
+        raise
+
+
+class Documents:
+    """One tantivy index. A document of its own records the catalog generation that it holds, in the same commit."""
+
+    def __init__(self, folder: Path, language: str) -> None:
+        builder = tantivy.SchemaBuilder()
+        builder.add_unsigned_field("id", indexed=True, fast=True)
+        builder.add_unsigned_field("note", indexed=True)
+        builder.add_unsigned_field("generation", fast=True)
+        builder.add_boolean_field("counted", indexed=True)
+        builder.add_text_field("text", tokenizer_name="stems")
+        builder.add_text_field("context", tokenizer_name="stems")
+        self._schema = builder.build()
+        self._name = folder.name
+        folder.mkdir(exist_ok=True)
+        with _sorted_errors():
+            self._index = tantivy.Index(self._schema, str(folder))
+            self._index.config_reader("manual")
+            self._index.register_tokenizer("stems", stemmer(language))
+            self._reload()
+
+    def _reload(self) -> None:
+        self._index.reload()
+        self._searcher = self._index.searcher()
+        hits = self._searcher.search(Query.term_query(self._schema, "id", _STATE_ID), 1).hits
+        self.generation = int(self._searcher.fast_field_values("generation", [hits[0][1]])[0] or 0) if hits else 0
+
+    def __len__(self) -> int:
+        return max(self._searcher.num_docs - 1, 0)
+
+    def is_worn(self, more_deletes: float) -> bool:
+        with _sorted_errors():
+            written = self._searcher.doc_freq("counted", True)
+        return written - len(self) + more_deletes > _MAX_DELETED_SHARE * written
+
+    def write(self, generation: int, retired: Iterable[int] | None, rows: Iterable[tuple[int, int, str, str]]) -> None:
+        """Drops the retired notes, or all if None, and adds rows of id, note id, terms and context terms."""
+        with _sorted_errors():
+            # Not a `with` block: that would commit even after an error.
+            writer = self._index.writer(_WRITER_BYTES, 1)
+            try:
+                if retired is None:
+                    writer.delete_all_documents()
+                for note in [] if retired is None else [_STATE_ID, *retired]:
+                    writer.delete_documents_by_query(Query.term_query(self._schema, "note", note))
+                for row_id, note, text, context in rows:
+                    document = _document(row_id, note)
+                    document.add_boolean("counted", True)
+                    document.add_text("text", text)
+                    document.add_text("context", context)
+                    writer.add_document(document)
+                state = _document(_STATE_ID, _STATE_ID)
+                state.add_unsigned("generation", generation)
+                writer.add_document(state)
+                faults.reach(f"{self._name}:before-commit")
+                writer.commit()
+                faults.reach(f"{self._name}:committed")
+            finally:
+                writer.wait_merging_threads()
+            self._reload()
+
+    def frequency(self, clause: Clause) -> int:
+        """How many documents have the commonest form of a one-term clause."""
+        with _sorted_errors():
+            return max(self._searcher.doc_freq(field, form[0]) for form in clause.forms for field in _FIELDS)
+
+    def rarity(self, frequency: int) -> float:
+        """BM25's inverse document frequency."""
+        return math.log(1 + (max(len(self) - frequency, 0) + 0.5) / (frequency + 0.5))
+
+    def search(
+        self, clauses: Sequence[Clause], context_weight: float, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """BM25 scores by id, best first."""
+        fields = [(field, weight) for field, weight in zip(_FIELDS, (1, context_weight), strict=True) if weight]
+        parts = [
+            Query.boost_query(self._any_form(clause, [field]), clause.weight * weight)
+            for clause in clauses
+            for field, weight in fields
+        ]
+        return self._sum(parts, limit, among)
+
+    def presence(self, clauses: Sequence[Clause], among: Collection[int]) -> dict[int, int]:
+        """For each document, a bit for each of up to MAX_PRESENCE clauses that it meets, read off its score."""
+        parts = [Query.const_score_query(self._any_form(clause, _FIELDS), 2**n) for n, clause in enumerate(clauses)]
+        return {row_id: int(score) for row_id, score in self._sum(parts, len(among), among).items()}
+
+    def _sum(self, parts: Sequence[Query], limit: int, among: Collection[int] | None) -> dict[int, float]:
+        if not parts or (among is not None and not among):
+            return {}
+        query = Query.boolean_query([(Occur.Should, part) for part in parts])
+        if among is not None:
+            members = Query.const_score_query(Query.term_set_query(self._schema, "id", list(among)), 0)
+            query = Query.boolean_query([(Occur.Must, members), (Occur.Must, query)])
+        return self._run(query, limit)
+
+    def containing(self, phrases: Sequence[tuple[str, ...]]) -> list[int]:
+        """The ids of the documents that hold every phrase."""
+        parts = [(Occur.Must, self._any_form(Clause((phrase,)), _FIELDS)) for phrase in phrases]
+        return list(self._run(Query.boolean_query(parts), len(self)))
+
+    def _run(self, query: Query, limit: int) -> dict[int, float]:
+        with _sorted_errors():
+            hits = self._searcher.search(query, max(min(limit, len(self)), 1), count=False).hits
+            ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        return {int(row_id or 0): score for row_id, (score, _) in zip(ids, hits, strict=True)}
+
+    def _any_form(self, clause: Clause, fields: Sequence[str]) -> Query:
+        forms = [self._form(form, field) for form in clause.forms for field in fields]
+        return forms[0] if len(forms) == 1 else Query.disjunction_max_query(forms)
+
+    def _form(self, terms: tuple[str, ...], field: str) -> Query:
+        if len(terms) == 1:
+            return Query.term_query(self._schema, field, terms[0], index_option="freq")
+        return Query.phrase_query(self._schema, field, list(terms))
+
+
+class Keywords:
+    def __init__(self, folder: Path, language: str) -> None:
+        self.entries = Documents(folder / "entries", language)
+        self.notes = Documents(folder / "notes", language)
+
+    @property
+    def generation(self) -> int:
+        return min(self.entries.generation, self.notes.generation)
+
+    def catch_up(self, catalog: Catalog) -> None:
+        generation = catalog.generation
+        for documents, rows in ((self.entries, _entry_rows), (self.notes, _note_rows)):
+            if documents.generation > generation:
+                raise IndexDamaged("the keywords are ahead of the catalog")
+            if documents.generation == generation:
+                continue
+            retired = catalog.retired_since(documents.generation)
+            if documents.is_worn(len(retired) * len(documents) / max(len(self.notes), 1)):
+                documents.write(generation, None, rows(catalog, 0))
+            else:
+                documents.write(generation, retired, rows(catalog, documents.generation))
+
+
+def _document(row_id: int, note: int) -> tantivy.Document:
+    document = tantivy.Document()
+    document.add_unsigned("id", row_id)
+    document.add_unsigned("note", note)
+    return document
+
+
+def _entry_rows(catalog: Catalog, since: int) -> Iterator[tuple[int, int, str, str]]:
+    context, context_terms = "", ""
+    for note, names, entry, text_key, headings, table_header, text in catalog.searchable_since(since):
+        if text_key == NO_VECTOR:
+            continue
+        if context != (context := f"{names}\n{headings}\n{table_header}"):
+            context_terms = index_terms(context)
+        yield entry, note, index_terms(words_of(text)), context_terms
+
+
+def _note_rows(catalog: Catalog, since: int) -> Iterator[tuple[int, int, str, str]]:
+    for (note, names), rows in itertools.groupby(catalog.searchable_since(since), itemgetter(0, 1)):
+        yield note, note, index_terms("\n".join([names, *(words_of(row[-1]) for row in rows)])), ""

@@ -1,0 +1,55 @@
+"""One vault's notes, index and model, opened together and safe to share between threads."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import RLock
+from typing import TypeVar
+
+from vault_indexer import places
+from vault_indexer.config import load_config
+from vault_indexer.errors import VaultUnavailable
+from vault_indexer.index.embedding import Embedding
+from vault_indexer.index.index import EVERYWHERE, Index, Snapshot
+from vault_indexer.models.model import Model
+from vault_indexer.notes.layout import Layout, resolve_layout
+from vault_indexer.notes.walk import Tree
+from vault_indexer.progress import Progress
+
+T = TypeVar("T")
+
+
+class Library:
+    def __init__(self, root: str, progress: Progress) -> None:
+        self.root = root
+        self.progress = progress
+        self.config = load_config(root)
+        self.settings = self.config.settings
+        self.tree = Tree(root, self.settings.notes.exclude, self.settings.notes.extra_paths)
+        self.folder = Path(places.index_folder(root))
+        self.guard = RLock()
+        self.index = Index(self.tree, self.settings.notes, self.folder)
+        self.embedding = Embedding(Model(self.settings.model), self.index, self.folder, self.guard)
+
+    def read(self, reader: Callable[[Snapshot], T]) -> T:
+        """Runs `reader` on an index that has every write which finished before this call."""
+        with self.guard:
+            return self.index.read(reader, self._changes(), self.progress)
+
+    def read_again(self, reader: Callable[[Snapshot], T]) -> T:
+        """For the later steps of one request, which need not look at the disk again."""
+        with self.guard:
+            return self.index.read(reader, (), self.progress)
+
+    def _changes(self) -> Sequence[str]:
+        return EVERYWHERE
+
+    def layout(self) -> Layout:
+        try:
+            return Layout(resolve_layout(self.root, self.settings.notes.layout) == "flat", tuple(self.tree.extras))
+        except OSError as error:
+            raise VaultUnavailable(f"cannot read the vault at {self.root}: {error.strerror}") from None
+
+    def close(self) -> None:
+        with self.guard:
+            self.index.close()
+            self.embedding.model.close()

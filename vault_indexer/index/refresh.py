@@ -1,0 +1,123 @@
+"""Brings the catalog in line with the disk."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from vault_indexer.errors import BadNote, VaultUnavailable
+from vault_indexer.index.catalog import Catalog, Known, stamp_text
+from vault_indexer.notes.model import Note
+from vault_indexer.notes.text import digest, read_bytes
+from vault_indexer.notes.walk import Stamp, Tree, is_within
+from vault_indexer.progress import Progress
+
+# The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
+_CLOCK_TICK_NS = 2_100_000_000
+_NOTES_PER_COMMIT = 1000
+_BYTES_PER_COMMIT = 8_000_000
+
+
+@dataclass
+class _Reading:
+    """`note` is None if the content is as the catalog has it."""
+
+    before: Known | None
+    stamp: Stamp
+    digest: str
+    trusted: bool
+    note: Note | None = None
+    skipped: str | None = None
+
+
+@dataclass
+class Refresh:
+    """One pass. `before_writing` is called ahead of each commit, and never if nothing changed."""
+
+    tree: Tree
+    catalog: Catalog
+    max_bytes: int
+    before_writing: Callable[[], None]
+    progress: Progress
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    def run(self, under: Sequence[str]) -> None:
+        started = time.time_ns()
+        listing = self.tree.scan(under)
+        self.unreadable = listing.unreadable
+        known = self.catalog.known(under)
+        gone = [
+            known[path].id
+            for path in known.keys() - listing.notes.keys()
+            if not any(is_within(path, folder) for folder in listing.unreadable)
+        ]
+        if gone and not listing.notes:
+            self._refuse_an_empty_stand_in()
+        suspects = [
+            (path, stamp)
+            for path, stamp in listing.notes.items()
+            if not (before := known.get(path)) or not before.trusted or before.stamp != stamp_text(stamp)
+        ]
+        readings: list[_Reading] = []
+        size = 0
+        # In path order, so that ids, and with them the order of ties, do not depend on the file system.
+        for done, (path, stamp) in enumerate(sorted(suspects), 1):
+            if reading := self._read(path, stamp, known.get(path), started):
+                readings.append(reading)
+                size += stamp[0]
+            if len(readings) >= _NOTES_PER_COMMIT or size >= _BYTES_PER_COMMIT:
+                self._commit(readings, [])
+                readings, size = [], 0
+            self.progress("Reading notes", done, len(suspects))
+        if readings or gone:
+            self._commit(readings, gone)
+
+    def _read(self, path: str, stamp: Stamp, before: Known | None, started: int) -> _Reading | None:
+        trusted = all(abs(started - moment) > _CLOCK_TICK_NS for moment in stamp[1:3])
+        reading = _Reading(before, stamp, "", trusted)
+        try:
+            data = read_bytes(self.tree.locate(path), self.max_bytes)
+            reading.digest = digest(data)
+            if not before or before.digest != reading.digest:
+                # The parsers load only now: most refreshes find nothing to parse.
+                from vault_indexer.notes.parse import parse_note
+
+                reading.note = parse_note(path, data)
+        except BadNote as error:
+            reading.note, reading.skipped = Note(path), str(error)
+        except FileNotFoundError:  # Caught in the middle of a save by rename; the next pass settles it.
+            return None
+        except OSError as error:
+            self.unreadable[path] = f"cannot be read: {error.strerror}"
+            return None
+        unchanged = before and before[1:] == (stamp_text(stamp), reading.digest, trusted)
+        return None if unchanged else reading
+
+    def _commit(self, readings: list[_Reading], gone: list[int]) -> None:
+        self.before_writing()
+        catalog = self.catalog
+        with catalog.writing():
+            changed = gone or any(reading.note for reading in readings)
+            generation = catalog.next_generation() if changed else 0
+            for note_id in gone:
+                catalog.remove(note_id, generation)
+            for each in readings:
+                if each.before and each.note:
+                    catalog.remove(each.before.id, generation)
+                if each.note:
+                    catalog.add(each.note, each.stamp, each.digest, each.trusted, each.skipped, generation)
+                elif each.before:
+                    catalog.restamp(each.before.id, each.stamp, each.trusted)
+            catalog.set_meta("root", self._root_identity())
+
+    def _root_identity(self) -> str:
+        status = os.stat(self.tree.root)
+        return f"{status.st_dev} {status.st_ino}"
+
+    def _refuse_an_empty_stand_in(self) -> None:
+        """An unmounted disk leaves an empty folder at the same path."""
+        if not os.listdir(self.tree.root) and self.catalog.meta("root") != self._root_identity():
+            raise VaultUnavailable(
+                f"{self.tree.root} is empty and is not the folder that was indexed; mount its disk, "
+                "or run `vault index --rebuild` if the notes are really gone"
+            )

@@ -1,0 +1,73 @@
+"""Turns text into search terms, the same way for notes and queries.
+
+Tantivy's own tokenizers drop long hashes, break up identifiers and cannot segment CJK, so it only stems these.
+"""
+
+import re
+import unicodedata
+
+MAX_TERM_CHARS = 128
+SHORT_HASH_CHARS = 7
+
+# Scripts written without spaces, and Hangul, whose particles attach to words: indexed by character and by pair.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
+# To `re`, the vowel signs of Indic scripts are not letters.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}{_EMOJI}]")
+_RUN = re.compile(rf"[{_UNSPACED}]{{2,}}")
+_ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u200c\u200d\ufe0f]")
+_IDENTIFIER = re.compile(
+    r"(?<![a-z0-9])[a-z0-9]++(?:(?:(?:[-_./@:]|::|__)[a-z0-9]++)++(?:\+\+|#)?|(?:\+\+|#)(?![a-z0-9]))"
+)
+_HASH = re.compile(rf"(?<![a-z0-9])(?=[a-f]*+\d)(?=\d*+[a-f])[0-9a-f]{{{SHORT_HASH_CHARS},}}+(?![a-z0-9])")
+_CAMEL_CASE = re.compile(r"\b[A-Z]?[a-z]++(?:[A-Z][a-z]++)++\b")
+_VERSION_MARK = re.compile(r"^v(?=\d+\.\d)")
+
+
+def fold(text: str) -> str:
+    """Without letter case, accents or width."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def words(folded: str) -> list[str]:
+    return [word[:MAX_TERM_CHARS] for word in (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)]
+
+
+def identifiers(folded: str) -> list[str]:
+    """Words joined by punctuation, kept whole: `ops-731`, `web/app.toml`, `4.12.9`, `c++`."""
+    return [_VERSION_MARK.sub("", found)[:MAX_TERM_CHARS] for found in _IDENTIFIER.findall(folded)]
+
+
+def short_hashes(folded: str) -> list[str]:
+    """So that a commit's short hash finds its long one, and the reverse."""
+    return ["#" + found[:SHORT_HASH_CHARS] for found in _HASH.findall(folded)]
+
+
+def pairs(folded: str) -> list[str]:
+    if folded.isascii():
+        return []
+    return [run[n : n + 2] for run in _RUN.findall(folded) for n in range(len(run) - 1)]
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where the words stand in text that has not been folded."""
+    return [match.span() for match in _WORD.finditer(_ACCENTS.sub("a", text))]
+
+
+def index_terms(text: str) -> str:
+    """The words in order, for phrases, and then the other ways to find them."""
+    folded = fold(text)
+    parts = [part.lower() for name in _CAMEL_CASE.findall(text) for part in re.findall("[A-Z]?[a-z]+", name)]
+    whole = identifiers(folded)
+    # So that `app.toml` and `web/app.toml` both find `src/web/app.toml`.
+    tails = [name.split("/", n)[-1] for name in whole for n in range(1, name.count("/") + 1)]
+    others = [*whole, *(tail for tail in tails if not tail.isalnum()), *short_hashes(folded), *pairs(folded), *parts]
+    # The full stop keeps a phrase from running on into the others.
+    return " ".join([*words(folded), ".", *others] if others else words(folded))
