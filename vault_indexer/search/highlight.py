@@ -1,0 +1,28 @@
+"""Where a query's words stand in a result's text."""
+
+from vault_indexer.index import terms
+from vault_indexer.index.keywords import stemmer
+from vault_indexer.search.query import Query
+
+
+class Highlighter:
+    def __init__(self, query: Query, language: str) -> None:
+        forms = [form for clause in query.clauses for form in clause.forms]
+        self._wanted = {term for form in [*forms, *query.phrases] for term in form}
+        self._stem = stemmer(language).analyze
+        self._verdicts: dict[str, bool] = {}
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Character offsets, start included and end not. Words that touch are joined."""
+        spans: list[tuple[int, int]] = []
+        for start, stop in terms.word_spans(text):
+            if self._matches(text[start:stop]):
+                spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, stop))
+        return spans
+
+    def _matches(self, word: str) -> bool:
+        if word not in self._verdicts:
+            folded = terms.fold(word)
+            forms = [*self._stem(folded), *terms.short_hashes(folded)]
+            self._verdicts[word] = not self._wanted.isdisjoint(forms)
+        return self._verdicts[word]

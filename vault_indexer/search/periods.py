@@ -1,0 +1,154 @@
+"""The days that a query names: "yesterday", "last week", "in March", "on 5 May 2025"."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from vault_indexer.notes.dates import MONTH, MONTHS, ORDINAL, match_date
+
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_NUMBERS = {"a": 1, "an": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3} | {
+    word: number
+    for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)  # noqa: SIM905
+}
+_UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
+_SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
+_UNIT = r"(?P<unit>day|week|month|year)"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_MONTH = rf"(?P<month>{MONTH})"
+
+
+@dataclass(frozen=True)
+class Period:
+    """Both days are included."""
+
+    first: date
+    last: date
+
+    def days_from(self, day: date) -> int:
+        """Negative before the period, positive after it, 0 inside."""
+        return min((day - self.first).days, 0) + max((day - self.last).days, 0)
+
+
+def _days(first: date, count: int = 1) -> Period:
+    return Period(first, first + timedelta(count - 1))
+
+
+def _months(year: int, month: int, count: int = 1) -> Period:
+    start = year * 12 + month - 1
+    first, following = (date(n // 12, n % 12 + 1, 1) for n in (start, start + count))
+    return Period(first, following - timedelta(1))
+
+
+def _count(match: re.Match[str]) -> int:
+    return _NUMBERS.get(match["count"] or "a") or int(match["count"])
+
+
+def _day_and_month(match: re.Match[str], today: date) -> Period:
+    month, day = MONTHS[match["month"]], int(match["day"])
+    return _days(date(int(match["year"] or today.year - ((month, day) > (today.month, today.day))), month, day))
+
+
+def _month(match: re.Match[str], today: date) -> Period:
+    parts = match.groupdict()
+    month = MONTHS.get(parts["month"]) or int(parts["month"])
+    latest = today.month - (parts.get("lead") == "last")
+    year = today.year - 1 if parts.get("year") == "last year" else parts.get("year") or today.year - (month > latest)
+    return _months(int(year), month)
+
+
+def _season(match: re.Match[str], today: date) -> Period:
+    start = _SEASON_STARTS[match["season"]]
+    if match["year"]:
+        return _months(int(match["year"]), start, 3)
+    latest = _months(today.year - (start > today.month), start, 3)
+    return _months(latest.first.year - 1, start, 3) if match["lead"] == "last" and today <= latest.last else latest
+
+
+def _calendar_unit(match: re.Match[str], today: date) -> Period:
+    back = match["lead"] != "this"
+    monday = today - timedelta(today.weekday() + 7 * back)
+    return {
+        "week": _days(monday, 7),
+        "weekend": _days(monday + timedelta(5), 2),
+        "month": _months(today.year, today.month - back),
+        "year": _months(today.year - back, 1, 12),
+    }[match["unit"]]
+
+
+def _ago(match: re.Match[str], today: date) -> Period:
+    count, unit = _count(match), match["unit"]
+    # People round: "two weeks ago" is any day of that week, and "a few" is anything from two to five.
+    slack = _UNIT_DAYS[unit] * (1.5 if "few" in match["count"] else 0.5)
+    middle = today - timedelta(count * _UNIT_DAYS[unit])
+    return Period(middle - timedelta(int(slack)), middle + timedelta(int(slack)))
+
+
+def _weekday(match: re.Match[str], today: date) -> Period:
+    back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7
+    return _days(today - timedelta(back or 7 * (match["lead"] == "last")))
+
+
+# The most specific first. "May" and "March" are also verbs, so a bare month needs a word before it.
+_RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
+    (rf"(?P<day>\d\d?){ORDINAL} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _day_and_month),
+    (rf"{_MONTH}\.? (?P<day>\d\d?){ORDINAL}(?:,? ?{_YEAR})?", _day_and_month),
+    (rf"{_MONTH},? (?:of )?(?P<year>(?:19|20)\d\d|last year)", _month),
+    (rf"(?<![-./]){_YEAR}[-年](?P<month>0\d|1[0-2]|\d(?=月))月?(?![-./]\d)", _month),
+    (rf"(?P<lead>in|during|last|this|early|late|mid|of|from|around)[ -]{_MONTH}", _month),
+    (
+        rf"(?:(?P<lead>last|this) |(?=\w+ (?:of )?\d{{4}}))(?P<season>{'|'.join(_SEASON_STARTS)})(?: (?:of )?{_YEAR})?",
+        _season,
+    ),
+    (r"day before yesterday|前天", lambda _, today: _days(today - timedelta(2))),
+    (r"yesterday|last night|昨天|昨日", lambda _, today: _days(today - timedelta(1))),
+    (r"today|tonight|this (?:morning|afternoon|evening)|今天|今日", lambda _, today: _days(today)),
+    (rf"{_COUNT} {_UNIT}s? ago", _ago),
+    (
+        rf"(?:the last|past|last(?= {_COUNT.replace('?P<count>', '?:')} )) (?:{_COUNT} )?{_UNIT}s?(?! of)",
+        lambda match, today: Period(today - timedelta(_count(match) * _UNIT_DAYS[match["unit"]]), today),
+    ),
+    (r"(?P<lead>last|this|previous) (?P<unit>weekend|week|month|year)(?! of)", _calendar_unit),
+    (rf"(?P<lead>last|on|this) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?:in|during|of|early|late) {_YEAR}(?![-./]\d)", lambda match, _: _months(int(match["year"]), 1, 12)),
+]
+_OPEN_ENDED = re.compile(r"\b(?P<word>since|after|before|until) (?:the )?$")
+_NUMERIC_DATE = re.compile(r"(?<![\w./-])(?=\d{1,4}[-/.年]\d\d?[-/.月]\d)")
+
+
+def find_period(query: str, today: date) -> tuple[Period, str] | None:
+    """The period that `query` names, in lower case, and the query without those words."""
+    text = " ".join(query.split())
+    lowered = text.lower() if len(text.lower()) == len(text) else text
+    if not (found := _numeric_date(lowered) or _worded_period(lowered, today)):
+        return None
+    period, start, stop = found
+    if open_ended := _OPEN_ENDED.search(lowered, 0, start):
+        start = open_ended.start()
+        is_later = open_ended["word"] in ("since", "after")
+        period = Period(period.first, max(today, period.last)) if is_later else Period(date.min, period.last)
+    return period, f"{text[:start]} {text[stop:]}"
+
+
+def _numeric_date(text: str) -> tuple[Period, int, int] | None:
+    for start in _NUMERIC_DATE.finditer(text):
+        try:
+            if found := match_date(text, start.start()):
+                return _days(found[0]), start.start(), found[1]
+        except ValueError:
+            continue
+    return None
+
+
+def _worded_period(text: str, today: date) -> tuple[Period, int, int] | None:
+    rules = [*_RULES, (rf"(?:(?<=since )|(?<=after )|(?<=before )|(?<=until )){_MONTH}", _month)]
+    for pattern, to_period in rules:
+        if match := re.search(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", text):
+            try:
+                return to_period(match, today), *match.span()
+            except (ValueError, OverflowError):  # "31 June" names no day.
+                continue
+    return None

@@ -1,0 +1,60 @@
+"""What a search gives back."""
+
+import datetime
+import time
+from dataclasses import dataclass, field
+
+from vault_indexer.search.periods import Period
+
+
+@dataclass(frozen=True)
+class Result:
+    """`text` is those lines of the file. `matches` are offsets into it, and `signals` add up to `score`."""
+
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+    score: float
+    source: str
+    date: datetime.date | None
+    id: str | None
+    hash: str
+    headings: tuple[str, ...]
+    table_header: str | None
+    category: str | None
+    tags: tuple[str, ...]
+    links: tuple[str, ...]
+    scope: str | None
+    matches: list[tuple[int, int]]
+    signals: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    terms: list[str]
+    period: Period | None
+    candidates: int
+    milliseconds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Found:
+    """`mode` is the one that ran, and `degraded` says why the search was less than was asked for."""
+
+    results: list[Result]
+    mode: str
+    degraded: str | None
+    pending_vectors: int
+    explain: Explanation | None
+
+
+@dataclass
+class Stopwatch:
+    milliseconds: dict[str, float] = field(default_factory=dict)
+    _last: float = field(default_factory=time.perf_counter)
+
+    def lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.milliseconds[stage] = round(self.milliseconds.get(stage, 0) + 1000 * (now - self._last), 2)
+        self._last = now

@@ -1,0 +1,60 @@
+"""Runs a search from start to end, with as much of the model as is to be had."""
+
+from datetime import date
+
+from vault_indexer.errors import Busy, ModelUnavailable, UsageError
+from vault_indexer.index.catalog import Condition
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.query import Query, check_query, read_query
+from vault_indexer.search.ranking import Ranking
+from vault_indexer.search.results import Found, Stopwatch
+
+MODES = ("hybrid", "keyword", "vector")
+MAX_RESULTS = 1000
+
+
+def search(
+    library: Library, text: str, condition: Condition, limit: int | None, mode: str, today: date, explain: bool
+) -> Found:
+    settings, watch = library.settings, Stopwatch()
+    limit = settings.search.limit if limit is None else limit
+    check_query(text)
+    if mode not in MODES:
+        raise UsageError(f"there is no mode {mode!r}; choose from {', '.join(MODES)}")
+    if not 1 <= limit <= MAX_RESULTS:
+        raise UsageError(f"the number of results must be from 1 to {MAX_RESULTS}, not {limit}")
+    query = read_query(text, settings.notes.language, today)
+    watch.lap("analyse")
+    library.read(lambda _: None)
+    watch.lap("refresh")
+
+    meaning = problem = None
+    if mode != "keyword":
+        try:
+            meaning = _meaning(library, query, watch)
+        except (ModelUnavailable, Busy) as error:
+            mode, problem = "keyword", str(error)
+    ranking = Ranking(
+        query, meaning, mode != "vector", condition, limit, today, explain, library.layout(), settings, watch
+    )
+
+    def answer(snapshot: Snapshot) -> Found:
+        pending = library.embedding.pending(snapshot)
+        watch.lap("refresh")
+        results, explanation = ranking.run(snapshot)
+        behind = f"{pending:,} entries have no vector yet; `vault index` finishes them" if meaning and pending else None
+        return Found(results, mode, problem or behind, pending, explanation if explain else None)
+
+    return library.read_again(answer)
+
+
+def _meaning(library: Library, query: Query, watch: Stopwatch) -> Meaning:
+    embedder, vectors = library.embedding.ready(library.progress)
+    watch.lap("load model")
+    library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)
+    watch.lap("embed notes")
+    vector = embedder.embed_query(query.topic if query.has_topic else query.text)
+    watch.lap("embed query")
+    return Meaning(vector, vectors)
