@@ -1,0 +1,3 @@
+from vault_indexer.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""`init` and `config`."""
+
+import json
+import os
+
+import click
+
+from vault_indexer.cli.output import json_option, print_json, printable, say, warn
+from vault_indexer.cli.session import vault_root
+from vault_indexer.config import Config, load_config
+from vault_indexer.errors import VaultUnavailable
+from vault_indexer.memory.configure import Configured, configure
+from vault_indexer.operations import to_plain
+from vault_indexer.vault import Vault
+
+user_option = click.option("--user", is_flag=True, help="For all your vaults, in your own config.")
+
+
+@click.command("init")
+@click.argument("folder", metavar="[DIR]", required=False)
+@json_option
+@click.pass_obj
+def init_command(vault: str | None, folder: str | None, as_json: bool) -> None:
+    """Make a folder a vault, adding only what is missing."""
+    done = Vault.init(folder or vault or os.environ.get("VAULT_DIR") or ".")
+    if as_json:
+        print_json(to_plain(done))
+        return
+    say(f"Added {', '.join(done.added)} in {done.root}" if done.added else f"{done.root} is a vault already.")
+    if done.added and ".gitignore" in done.kept:
+        warn("Your .gitignore is as it was; see that it covers .env and key files.")
+    if done.uncommitted:
+        warn(f"Saved, but not committed: {done.uncommitted}")
+
+
+@click.group("config", invoke_without_command=True)
+@json_option
+@click.pass_context
+def config_command(ctx: click.Context, as_json: bool) -> None:
+    """Show or change settings."""
+    if not ctx.invoked_subcommand:
+        ctx.invoke(show, as_json=as_json)
+
+
+@config_command.command()
+@json_option
+def show(as_json: bool) -> None:
+    """List every setting, with its value and what it does."""
+    items = _config().items.values()
+    if _wants_json(as_json):
+        print_json({"settings": to_plain(items)})
+        return
+    for item in items:
+        origin = "" if item.origin == "default" else click.style(f"  (set in the {item.origin} config)", fg="green")
+        click.echo(
+            f"{click.style(item.key, bold=True)} = {printable(json.dumps(item.value, ensure_ascii=False))}{origin}"
+        )
+        click.secho(f"    {item.help}", dim=True)
+
+
+@config_command.command()
+@click.argument("key")
+@json_option
+def get(key: str, as_json: bool) -> None:
+    """Print one setting's value."""
+    item = _config().get(key)
+    if _wants_json(as_json):
+        print_json(to_plain(item))
+    else:
+        say(item.value if isinstance(item.value, str) else json.dumps(item.value, ensure_ascii=False))
+
+
+@config_command.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value", nargs=-1, required=True)
+@user_option
+@json_option
+def set_(key: str, value: tuple[str, ...], user: bool, as_json: bool) -> None:
+    """Change one setting, keeping the file's comments. Give a list as several values."""
+    _report(configure(_root_to_edit(key, user), key, value), as_json)
+
+
+@config_command.command()
+@click.argument("key")
+@user_option
+@json_option
+def unset(key: str, user: bool, as_json: bool) -> None:
+    """Return one setting to its default."""
+    _report(configure(_root_to_edit(key, user), key, None), as_json)
+
+
+def _wants_json(as_json: bool) -> bool:
+    """`--json` may stand after `config` or after its subcommand."""
+    group = click.get_current_context().parent
+    return as_json or bool(group and group.params.get("as_json"))
+
+
+def _root_to_edit(key: str, user: bool) -> str | None:
+    return None if user or key == "default_vault" else vault_root(reading=False)
+
+
+def _config() -> Config:
+    try:
+        config = load_config(vault_root())
+    except VaultUnavailable:
+        if click.get_current_context().obj or os.environ.get("VAULT_DIR"):
+            raise
+        config = load_config(None)
+    for warning in config.warnings:
+        warn(warning)
+    return config
+
+
+def _report(done: Configured, as_json: bool) -> None:
+    if _wants_json(as_json):
+        print_json(to_plain(done))
+        return
+    say(f"Changed {done.key} in {' and '.join(done.files)}" if done.files else "Nothing to change.")
+    if done.uncommitted:
+        warn(f"Saved, but not committed: {done.uncommitted}")

@@ -1,0 +1,1 @@
+"""Git: committing, and reading what was committed."""

@@ -1,0 +1,63 @@
+"""What the vault says about itself."""
+
+from dataclasses import dataclass
+
+from vault_indexer.index.index import Snapshot
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`skipped` notes are not searchable; those with `warnings` are."""
+
+    files: int
+    entries: int
+    pending_vectors: int
+    skipped: list[Problem]
+    warnings: list[Problem]
+
+
+@dataclass(frozen=True)
+class IndexReport(Contents):
+    """`embedded` counts distinct texts in this run. `degraded` says why vectors are missing."""
+
+    embedded: int
+    degraded: str | None
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    endpoint: str
+    enabled: bool
+    available: bool
+
+
+@dataclass(frozen=True)
+class SidecarStatus:
+    running: bool = False
+
+
+@dataclass(frozen=True)
+class Status(Contents):
+    root: str
+    layout: str
+    index_folder: str
+    model: ModelStatus
+    sidecar: SidecarStatus
+
+
+def contents_of(snapshot: Snapshot, pending_vectors: int) -> Contents:
+    problems = snapshot.catalog.problems()
+    skipped = {path: reason for path, reason, _ in problems if reason} | snapshot.unreadable
+    return Contents(
+        *snapshot.catalog.counts(),
+        pending_vectors,
+        [Problem(*item) for item in sorted(skipped.items())],
+        [Problem(path, line) for path, _, warnings in problems if warnings for line in warnings.split("\n")],
+    )
