@@ -1,3 +1,3 @@
-from vault_indexer.cli import main
+from vault_indexer.launcher import main
 
 main()

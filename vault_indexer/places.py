@@ -6,6 +6,7 @@ import os
 from vault_indexer.errors import ConfigError, VaultUnavailable
 
 APP = "vault-indexer"
+BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 VAULT_CONFIG = ".vault/config.toml"
 
 
@@ -67,7 +68,8 @@ def user_config_file() -> str:
 
 
 def models_folder() -> str:
-    return os.path.expanduser(os.environ.get("VAULT_MODELS_DIR") or os.path.join(_user_folder("cache"), "models"))
+    folder = os.environ.get("VAULT_MODELS_DIR") or os.path.join(_user_folder("cache"), "models")
+    return os.path.abspath(os.path.expanduser(folder))
 
 
 def vault_key(root: str) -> str:

@@ -1,7 +1,8 @@
 """What the vault says about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from vault_indexer import client
 from vault_indexer.index.index import Snapshot
 
 
@@ -40,7 +41,16 @@ class ModelStatus:
 
 @dataclass(frozen=True)
 class SidecarStatus:
+    """`watching` is `events`, or `scanning` for the reason in `watch_problem`. Searches are current either way."""
+
     running: bool = False
+    pid: int | None = None
+    version: str | None = None
+    on_demand: bool = False
+    socket: str | None = None
+    watching: str | None = None
+    watch_problem: str | None = None
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,14 @@ class Status(Contents):
     index_folder: str
     model: ModelStatus
     sidecar: SidecarStatus
+
+
+def sidecar_status(root: str) -> SidecarStatus:
+    try:
+        reply = client.ask(root, {"do": "status"})
+    except client.NoAnswer as silence:
+        return SidecarStatus(problem=None if silence.absent else f"{silence}; `vault sidecar stop` clears it")
+    return SidecarStatus(**{field.name: reply[field.name] for field in fields(SidecarStatus) if field.name in reply})
 
 
 def contents_of(snapshot: Snapshot, pending_vectors: int) -> Contents:

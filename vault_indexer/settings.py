@@ -83,7 +83,17 @@ class SearchSettings:
 
 
 @dataclass(frozen=True)
+class SidecarSettings:
+    autostart: bool = _setting(True, "Whether a search starts a sidecar when none is running", personal=True)
+    idle_minutes: float = _setting(
+        30.0, "A sidecar started on demand leaves after this long; 0 is never", between=(0, 525_600), personal=True
+    )
+    rescan_seconds: float = _setting(300.0, "How often it scans in case an event was missed", between=(1, 86_400))
+
+
+@dataclass(frozen=True)
 class Settings:
     notes: NotesSettings = field(default_factory=NotesSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
+    sidecar: SidecarSettings = field(default_factory=SidecarSettings)

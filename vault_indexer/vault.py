@@ -1,7 +1,9 @@
 """The public API."""
 
 import os
+from collections.abc import Callable
 from datetime import date
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -12,7 +14,7 @@ from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.memory.setup import Initialised, initialise
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.reports import Contents, IndexReport, ModelStatus, SidecarStatus, Status, contents_of
+from vault_indexer.reports import Contents, IndexReport, ModelStatus, SidecarStatus, Status, contents_of, sidecar_status
 from vault_indexer.search.excerpts import Excerpt, Target, path_of_id, read_excerpt
 from vault_indexer.search.filters import Day, Filters, Names, days_of
 from vault_indexer.search.results import Found
@@ -24,8 +26,9 @@ Folder = str | os.PathLike[str]
 class Vault:
     """A folder of markdown. Every read sees the files as they are when it begins."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, sidecar: Callable[[], SidecarStatus] | None = None) -> None:
         self._library = library
+        self._sidecar = sidecar or partial(sidecar_status, library.root)
 
     @classmethod
     def open(cls, folder: Folder | None = None, *, progress: Progress = no_progress) -> Self:
@@ -49,6 +52,15 @@ class Vault:
     def config(self) -> Config:
         """The settings as they were when the vault was opened."""
         return self._library.config
+
+    @property
+    def progress(self) -> Progress:
+        """Called with a stage's name, units done and units in all, during long work."""
+        return self._library.progress
+
+    @progress.setter
+    def progress(self, progress: Progress) -> None:
+        self._library.progress = progress
 
     def index(self, *, rebuild: bool = False) -> IndexReport:
         """Returns when keywords and vectors are complete, or says in `degraded` why the vectors cannot be."""
@@ -101,7 +113,7 @@ class Vault:
             layout="flat" if library.layout().is_flat else "standard",
             index_folder=str(library.folder),
             model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
-            sidecar=SidecarStatus(),
+            sidecar=self._sidecar(),
         )
 
     def close(self) -> None:

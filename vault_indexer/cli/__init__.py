@@ -1,18 +1,15 @@
-"""The command line. It only parses and prints.
+"""The command line. It only parses and prints, and loads one command's module at a time."""
 
-Commands load one at a time, and nothing here imports the library until it must: starting up is most of what a
-search costs.
-"""
-
-import io
-import os
-import sys
+from collections.abc import Sequence
 from importlib import import_module
 
 import click
 
 from vault_indexer import __version__
+from vault_indexer.cli.output import print_json, printable
+from vault_indexer.cli.session import Session
 from vault_indexer.errors import UsageError, VaultError
+from vault_indexer.vault import Vault
 
 # Each command's module, in the order of `--help`.
 _COMMANDS = {
@@ -22,6 +19,9 @@ _COMMANDS = {
     "init": "setup",
     "index": "indexing",
     "config": "setup",
+    "watch": "watching",
+    "sidecar": "watching",
+    "benchmark": "measuring",
 }
 
 
@@ -39,35 +39,24 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.option("--vault", metavar="DIR", help="The vault. Default: $VAULT_DIR, or the one that you are in.")
 @click.version_option(__version__, message="vault-indexer %(version)s")
-@click.pass_context
-def cli(ctx: click.Context, vault: str | None) -> None:
+@click.pass_obj
+def cli(session: Session, vault: str | None) -> None:
     """Long-term memory for AI agents, kept as plain markdown in git."""
-    ctx.obj = vault
+    session.folder = vault
 
 
-def main() -> None:
-    # Idle BLAS threads would only compete with the model's, and starting them slows every import of NumPy.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+def run(arguments: Sequence[str], warm: Vault | None = None) -> int:
+    """Runs a command line and gives its exit code. The sidecar passes the vault that it keeps `warm`."""
     try:
-        sys.exit(cli.main(standalone_mode=False))
+        return int(cli.main(list(arguments), "vault", standalone_mode=False, obj=Session(warm)) or 0)
     except click.Abort:
-        sys.exit(130)
+        return 130
     except click.ClickException as error:
         error.show()
-        _fail(error.format_message(), error.exit_code)
+        message, code = error.format_message(), error.exit_code
     except (VaultError, OSError) as error:
-        from vault_indexer.cli.output import printable
-
         click.echo(f"Error: {printable(str(error))}", err=True)
-        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
-
-
-def _fail(message: str, code: int) -> None:
-    from vault_indexer.cli.output import print_json
-
-    options = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
-    if "--json" in options:
+        message, code = str(error), 2 if isinstance(error, UsageError) else 1
+    if "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments):
         print_json({"error": message})
-    sys.exit(code)
+    return code

@@ -2,8 +2,9 @@
 
 import click
 
-from vault_indexer.cli.output import Report, count, json_option, print_json, say, table, warn
-from vault_indexer.cli.session import call
+from vault_indexer.cli.output import count, json_option, print_json, say, table, warn
+from vault_indexer.cli.session import open_vault
+from vault_indexer.reports import Contents, SidecarStatus
 
 
 @click.command("index")
@@ -14,45 +15,58 @@ def index_command(rebuild: bool, as_json: bool) -> None:
 
     Searching does this by itself, but gives embedding only a few seconds.
     """
-    report = call("index", rebuild=rebuild)
+    with open_vault() as vault:
+        report = vault.index(rebuild=rebuild)
     if as_json:
         print_json(report)
         return
-    say(f"{_size(report)}; embedded {count(report['embedded'], 'new text')}.")
+    say(f"{_size(report)}; embedded {count(report.embedded, 'new text')}.")
     _print_problems(report)
-    if report["degraded"]:
-        warn(f"Keywords only: {report['degraded']}")
+    if report.degraded:
+        warn(f"Keywords only: {report.degraded}")
 
 
 @click.command("status")
 @json_option
 def status_command(as_json: bool) -> None:
-    """Show the state of the vault and its index."""
-    status = call("status")
+    """Show the state of the vault, its index and its sidecar."""
+    with open_vault() as vault:
+        status = vault.status()
     if as_json:
         print_json(status)
         return
-    model, pending = status["model"], status["pending_vectors"]
-    where = f" at {model['endpoint']}" if model["endpoint"] else "" if model["available"] else " (not on this device)"
-    vectors = f"{count(pending, 'entry', 'entries')} to embed; `vault index` does it now" if pending else "complete"
+    model, pending = status.model, status.pending_vectors
+    where = f" at {model.endpoint}" if model.endpoint else "" if model.available else " (not on this device)"
+    backlog = f"{count(pending, 'entry', 'entries')} to embed"
+    backlog += "" if status.sidecar.running else "; `vault index` does it now"
     table(
         [
-            ("Vault", f"{status['root']} ({status['layout']} layout)"),
+            ("Vault", f"{status.root} ({status.layout} layout)"),
             ("Notes", _size(status)),
-            ("Model", model["name"] + where if model["enabled"] else "none: keyword search only"),
-            ("Vectors", vectors if model["enabled"] else "off"),
-            ("Index", status["index_folder"]),
+            ("Model", model.name + where if model.enabled else "none: keyword search only"),
+            ("Vectors", "off" if not model.enabled else backlog if pending else "complete"),
+            ("Index", status.index_folder),
+            *sidecar_rows(status.sidecar),
         ]
     )
     _print_problems(status)
 
 
-def _size(report: Report) -> str:
-    return f"{count(report['files'], 'file')}, {count(report['entries'], 'entry', 'entries')}"
+def sidecar_rows(sidecar: SidecarStatus) -> list[tuple[str, str]]:
+    if not sidecar.running:
+        return [("Sidecar", sidecar.problem or "not running")]
+    stay = "leaves when idle" if sidecar.on_demand else "stays until stopped"
+    how = "file events" if sidecar.watching == "events" else f"by scanning: {sidecar.watch_problem}"
+    rows = [("Sidecar", f"running, pid {sidecar.pid}, {stay}"), ("Watching", how)]
+    return [*rows, ("Problem", sidecar.problem)] if sidecar.problem else rows
 
 
-def _print_problems(report: Report) -> None:
-    for problem in report["skipped"]:
-        warn(f"Skipped {problem['path']}: {problem['reason']}")
-    for problem in report["warnings"]:
-        warn(f"{problem['path']}: {problem['reason']}")
+def _size(contents: Contents) -> str:
+    return f"{count(contents.files, 'file')}, {count(contents.entries, 'entry', 'entries')}"
+
+
+def _print_problems(contents: Contents) -> None:
+    for problem in contents.skipped:
+        warn(f"Skipped {problem.path}: {problem.reason}")
+    for problem in contents.warnings:
+        warn(f"{problem.path}: {problem.reason}")

@@ -3,11 +3,10 @@
 import json
 import sys
 import time
-from typing import Any
 
 import click
 
-Report = dict[str, Any]
+from vault_indexer.plain import to_plain
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -21,8 +20,8 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode().translate(_CONTROLS)
 
 
-def print_json(report: Report) -> None:
-    click.echo(json.dumps(report))
+def print_json(report: object) -> None:
+    click.echo(json.dumps(to_plain(report)))
 
 
 def say(text: str) -> None:

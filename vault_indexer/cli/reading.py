@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from vault_indexer.cli.output import Report, count, json_option, print_json, printable, warn
-from vault_indexer.cli.session import call
+from vault_indexer.cli.output import count, json_option, print_json, printable, warn
+from vault_indexer.cli.session import open_vault
+from vault_indexer.search.results import Result
 
 
 @click.command("search")
@@ -31,42 +32,43 @@ def search_command(query: tuple[str, ...], as_json: bool, **options: Any) -> Non
 
     QUERY is plain text. Put "double quotes" inside it to ask for a phrase.
     """
-    found = call("search", query=" ".join(query), **options)
+    with open_vault() as vault:
+        found = vault.search(" ".join(query), **options)
     if as_json:
         print_json(found)
         return
-    for result in found["results"]:
+    for result in found.results:
         _print_result(result)
-    if not found["results"]:
+    if not found.results:
         click.echo("Nothing found.")
-    if explanation := found["explain"]:
-        click.secho(f"terms: {printable(', '.join(explanation['terms']))}", dim=True)
-        if explanation["period"]:
-            click.secho("period: {first} to {last}".format(**explanation["period"]), dim=True)
-        stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in explanation["milliseconds"].items())
-        click.secho(f"{count(explanation['candidates'], 'candidate')}; milliseconds: {stages}", dim=True)
-    if found["degraded"]:
-        warn(("Searched by keyword only: " if found["mode"] == "keyword" else "") + found["degraded"])
+    if explanation := found.explain:
+        click.secho(f"terms: {printable(', '.join(explanation.terms))}", dim=True)
+        if explanation.period:
+            click.secho(f"period: {explanation.period.first} to {explanation.period.last}", dim=True)
+        stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in explanation.milliseconds.items())
+        click.secho(f"{count(explanation.candidates, 'candidate')}; milliseconds: {stages}", dim=True)
+    if found.degraded:
+        warn(("Searched by keyword only: " if found.mode == "keyword" else "") + found.degraded)
 
 
-def _print_result(result: Report) -> None:
-    first, last = result["start_line"], result["end_line"]
-    place = f"{result['path']}:{first}" + (f"-{last}" if last > first else "")
-    trail = " > ".join(heading for heading in result["headings"] if heading != result["date"])
-    day = result["date"] if result["date"] and result["date"] not in place else ""
-    details = "  ".join(filter(None, [day, trail, f"({result['score']:.2f})"]))
+def _print_result(result: Result) -> None:
+    first, last = result.start_line, result.end_line
+    place = f"{result.path}:{first}" + (f"-{last}" if last > first else "")
+    trail = " > ".join(heading for heading in result.headings if heading != str(result.date))
+    day = str(result.date) if result.date and str(result.date) not in place else ""
+    details = "  ".join(filter(None, [day, trail, f"({result.score:.2f})"]))
     click.echo(f"{click.style(printable(place), fg='cyan', bold=True)}  {click.style(printable(details), dim=True)}")
-    if result["table_header"]:
-        click.secho(f"  {printable(result['table_header'])}", dim=True)
-    for line in _highlighted(printable(result["text"]), result["matches"]).split("\n"):
+    if result.table_header:
+        click.secho(f"  {printable(result.table_header)}", dim=True)
+    for line in _highlighted(printable(result.text), result.matches).split("\n"):
         before, stamp, after = line.partition(" <!-- at: ")
         click.echo(f"  {before}{after.partition('-->')[2] if stamp else ''}")
-    if result["signals"]:
-        click.secho("  = " + " ".join(f"{name} {part:+.2f}" for name, part in result["signals"].items()), dim=True)
+    if result.signals:
+        click.secho("  = " + " ".join(f"{name} {part:+.2f}" for name, part in result.signals.items()), dim=True)
     click.echo()
 
 
-def _highlighted(text: str, matches: list[list[int]]) -> str:
+def _highlighted(text: str, matches: list[tuple[int, int]]) -> str:
     for start, stop in reversed(matches):
         text = text[:start] + click.style(text[start:stop], fg="yellow", bold=True) + text[stop:]
     return text
@@ -80,8 +82,9 @@ def get_command(target: str, as_json: bool) -> None:
 
     TARGET is PATH, PATH:LINE, PATH:FIRST-LAST, or a fact's id.
     """
-    excerpt = call("get", target=target)
+    with open_vault() as vault:
+        excerpt = vault.get(target)
     if as_json:
         print_json(excerpt)
-    elif excerpt["total_lines"]:
-        click.echo(printable(excerpt["text"]) if sys.stdout.isatty() else excerpt["text"], color=True)
+    elif excerpt.total_lines:
+        click.echo(printable(excerpt.text) if sys.stdout.isatty() else excerpt.text, color=True)

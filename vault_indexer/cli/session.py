@@ -1,27 +1,37 @@
 """How a command reaches its vault."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import click
 
 from vault_indexer import places
-from vault_indexer.cli.output import ProgressLine, Report, warn
+from vault_indexer.cli.output import ProgressLine, warn
+from vault_indexer.vault import Vault
+
+
+@dataclass
+class Session:
+    warm: Vault | None
+    folder: str | None = None
+
+
+def session() -> Session:
+    current: Session = click.get_current_context().obj
+    return current
 
 
 def vault_root(reading: bool = True) -> str:
-    return places.find_vault(click.get_current_context().obj, reading=reading)
+    return places.find_vault(session().folder, reading=reading)
 
 
-def call(operation: str, **arguments: Any) -> Report:
-    """Runs one of the vault's operations, and gives its report as plain data."""
-    from vault_indexer.operations import perform
-    from vault_indexer.vault import Vault
-
-    progress = ProgressLine()
-    with Vault.open(vault_root(), progress=progress) as vault:
+@contextmanager
+def open_vault(reading: bool = True) -> Iterator[Vault]:
+    with ExitStack() as stack:
+        vault = session().warm or stack.enter_context(Vault.open(vault_root(reading)))
+        vault.progress = progress = ProgressLine()
+        stack.callback(progress.clear)
         for warning in vault.config.warnings:
             warn(warning)
-        try:
-            return perform(vault, operation, arguments)
-        finally:
-            progress.clear()
+        yield vault

@@ -6,11 +6,10 @@ import os
 import click
 
 from vault_indexer.cli.output import json_option, print_json, printable, say, warn
-from vault_indexer.cli.session import vault_root
+from vault_indexer.cli.session import session, vault_root
 from vault_indexer.config import Config, load_config
 from vault_indexer.errors import VaultUnavailable
 from vault_indexer.memory.configure import Configured, configure
-from vault_indexer.operations import to_plain
 from vault_indexer.vault import Vault
 
 user_option = click.option("--user", is_flag=True, help="For all your vaults, in your own config.")
@@ -19,12 +18,11 @@ user_option = click.option("--user", is_flag=True, help="For all your vaults, in
 @click.command("init")
 @click.argument("folder", metavar="[DIR]", required=False)
 @json_option
-@click.pass_obj
-def init_command(vault: str | None, folder: str | None, as_json: bool) -> None:
+def init_command(folder: str | None, as_json: bool) -> None:
     """Make a folder a vault, adding only what is missing."""
-    done = Vault.init(folder or vault or os.environ.get("VAULT_DIR") or ".")
+    done = Vault.init(folder or session().folder or os.environ.get("VAULT_DIR") or ".")
     if as_json:
-        print_json(to_plain(done))
+        print_json(done)
         return
     say(f"Added {', '.join(done.added)} in {done.root}" if done.added else f"{done.root} is a vault already.")
     if done.added and ".gitignore" in done.kept:
@@ -48,7 +46,7 @@ def show(as_json: bool) -> None:
     """List every setting, with its value and what it does."""
     items = _config().items.values()
     if _wants_json(as_json):
-        print_json({"settings": to_plain(items)})
+        print_json({"settings": items})
         return
     for item in items:
         origin = "" if item.origin == "default" else click.style(f"  (set in the {item.origin} config)", fg="green")
@@ -65,7 +63,7 @@ def get(key: str, as_json: bool) -> None:
     """Print one setting's value."""
     item = _config().get(key)
     if _wants_json(as_json):
-        print_json(to_plain(item))
+        print_json(item)
     else:
         say(item.value if isinstance(item.value, str) else json.dumps(item.value, ensure_ascii=False))
 
@@ -103,7 +101,7 @@ def _config() -> Config:
     try:
         config = load_config(vault_root())
     except VaultUnavailable:
-        if click.get_current_context().obj or os.environ.get("VAULT_DIR"):
+        if session().folder or os.environ.get("VAULT_DIR"):
             raise
         config = load_config(None)
     for warning in config.warnings:
@@ -113,7 +111,7 @@ def _config() -> Config:
 
 def _report(done: Configured, as_json: bool) -> None:
     if _wants_json(as_json):
-        print_json(to_plain(done))
+        print_json(done)
         return
     say(f"Changed {done.key} in {' and '.join(done.files)}" if done.files else "Nothing to change.")
     if done.uncommitted:

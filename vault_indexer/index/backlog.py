@@ -47,7 +47,8 @@ class Backlog:
         """The most urgent texts by key, as the model is to read them."""
         keys = list(islice(reversed(self._waiting), count))
         query = f"SELECT text_key, text, table_header FROM entries WHERE text_key {IN_LIST} GROUP BY text_key"
-        return {key: meaning_of(text, header) for key, text, header in catalog.db.execute(query, (as_list(keys),))}
+        texts = {key: meaning_of(text, header) for key, text, header in catalog.db.execute(query, (as_list(keys),))}
+        return {key: texts[key] for key in keys}
 
 
 def _newest_last(catalog: Catalog, keys: set[int]) -> dict[int, int]:

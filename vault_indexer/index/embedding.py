@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
@@ -24,6 +24,7 @@ BATCH_TEXTS = 64
 _PROBE = "The quick brown fox keeps 3 notes about Tuesday."
 _SAME_MODEL_COSINE = 0.99
 _PROBE_EVERY_SECONDS = 60
+_STALLED_SECONDS = 2
 
 
 class Embedding:
@@ -37,6 +38,7 @@ class Embedding:
         self._index = index
         self._folder = folder
         self._guard = guard
+        self._waiting: tuple[int, float] | None = None
         self._probed: tuple[object, float] = (None, 0)
 
     def pending(self, snapshot: Snapshot) -> int:
@@ -61,27 +63,27 @@ class Embedding:
             return embedder, self.vectors
 
     def embed_batch(self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None) -> int:
-        """Embeds the most urgent texts, and says how many. Raises Busy while someone else is embedding."""
+        """Embeds the most urgent texts, and says how many. Raises Busy while someone else is getting on with it."""
         embedder, vectors = self.ready()
-        with _store_errors(), file_lock(self._folder / "embed.lock", wait=0):
+        with _store_errors(), self._turn(vectors):
             with self._guard:
-                texts = self._index.read(lambda snapshot: self._next_texts(snapshot, count), changed=())
-            if not texts:
+                texts = self._index.read(lambda snapshot: self.next_texts(snapshot, count), changed=())
+            done = embedder.embed_documents(list(texts.values()), give_way) if texts else np.zeros(0, np.float32)
+            if not len(done):
                 return 0
-            codes = encode(embedder.embed_documents(list(texts.values()), give_way))
-            vectors.store.append(list(texts), codes)
-            self.embedded += len(texts)
+            vectors.store.append(list(texts)[: len(done)], encode(done))
+            self.embedded += len(done)
             with self._guard:
-                if vectors.store.has_outgrown(vectors.size + len(texts)):
+                if vectors.store.has_outgrown(vectors.size + len(done)):
                     vectors.store.compact(self._index.read(_live_keys, changed=()))
                 vectors.catch_up(searchable=True)
-        return len(texts)
+            return len(done)
 
     def embed_backlog(self, progress: Progress, seconds: float = float("inf")) -> None:
         """Works until nothing is pending or the time is up. Each batch is saved, so stopping loses only one."""
         deadline = time.monotonic() + seconds
         total = 0
-        while left := self._texts_left():
+        while left := self.texts_left():
             total = max(total, left)
             progress("Embedding", total - left, total)
             if time.monotonic() >= deadline:
@@ -89,16 +91,31 @@ class Embedding:
             try:
                 self.embed_batch()
             except Busy:
-                time.sleep(0.05)
+                time.sleep(0.01)
         if total:
             progress("Embedding", total, total)
 
-    def _texts_left(self) -> int:
+    def texts_left(self) -> int:
         with self._guard:
             self._index.read(self.pending, changed=())
             return len(self.backlog)
 
-    def _next_texts(self, snapshot: Snapshot, count: int) -> dict[int, str]:
+    @contextmanager
+    def _turn(self, vectors: VectorIndex) -> Iterator[None]:
+        """The lock only saves doing work twice, so it is ignored once its holder has stopped getting anything done."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(file_lock(self._folder / "embed.lock", wait=0))
+                self._waiting = None
+            except Busy:
+                by_others = vectors.size - self.embedded
+                if not self._waiting or self._waiting[0] != by_others:
+                    self._waiting = by_others, time.monotonic()
+                if time.monotonic() - self._waiting[1] < _STALLED_SECONDS:
+                    raise
+            yield
+
+    def next_texts(self, snapshot: Snapshot, count: int) -> dict[int, str]:
         self.pending(snapshot)
         return self.backlog.next_texts(snapshot.catalog, count)
 

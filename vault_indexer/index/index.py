@@ -48,7 +48,8 @@ class Index:
         self._seal = Seal(self._files, f"{INDEX_VERSION} {settings.language} {settings.max_bytes}")
         self._open: tuple[Catalog, Keywords] | None = None
         self._token = b""
-        self._unreadable: dict[str, str] = {}
+        self.unreadable: dict[str, str] = {}
+        self._misnamed: dict[str, str] = {}
         self._stand_in: Index | None = None
 
     def read(
@@ -122,13 +123,9 @@ class Index:
                 faults.reach("seal:lifted")
 
         if changed:
-            refresh = Refresh(self._tree, catalog, self._settings.max_bytes, before_writing, progress)
-            refresh.run(changed)
-            self._unreadable = {
-                path: reason
-                for path, reason in self._unreadable.items()
-                if not any(is_within(path, folder) for folder in changed)
-            } | refresh.unreadable
+            listing = Refresh(self._tree, catalog, self._settings.max_bytes, before_writing, progress).run(changed)
+            self.unreadable = _outside(self.unreadable, changed) | listing.unreadable
+            self._misnamed = _outside(self._misnamed, changed) | listing.misnamed
         if keywords.generation != catalog.generation or lifted:
             before_writing()
             progress("Indexing keywords", 0, 0)
@@ -138,7 +135,7 @@ class Index:
             faults.reach("seal:before-press")
             token = self._seal.press()
         self._token = token
-        return Snapshot(catalog, keywords, catalog.meta("lineage"), self._unreadable)
+        return Snapshot(catalog, keywords, catalog.meta("lineage"), self.unreadable | self._misnamed)
 
     def _open_files(self, state: State) -> tuple[Catalog, Keywords]:
         catalog = Catalog(self._files / "catalog.db")
@@ -189,3 +186,7 @@ class Index:
         if stand_in:
             stand_in.close()
             shutil.rmtree(stand_in._folder, ignore_errors=True)
+
+
+def _outside(problems: dict[str, str], looked_at: Sequence[str]) -> dict[str, str]:
+    return {path: why for path, why in problems.items() if not any(is_within(path, place) for place in looked_at)}

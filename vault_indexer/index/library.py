@@ -13,13 +13,13 @@ from vault_indexer.index.index import EVERYWHERE, Index, Snapshot
 from vault_indexer.models.model import Model
 from vault_indexer.notes.layout import Layout, resolve_layout
 from vault_indexer.notes.walk import Tree
-from vault_indexer.progress import Progress
+from vault_indexer.progress import Progress, no_progress
 
 T = TypeVar("T")
 
 
 class Library:
-    def __init__(self, root: str, progress: Progress) -> None:
+    def __init__(self, root: str, progress: Progress = no_progress) -> None:
         self.root = root
         self.progress = progress
         self.config = load_config(root)
@@ -27,21 +27,25 @@ class Library:
         self.tree = Tree(root, self.settings.notes.exclude, self.settings.notes.extra_paths)
         self.folder = Path(places.index_folder(root))
         self.guard = RLock()
+        # A sidecar knows where to look, and has a thread for the embedding backlog.
+        self.changes: Callable[[], Sequence[str]] = lambda: EVERYWHERE
+        self.embeds_in_background = False
         self.index = Index(self.tree, self.settings.notes, self.folder)
         self.embedding = Embedding(Model(self.settings.model), self.index, self.folder, self.guard)
 
-    def read(self, reader: Callable[[Snapshot], T]) -> T:
+    def read(self, reader: Callable[[Snapshot], T], quietly: bool = False) -> T:
         """Runs `reader` on an index that has every write which finished before this call."""
         with self.guard:
-            return self.index.read(reader, self._changes(), self.progress)
+            # No event tells when something becomes readable again.
+            changed = [*self.changes(), *self.index.unreadable]
+            return self.index.read(
+                reader, EVERYWHERE if "" in changed else changed, no_progress if quietly else self.progress
+            )
 
     def read_again(self, reader: Callable[[Snapshot], T]) -> T:
         """For the later steps of one request, which need not look at the disk again."""
         with self.guard:
             return self.index.read(reader, (), self.progress)
-
-    def _changes(self) -> Sequence[str]:
-        return EVERYWHERE
 
     def layout(self) -> Layout:
         try:

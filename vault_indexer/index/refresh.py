@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from vault_indexer.errors import BadNote, VaultUnavailable
 from vault_indexer.index.catalog import Catalog, Known, stamp_text
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.text import digest, read_bytes
-from vault_indexer.notes.walk import Stamp, Tree, is_within
+from vault_indexer.notes.walk import Listing, Stamp, Tree, is_within
 from vault_indexer.progress import Progress
 
 # The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
@@ -39,12 +39,10 @@ class Refresh:
     max_bytes: int
     before_writing: Callable[[], None]
     progress: Progress
-    unreadable: dict[str, str] = field(default_factory=dict)
 
-    def run(self, under: Sequence[str]) -> None:
+    def run(self, under: Sequence[str]) -> Listing:
         started = time.time_ns()
         listing = self.tree.scan(under)
-        self.unreadable = listing.unreadable
         known = self.catalog.known(under)
         gone = [
             known[path].id
@@ -62,15 +60,21 @@ class Refresh:
         size = 0
         # In path order, so that ids, and with them the order of ties, do not depend on the file system.
         for done, (path, stamp) in enumerate(sorted(suspects), 1):
-            if reading := self._read(path, stamp, known.get(path), started):
-                readings.append(reading)
-                size += stamp[0]
+            try:
+                if reading := self._read(path, stamp, known.get(path), started):
+                    readings.append(reading)
+                    size += stamp[0]
+            except FileNotFoundError:  # Caught in the middle of a save by rename; the next pass settles it.
+                continue
+            except OSError as error:
+                listing.unreadable[path] = f"cannot be read: {error.strerror}"
             if len(readings) >= _NOTES_PER_COMMIT or size >= _BYTES_PER_COMMIT:
                 self._commit(readings, [])
                 readings, size = [], 0
             self.progress("Reading notes", done, len(suspects))
         if readings or gone:
             self._commit(readings, gone)
+        return listing
 
     def _read(self, path: str, stamp: Stamp, before: Known | None, started: int) -> _Reading | None:
         trusted = all(abs(started - moment) > _CLOCK_TICK_NS for moment in stamp[1:3])
@@ -85,11 +89,6 @@ class Refresh:
                 reading.note = parse_note(path, data)
         except BadNote as error:
             reading.note, reading.skipped = Note(path), str(error)
-        except FileNotFoundError:  # Caught in the middle of a save by rename; the next pass settles it.
-            return None
-        except OSError as error:
-            self.unreadable[path] = f"cannot be read: {error.strerror}"
-            return None
         unchanged = before and before[1:] == (stamp_text(stamp), reading.digest, trusted)
         return None if unchanged else reading
 

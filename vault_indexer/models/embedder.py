@@ -20,13 +20,9 @@ class QueryVector:
     readable: float = 1.0
 
 
-class Interrupted(Exception):
-    """A batch gave way, and none of it was embedded."""
-
-
 class Embedder(Protocol):
     def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
-        """One unit vector for each text. May raise Interrupted once `give_way` returns true."""
+        """One unit vector for each text. Once `give_way` returns true it may stop, with only the first ones done."""
 
     def embed_query(self, text: str) -> QueryVector: ...
 

@@ -15,7 +15,7 @@ import llama_cpp as llama
 import numpy as np
 
 from vault_indexer.errors import ModelUnavailable
-from vault_indexer.models.embedder import Interrupted, QueryVector, Vectors, unit_length
+from vault_indexer.models.embedder import QueryVector, Vectors, unit_length
 from vault_indexer.models.spec import ModelSpec
 
 # Attention costs the square of a batch's length, so short batches are faster than full ones.
@@ -118,8 +118,10 @@ class LocalEmbedder:
         abort = llama.ggml_abort_callback(lambda _: give_way()) if give_way else llama.ggml_abort_callback()
         llama.llama_set_abort_callback(self._context, abort, ctypes.c_void_p(0))
         for batch in _batches(self._windows(texts, prefix)):
-            vectors = unit_length(self._decode([tokens for _, tokens in batch]))
-            for (owner, tokens), vector in zip(batch, vectors, strict=True):
+            vectors = self._decode([tokens for _, tokens in batch])
+            if vectors is None:
+                return unit_length(sums[: batch[0][0]])
+            for (owner, tokens), vector in zip(batch, unit_length(vectors), strict=True):
                 sums[owner] += len(tokens) * vector
         return unit_length(sums)
 
@@ -135,7 +137,7 @@ class LocalEmbedder:
                 part = tokens[n * len(tokens) // count : (n + 1) * len(tokens) // count]
                 yield owner, opening + part + self._closing or self._tokenize(".")
 
-    def _decode(self, sequences: list[list[int]]) -> Vectors:
+    def _decode(self, sequences: list[list[int]]) -> Vectors | None:
         batch, slot = self._batch, 0
         ids, positions, counts, owners, wanted = batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits
         for sequence, tokens in enumerate(sequences):
@@ -148,7 +150,7 @@ class LocalEmbedder:
             llama.llama_memory_clear(memory, False)
         status = llama.llama_decode(self._context, batch)
         if status == _ABORTED:
-            raise Interrupted
+            return None
         if status:
             raise ModelUnavailable(f"llama.cpp failed to embed (status {status}); try another model.name")
         rows = (llama.llama_get_embeddings_seq(self._context, n) for n in range(len(sequences)))

@@ -15,10 +15,11 @@ Stamp = tuple[int, int, int, int]
 
 @dataclass
 class Listing:
-    """`unreadable` maps paths, whose notes must not be taken for deleted, to the reason."""
+    """`unreadable` maps paths, whose notes must not be taken for deleted, to the reason; `misnamed` likewise."""
 
     notes: dict[str, Stamp] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
+    misnamed: dict[str, str] = field(default_factory=dict)
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -140,7 +141,7 @@ class Tree:
                 try:
                     if child.is_dir(follow_symlinks=False):
                         if path in self.extras:
-                            listing.unreadable[path + "/"] = "is hidden by the extra path of that name; rename one"
+                            listing.misnamed[path] = "is hidden by the extra path of that name; rename one"
                         elif not _is_skipped_folder(child.name) and not self._excluded(path + "/"):
                             pending.append((child.path, path + "/"))
                     elif (
@@ -167,7 +168,7 @@ def _add(listing: Listing, path: str, status: os.stat_result) -> None:
     if is_unicode(path):
         listing.notes[path] = stamp_of(status)
     else:
-        listing.unreadable[_printable(path)] = "its name is not UTF-8; rename it"
+        listing.misnamed[_printable(path)] = "its name is not UTF-8; rename it"
 
 
 def _is_skipped_folder(name: str) -> bool:

@@ -4,6 +4,7 @@ from datetime import date
 
 from vault_indexer.errors import Busy, ModelUnavailable, UsageError
 from vault_indexer.index.catalog import Condition
+from vault_indexer.index.embedding import BATCH_TEXTS
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.search.candidates import Meaning
@@ -44,7 +45,8 @@ def search(
         pending = library.embedding.pending(snapshot)
         watch.lap("refresh")
         results, explanation = ranking.run(snapshot)
-        behind = f"{pending:,} entries have no vector yet; `vault index` finishes them" if meaning and pending else None
+        cure = "the sidecar is embedding them" if library.embeds_in_background else "`vault index` finishes them"
+        behind = f"{pending:,} entries have no vector yet; {cure}" if meaning and pending else None
         return Found(results, mode, problem or behind, pending, explanation if explain else None)
 
     return library.read_again(answer)
@@ -53,7 +55,9 @@ def search(
 def _meaning(library: Library, query: Query, watch: Stopwatch) -> Meaning:
     embedder, vectors = library.embedding.ready(library.progress)
     watch.lap("load model")
-    library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)
+    # A query goes ahead of a sidecar's backlog, unless that is only the lines just written.
+    if not library.embeds_in_background or library.embedding.texts_left() <= BATCH_TEXTS:
+        library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)
     watch.lap("embed notes")
     vector = embedder.embed_query(query.topic if query.has_topic else query.text)
     watch.lap("embed query")

@@ -1,0 +1,1 @@
+"""`vault benchmark`: speed as ratios, each measured within one run."""

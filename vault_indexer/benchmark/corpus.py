@@ -1,0 +1,86 @@
+"""Seeded vaults of made-up notes, with the lengths, word frequencies and mix of files that real ones have."""
+
+import itertools
+import random
+import uuid
+from datetime import date, timedelta
+from pathlib import Path
+
+_PEOPLE = "Mira Otto Noor Jonas Amara Tomasz Ingrid Leila Kenji Priya Sofia Mateo Aisha Lars Chen Fatima"
+_VERBS = """fixed moved reviewed ordered cancelled measured planned shipped booked repaired discussed replaced tested
+    renewed cleaned painted migrated compared returned approved postponed archived rewrote installed sold borrowed"""
+_THINGS = """invoice kiln bicycle database budget garden passport contract boiler release backup lesson recipe ticket
+    printer roof server guitar insurance timetable camera mortgage dashboard greenhouse prescription keyboard
+    newsletter sofa certificate workshop migration freezer subscription telescope playlist fence laptop thesis
+    vaccination router canoe spreadsheet dishwasher proposal bookshelf firewall tent payroll aquarium interview"""
+_QUALITIES = """old new broken shared monthly urgent spare second blue overdue noisy rented quarterly small private
+    weekly damaged final heavy cheap slow annual missing upstairs temporary"""
+_REASONS = """because the first attempt failed|after a long call with the supplier|so that it is ready before the holiday
+    |although the price went up again|and wrote down what to check next time|which took most of the afternoon
+    |since nobody else had time|before the deadline on Friday|but one part is still missing|as we agreed last month
+    |to keep the monthly cost down|while the rest of the team was away|and it has worked well since"""
+_CATEGORIES = ("fact", "preference", "decision", "entity")
+_SYLLABLES = "ka lo mi ran tor vel su den bri pa nor eth is wa gol fen"
+_LAST_DAY = date(2026, 3, 31)
+
+
+class Writer:
+    def __init__(self, seed: int) -> None:
+        self._random = random.Random(seed)
+        self._people, self._verbs, self._things, self._qualities = map(
+            str.split, (_PEOPLE, _VERBS, _THINGS, _QUALITIES)
+        )
+        self._reasons = [reason.strip() for reason in _REASONS.split("|")]
+        # A long tail of rare names, drawn by Zipf's law.
+        self._names = ["".join(parts).title() for parts in itertools.product(_SYLLABLES.split(), repeat=3)]
+        self._name_weights = list(itertools.accumulate(1 / rank for rank in range(1, len(self._names) + 1)))
+
+    def _name(self) -> str:
+        return self._random.choices(self._names, cum_weights=self._name_weights)[0]
+
+    def sentence(self) -> str:
+        pick = self._random.choice
+        detail = pick([f"at {self._name()}", f"with {pick(self._people)}", f"for OPS-{self._random.randrange(9999)}"])
+        subject = f"{pick(self._people)} {pick(self._verbs)} the {pick(self._qualities)} {pick(self._things)}"
+        return f"{subject} {detail} {pick(self._reasons)}."
+
+    def question(self) -> str:
+        pick = self._random.choice
+        return pick(
+            [
+                f"when was the {pick(self._qualities)} {pick(self._things)} {pick(self._verbs)}",
+                f"what did {pick(self._people)} say about the {pick(self._things)}",
+                f"{pick(self._things)} {self._name()}",
+                f"who {pick(self._verbs)} the {pick(self._things)} at {self._name()} and why",
+            ]
+        )
+
+    def write_vault(self, root: Path, files: int) -> None:
+        """Half daily logs, three tenths facts and the rest docs: about ten entries a file."""
+        for number in range(files):
+            path, text = (self._log, self._fact, self._doc)[(number % 10 >= 5) + (number % 10 >= 8)](number)
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(text, encoding="utf-8")
+
+    def _log(self, number: int) -> tuple[str, str]:
+        day = _LAST_DAY - timedelta(number // 5)
+        clocks = sorted(f"{self._random.randrange(7, 23):02}:{self._random.randrange(60):02}" for _ in range(15))
+        lines = [f"- {clock} {self.sentence()} <!-- at: {day}T{clock}:00+01:00 -->\n" for clock in clocks]
+        return f"memory/{day}-{number % 5}.md", f"# {day}\n\n{''.join(lines)}"
+
+    def _fact(self, number: int) -> tuple[str, str]:
+        pick = self._random.choice
+        fact_id, key = uuid.UUID(int=self._random.getrandbits(128), version=4), pick(self._things)
+        header = (
+            f"id: {fact_id}\nentity: {self._name()}\nkey: {key}\nvalue: {pick(self._qualities)}\n"
+            f"tags: [{pick(self._things)}]\ncreated: {_LAST_DAY - timedelta(number // 5)}T09:00:00+01:00\n"
+        )
+        return f"memory/{pick(_CATEGORIES)}/{key}-{fact_id.hex[:8]}.md", f"---\n{header}---\n{self.sentence()}\n"
+
+    def _doc(self, number: int) -> tuple[str, str]:
+        parts = [f"# {self._name()} {self._random.choice(self._things)}"]
+        for _ in range(3):
+            parts.append(f"## The {self._random.choice(self._things)}")
+            parts.append(" ".join(self.sentence() for _ in range(self._random.randint(1, 3))))
+            parts.append("\n".join(f"- {self.sentence()}" for _ in range(3)))
+        return f"projects/{number // 200}/note-{number}.md", "\n\n".join(parts) + "\n"

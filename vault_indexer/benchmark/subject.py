@@ -1,0 +1,134 @@
+"""A vault under measurement, and the ways to time work on it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vault_indexer import client
+from vault_indexer.benchmark.corpus import Writer
+from vault_indexer.errors import VaultError
+from vault_indexer.index.library import Library
+from vault_indexer.index.vectors import encode
+from vault_indexer.models.embedder import unit_length
+from vault_indexer.reports import sidecar_status
+from vault_indexer.sidecar import control
+
+# A child starts with its parent's peak memory, so a small process in between reports the command's own.
+_PEAK_MEMORY = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def seconds(work: Callable[..., object], *arguments: Any) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def run(argv: list[str]) -> str:
+    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        raise VaultError(f"a measured command failed: {done.stderr.strip()[-500:]}")
+    return done.stdout
+
+
+class Subject:
+    def __init__(self, root: Path, files: int, seed: int) -> None:
+        self.root, self.writer = root, Writer(seed)
+        self.writer.write_vault(root, files)
+        self._appended = 0
+
+    def argv(self, *arguments: str) -> list[str]:
+        script = Path(sys.executable).with_name("vault-indexer")
+        program = [str(script)] if script.exists() else [sys.executable, "-m", "vault_indexer"]
+        return [*program, "--vault", str(self.root), *arguments]
+
+    def command(self, *arguments: str) -> Any:
+        """Runs it as a whole process."""
+        return json.loads(run(self.argv(*arguments, "--json")))
+
+    def peak_megabytes(self, *arguments: str) -> float:
+        peak = int(run([sys.executable, "-c", _PEAK_MEMORY, *self.argv(*arguments)]))
+        return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+    def ask(self, *arguments: str) -> Any:
+        """Has the sidecar run it, with no process to start."""
+        root = str(self.root)
+        return json.loads(client.ask(root, client.command_request(root, [*arguments, "--json"]))["stdout"])
+
+    def query(self, search: Callable[..., Any]) -> Any:
+        found = search("search", self.writer.question())
+        if found["mode"] != "hybrid":
+            raise VaultError(f"the benchmark needs the model: {found['degraded']}")
+        return found
+
+    def append_and_find(self) -> None:
+        self._appended += 1
+        word = f"marker{self._appended}x"
+        with (self.root / "memory/2026-03-31-0.md").open("a", encoding="utf-8") as file:
+            file.write(f"- {self.writer.sentence()} {word}\n")
+        if not self.ask("search", "--mode", "keyword", word)["results"]:
+            raise VaultError("a line that was just saved was not found")
+
+    @contextmanager
+    def library(self) -> Iterator[Library]:
+        library = Library(str(self.root))
+        try:
+            yield library
+        finally:
+            library.close()
+
+    def pending_texts(self) -> dict[int, str]:
+        with self.library() as library:
+            return library.read(lambda snapshot: library.embedding.next_texts(snapshot, sys.maxsize))
+
+    def add_stand_in_vectors(self) -> None:
+        """Random ones of the model's width: searching them costs the same as searching real ones."""
+        keys = list(self.pending_texts())
+        with self.library() as library:
+            embedder, vectors = library.embedding.ready(patient=True)
+            width, generator = len(embedder.embed_query("width").vector), np.random.default_rng(0)
+            for start in range(0, len(keys), 512):
+                block = keys[start : start + 512]
+                vectors.store.append(
+                    block, encode(unit_length(generator.standard_normal((len(block), width), np.float32)))
+                )
+            vectors.store.compact(set(keys))
+
+    @contextmanager
+    def sidecar(self) -> Iterator[int]:
+        """Gives its pid once it is warm."""
+        root = str(self.root)
+        control.start(root)
+        try:
+            self.query(self.ask)
+            yield sidecar_status(root).pid or 0
+        finally:
+            control.stop(root)
+
+    def wait_for_vectors(self) -> None:
+        while (status := self.ask("status"))["pending_vectors"]:
+            if status["sidecar"]["problem"]:
+                raise VaultError(status["sidecar"]["problem"])
+            time.sleep(0.1)
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(run(["ps", "-o", "rss=", "-p", str(pid)])) / 2**10
+
+
+def cpu_seconds(pid: int) -> float:
+    if (stat := Path(f"/proc/{pid}/stat")).exists():  # Linux's ps counts only whole seconds.
+        user, system = stat.read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    parts = run(["ps", "-o", "time=", "-p", str(pid)]).split(":")
+    return float(sum(float(part) * 60**place for place, part in enumerate(reversed(parts))))

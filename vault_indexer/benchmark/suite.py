@@ -1,0 +1,171 @@
+"""The measurements. The two sides of a ratio take turns, so that a busy moment slows both."""
+
+import os
+import platform
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from vault_indexer import places
+from vault_indexer.benchmark.report import Report
+from vault_indexer.benchmark.subject import Subject, cpu_seconds, resident_megabytes, run, seconds
+from vault_indexer.models import fetch
+from vault_indexer.models.spec import PRESETS
+from vault_indexer.progress import Progress
+
+LARGE_FACTOR = 10
+# Notes saved in the last two seconds are read again by each search.
+_SETTLE_SECONDS = 2.2
+_IDLE_SECONDS_A_ROUND = 0.5
+_THINKING_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: int = 1000
+    rounds: int = 20
+    edits: int = 1000
+    seed: int = 1
+
+
+def run_benchmark(plan: Plan, progress: Progress) -> Report:
+    model = fetch.fetch(PRESETS["minilm"].location, progress, patient=True)
+    report = Report(
+        f"Small is {plan.files:,} files and large is {LARGE_FACTOR * plan.files:,}, seed {plan.seed}. Large has "
+        f"random stand-in vectors of the real width; queries and new lines use the real model. {platform.system()} "
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}."
+    )
+    with _private_home() as home:
+        progress("Writing vaults", 0, 0)
+        small = Subject(home / "small", plan.files, plan.seed)
+        large = Subject(home / "large", LARGE_FACTOR * plan.files, plan.seed)
+        time.sleep(_SETTLE_SECONDS)
+        suite = _Suite(plan, report, small, large, model)
+        steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog, suite.endurance]
+        for done, step in enumerate(steps):
+            progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
+            step()
+    return report
+
+
+def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
+    times = [[seconds(work) for work in works] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+@dataclass
+class _Suite:
+    plan: Plan
+    report: Report
+    small: Subject
+    large: Subject
+    model: Path
+
+    def first_keywords(self) -> None:
+        peaks: list[float] = []
+        large, small = (
+            seconds(lambda each: peaks.append(each.peak_megabytes("status")), subject)
+            for subject in (self.large, self.small)
+        )
+        self.report.compare("first keyword index, large: time", "small", large, small, 12)
+        self.report.compare("first keyword index, large: peak memory", "small", peaks[0], peaks[1], 12, "MB")
+
+    def first_vectors(self) -> None:
+        from vault_indexer.models.bare import best_bare_seconds
+
+        texts = list(self.small.pending_texts().values())
+        Path(places.index_folder(str(self.small.root)), "current/seal").unlink()  # From nothing, keywords included.
+        ours = seconds(self.small.command, "index")
+        bare = best_bare_seconds(self.model, texts)
+        self.report.compare("first index with the real model", "bare llama.cpp at its best settings", ours, bare, 1.25)
+        self.report.note("texts embedded, small", len(texts), "texts")
+        self.large.add_stand_in_vectors()
+
+    def cold(self) -> None:
+        floor = [sys.executable, "-c", "import click, tantivy, faiss, llama_cpp"]
+        small, large, imports = medians(
+            self.plan.rounds,
+            lambda: self.small.query(self.small.command),
+            lambda: self.large.query(self.large.command),
+            lambda: run(floor),
+        )
+        against = "importing click, tantivy, faiss and llama_cpp"
+        self.report.compare("`vault search`, hybrid, no sidecar, whole process", against, small, imports, 1.5)
+        self.report.note("`vault search` with no sidecar, large", 1000 * large, "ms")
+
+    def warm(self) -> None:
+        small, large, rounds, report = self.small, self.large, self.plan.rounds, self.report
+        with small.sidecar(), large.sidecar():
+            ours, floor = medians(
+                rounds, lambda: small.query(small.command), lambda: run([sys.executable, "-c", "import click"])
+            )
+            report.compare(
+                "`vault search`, hybrid, sidecar running, whole process", "importing click", ours, floor, 1.5
+            )
+            slow, fast = medians(5 * rounds, lambda: large.query(large.ask), lambda: small.query(small.ask))
+            report.compare("warm hybrid query, large", "small", slow, fast, 3)
+            slow, fast = medians(2 * rounds, large.append_and_find, small.append_and_find)
+            report.compare("append a line and find it by keyword, large", "small", slow, fast, 2)
+
+    def backlog(self) -> None:
+        small, count = self.small, 10 * self.plan.rounds
+        pauses = random.Random(self.plan.seed)
+
+        def p95() -> float:
+            times = []
+            for _ in range(count):
+                time.sleep(pauses.uniform(0, 2 * _THINKING_SECONDS))  # So that queries land all through a batch.
+                times.append(seconds(small.query, small.ask))
+            return statistics.quantiles(times, n=20)[-1]
+
+        with small.sidecar():
+            small.wait_for_vectors()
+            idle = p95()
+            (small.root / "backlog.md").write_text("".join(f"- {small.writer.sentence()}\n" for _ in range(40 * count)))
+            before = small.ask("status")["pending_vectors"]
+            busy = p95()
+            left = small.ask("status")["pending_vectors"]
+            (small.root / "backlog.md").unlink()
+        self.report.compare("query p95 while a backlog is being embedded", "idle", busy, idle, 5)
+        self.report.note(f"backlog embedded during those queries, of {before:,}", before - left, "entries")
+
+    def endurance(self) -> None:
+        large, report, edits = self.large, self.report, self.plan.edits
+        notes = sorted((large.root / "memory").glob("*.md"))
+        pick = random.Random(self.plan.seed).choice
+        with large.sidecar() as pid:
+            report.note("sidecar memory, large", resident_megabytes(pid), "MB")
+            for done in range(1, edits + 1):
+                note = pick(notes)
+                lines = note.read_text(encoding="utf-8").splitlines(keepends=True)
+                note.write_text("".join([*lines[:-1], f"- {large.writer.sentence()}\n"]), encoding="utf-8")
+                large.query(large.ask)
+                if done in (edits // 10, edits // 2, edits):
+                    report.note(f"after {done:,} edits, each followed by a search", resident_megabytes(pid), "MB")
+            large.wait_for_vectors()
+            time.sleep(1)
+            before, idle = cpu_seconds(pid), _IDLE_SECONDS_A_ROUND * self.plan.rounds
+            time.sleep(idle)
+            report.note("sidecar CPU when idle", 100 * (cpu_seconds(pid) - before) / idle, "% of a core")
+
+
+@contextmanager
+def _private_home() -> Iterator[Path]:
+    """Keeps the user's config out of the measurements, and the measurements out of the user's cache."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="vault-benchmark-") as folder:
+        home = Path(folder).resolve()
+        os.environ.update(VAULT_MODELS_DIR=places.models_folder(), VAULT_SIDECAR="off")
+        os.environ.update({f"XDG_{kind.upper()}_HOME": str(home / kind) for kind in ("cache", "config", "state")})
+        os.environ.pop(places.BLAS_THREADS, None)  # Our own setting, which the yardsticks would not have.
+        try:
+            yield home
+        finally:
+            os.environ.clear()
+            os.environ.update(before)

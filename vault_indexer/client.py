@@ -1,0 +1,108 @@
+"""The sidecar's protocol, and a client for it that costs less to import than click.
+
+A client sends one line of JSON and reads lines until the last. While it works, the sidecar sends a line every
+HEARTBEAT_SECONDS, so silence means that it is frozen and not that the job is long.
+"""
+
+import json
+import os
+import socket
+import stat
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from vault_indexer import __version__, places
+
+PROTOCOL = 1
+HEARTBEAT_SECONDS = 0.2
+SILENCE_SECONDS = 1.5
+MAX_REQUEST_BYTES = 4_000_000
+_MAX_HEARTBEATS = 600
+# `sockaddr_un` holds 104 bytes on macOS and 108 on Linux.
+_MAX_SOCKET_PATH = 100
+
+Message = dict[str, Any]
+
+
+class NoAnswer(Exception):
+    """The sidecar is absent, frozen, gone part of the way through, or will not take this request."""
+
+    def __init__(self, reason: str, absent: bool = False) -> None:
+        super().__init__(reason)
+        self.absent = absent
+
+
+def socket_path(root: str) -> str:
+    path = os.path.join(places.state_folder(root), "sidecar.sock")
+    if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
+        return path
+    # Not $TMPDIR, which differs between a shell and a service.
+    return f"/tmp/{places.APP}-{os.getuid()}/{places.vault_key(path)}.sock"
+
+
+def is_private(folder: str) -> bool:
+    status = os.lstat(folder)
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
+def surroundings(root: str) -> list[str]:
+    """A sidecar answers only for clients that would use the same index, config and models as it does."""
+    return [places.index_folder(root), places.user_config_file(), places.models_folder()]
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def ask(root: str, request: Message, on_news: Callable[[Message], None] | None = None) -> Message:
+    """The sidecar's reply. `on_news` gets the lines before it. Raises NoAnswer."""
+    path = socket_path(root)
+    try:
+        if not is_private(os.path.dirname(path)):
+            raise NoAnswer(f"{os.path.dirname(path)} is open to other users")
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(SILENCE_SECONDS)
+            connection.connect(path)
+            connection.sendall(encode({"protocol": PROTOCOL, "version": __version__, **request}))
+            with connection.makefile("rb") as lines:
+                for _ in range(_MAX_HEARTBEATS):
+                    message: Message = json.loads(lines.readline())
+                    if "refused" in message:
+                        raise NoAnswer(message["refused"], absent=message.get("leaving", False))
+                    if "reply" in message:
+                        return dict(message["reply"])
+                    if on_news:
+                        on_news(message)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise NoAnswer("not running", absent=True) from None
+    except (OSError, ValueError, TypeError) as error:
+        raise NoAnswer("not answering" if isinstance(error, TimeoutError) else "it went away") from None
+    raise NoAnswer("not finishing")
+
+
+def is_forwarded(name: str) -> bool:
+    """The environment variables that a command must see as its caller set them."""
+    return name in ("TZ", "NO_COLOR")
+
+
+def command_request(root: str, arguments: list[str]) -> Message:
+    return {
+        "do": "command",
+        "arguments": arguments,
+        "surroundings": surroundings(root),
+        "environment": {name: value for name, value in os.environ.items() if is_forwarded(name)},
+        "terminals": [sys.stdout.isatty(), sys.stderr.isatty()],
+    }
+
+
+def run_command(root: str, arguments: list[str]) -> int:
+    """Has the sidecar run a command line, prints what that printed, and gives its exit code. Raises NoAnswer."""
+
+    def show_progress(news: Message) -> None:
+        print(news.get("stderr", ""), end="", file=sys.stderr, flush=True)
+
+    reply = ask(root, command_request(root, arguments), show_progress)
+    print(reply["stdout"], end="", flush=True)
+    print(reply["stderr"], end="", file=sys.stderr)
+    return int(reply["code"])

@@ -1,0 +1,199 @@
+"""The sidecar's life: one for a vault, current with its config and its own code, gone when it is not wanted."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import vault_indexer
+from vault_indexer import client, places
+from vault_indexer.client import Message
+from vault_indexer.errors import Busy, ConfigError, VaultError
+from vault_indexer.index.library import Library
+from vault_indexer.locks import file_lock
+from vault_indexer.plain import to_plain
+from vault_indexer.reports import SidecarStatus, sidecar_status
+from vault_indexer.sidecar import control
+from vault_indexer.sidecar.indexer import Indexer
+from vault_indexer.sidecar.server import Capture, Server
+from vault_indexer.vault import Vault
+
+log = logging.getLogger(__name__)
+
+RunCommand = Callable[[Sequence[str], Vault], int]
+
+_CHECK_SECONDS = 5
+_LOG_BYTES = 1_000_000
+
+
+def run_sidecar(root: str, run_command: RunCommand, on_demand: bool) -> None:
+    """Returns on SIGINT or SIGTERM, or when an `on_demand` sidecar has been idle or is not the first."""
+    with ExitStack() as stack:
+        if not on_demand and sidecar_status(root).on_demand:
+            control.stop(root)
+        try:
+            # A moment's wait, because clients test this lock too.
+            stack.enter_context(file_lock(control.lock_file(root), wait=0.2 if on_demand else 2))
+        except Busy:
+            if on_demand:
+                return
+            raise VaultError("a sidecar runs for this vault already; `vault sidecar stop` ends it") from None
+        control.lock_file(root).write_text(str(os.getpid()))
+        _start_logging(root, also_stderr=not on_demand)
+        sidecar = Sidecar(root, run_command, on_demand)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: sidecar.leave("stopped"))
+        sidecar.run()
+    if sidecar.is_upgraded:
+        os.execv(sys.executable, control.command(root, on_demand))
+
+
+class Sidecar:
+    def __init__(self, root: str, run_command: RunCommand, on_demand: bool) -> None:
+        self.is_upgraded = False
+        self._root, self._run_command, self._on_demand = root, run_command, on_demand
+        self._code, self._config = _code_stamp(), _config_texts(root)
+        self._surroundings = client.surroundings(root)
+        self._indexer = Indexer(Library(root))
+        # One at a time: commands share the process's stdout and environment.
+        self._commands = ThreadPoolExecutor(1, "command")
+        self._leaving = threading.Event()
+        self._reason = ""
+        self._last_request = time.monotonic()
+
+    def run(self) -> None:
+        server = Server(client.socket_path(self._root), self._respond)
+        log.info("Watching %s (pid %d, version %s)", self._root, os.getpid(), vault_indexer.__version__)
+        while not self._leaving.wait(_CHECK_SECONDS):
+            self._commands.submit(self._keep_current)
+            idle_seconds = 60 * self._indexer.library.settings.sidecar.idle_minutes
+            if self._indexer.is_busy:
+                self._last_request = time.monotonic()
+            elif self._on_demand and 0 < idle_seconds < time.monotonic() - self._last_request:
+                self.leave("idle")
+            if not os.path.exists(server.path):  # Nobody could reach us, or stop us.
+                self.leave("its socket was removed")
+        server.withdraw()
+        self._commands.shutdown(cancel_futures=True)
+        self._indexer.stop(wait=5)
+        log.info("Leaving: %s", self._reason)
+
+    def leave(self, reason: str) -> None:
+        self._reason = reason
+        self._leaving.set()
+
+    def status(self) -> SidecarStatus:
+        indexer = self._indexer
+        return SidecarStatus(
+            running=True,
+            pid=os.getpid(),
+            version=vault_indexer.__version__,
+            on_demand=self._on_demand,
+            socket=client.socket_path(self._root),
+            watching="scanning" if indexer.watcher.problem else "events",
+            watch_problem=indexer.watcher.problem,
+            problem=indexer.problem,
+        )
+
+    def _respond(self, request: Message, stderr: Capture) -> Message | Future[Message]:
+        if request.get("do") == "status":  # Answered in every version, so that any client can see and stop us.
+            return {"reply": to_plain(self.status())}
+        if self._leaving.is_set() or self._notice_upgrade():
+            return {"refused": "it is leaving"}
+        if (request.get("protocol"), request.get("version")) != (client.PROTOCOL, vault_indexer.__version__):
+            if self._on_demand:
+                self.leave("a client of another version will start its own")
+            return {"refused": "it is of another version", "leaving": self._on_demand}
+        if request.get("do") != "command" or request.get("surroundings") != self._surroundings:
+            return {"refused": "it was started with another cache or config folder"}
+        self._last_request = time.monotonic()
+        return self._commands.submit(self._command, request, stderr)
+
+    def _command(self, request: Message, stderr: Capture) -> Message:
+        if problem := self._keep_current():
+            return {"refused": problem}
+        library = self._indexer.library
+        if (key := library.settings.model.api_key_env) and key not in os.environ:
+            return {"refused": f"it was started without ${key}"}
+        stdout = Capture()
+        stdout.is_terminal, stderr.is_terminal = request["terminals"]
+        with ExitStack() as stack:
+            if request["arguments"][0] == "search":
+                stack.enter_context(self._indexer.giving_way())
+            stack.enter_context(_environment(request["environment"]))
+            stack.enter_context(redirect_stdout(stdout))
+            stack.enter_context(redirect_stderr(stderr))
+            code = self._run_command(request["arguments"], Vault(library, self.status))
+        return {"reply": {"stdout": stdout.take(), "code": code}}
+
+    def _notice_upgrade(self) -> bool:
+        code = _code_stamp()
+        if code != self._code:
+            self.is_upgraded = code is not None
+            self.leave("upgraded, and starting again" if code else "uninstalled")
+        return code != self._code
+
+    def _keep_current(self) -> str | None:
+        """Opens the vault anew if a config file has changed. Says why if that cannot be done."""
+        try:
+            # A vault that has gone missing has not lost its config.
+            if self._notice_upgrade() or not os.path.isdir(self._root):
+                return "it is leaving, or the vault is missing"
+            if (config := _config_texts(self._root)) == self._config:
+                return None
+            library = Library(self._root)
+        except (ConfigError, OSError) as error:
+            return str(error)
+        log.info("The config has changed")
+        self._indexer.stop(wait=0)
+        self._indexer, self._config = Indexer(library), config
+        return None
+
+
+def _config_texts(root: str) -> list[str]:
+    files = places.user_config_file(), os.path.join(root, places.VAULT_CONFIG)
+    return [places.read_config_text(file) for file in files]
+
+
+def _code_stamp() -> tuple[int, int] | None:
+    """Any install writes this file anew."""
+    try:
+        status = os.stat(vault_indexer.__file__)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ino
+
+
+@contextmanager
+def _environment(wanted: dict[str, str]) -> Iterator[None]:
+    def switch(values: dict[str, str]) -> dict[str, str]:
+        before = {name: value for name, value in os.environ.items() if client.is_forwarded(name)}
+        if before != values:
+            for name in before.keys() - values.keys():
+                del os.environ[name]
+            os.environ.update({name: value for name, value in values.items() if client.is_forwarded(name)})
+        time.tzset()  # Also picks up a new system time zone, on a laptop that has travelled.
+        return before
+
+    own = switch(wanted)
+    try:
+        yield
+    finally:
+        switch(own)
+
+
+def _start_logging(root: str, also_stderr: bool) -> None:
+    file: Path = control.log_file(root)
+    handlers: list[logging.Handler] = [RotatingFileHandler(file, "a", _LOG_BYTES, 1, "utf-8", errors="replace")]
+    if also_stderr:
+        handlers.append(logging.StreamHandler(sys.stderr))
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", handlers=handlers)
+    logging.getLogger(vault_indexer.__name__).setLevel(logging.INFO)
+    logging.raiseExceptions = False  # A full disk is no reason to print tracebacks into a client's stderr.

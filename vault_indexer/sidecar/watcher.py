@@ -1,0 +1,214 @@
+"""File events, boiled down to where a refresh must look. Whenever they may be incomplete, that is everywhere."""
+
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from vault_indexer.notes.text import is_unicode
+from vault_indexer.notes.walk import Tree
+
+# Past this many, one scan is cheaper than looking at each.
+_MAX_PATHS = 500
+# An unpaired move holds up watchdog's queue for half a second; a scan is quicker than waiting that out.
+_MARKER_SECONDS = 0.05
+_REMOTE_FILE_SYSTEM = re.compile(r"nfs|cifs|smb|9p|afs|ceph|lustre|virtiofs|vboxsf|drvfs|davfs|fuse(?!blk)")
+# Without opens and reads, so that reading notes causes nothing.
+_EVENTS: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileClosedEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+_WATCH_LIMIT = "raise fs.inotify.max_user_watches and max_user_instances"
+
+
+class Watcher:
+    """The vault's folder and each extra path."""
+
+    def __init__(self, tree: Tree, wake: Callable[[], None]) -> None:
+        self._watches = [FolderWatch(tree, top, wake) for top in ("", *tree.extras)]
+
+    def changes(self) -> Sequence[str]:
+        """The paths that hold every write which has finished since the last call. Call from one thread at a time."""
+        paths = [path for watch in self._watches for path in watch.changes()]
+        return [""] if "" in paths else paths
+
+    @property
+    def problem(self) -> str | None:
+        """Why searches scan, if they do."""
+        return next((watch.problem for watch in self._watches if watch.problem), None)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether some edits cause no event at all."""
+        return any(watch.is_blind for watch in self._watches)
+
+    def start_over(self) -> None:
+        for watch in self._watches:
+            watch.start_over()
+
+    def close(self) -> None:
+        for watch in self._watches:
+            watch.close()
+
+
+class FolderWatch(events.FileSystemEventHandler):
+    def __init__(self, tree: Tree, top: str, wake: Callable[[], None]) -> None:
+        self._tree, self._top, self._wake = tree, top, wake
+        self._folder = tree.extras[top] if top else tree.root
+        self._observer: BaseObserver | None = None
+        self._identity: tuple[int, int] | None = None
+        self._lock = threading.Lock()
+        self._dirty: set[str] = set()
+        self._in_doubt = True
+        self._blind_because: str | None = None
+        self._unmarked_because: str | None = None
+        self._marker = ""
+        self._marker_seen = threading.Event()
+        # For a folder made after the start, watchdog reports the watch limit only in its log.
+        self._log_handler = _OnWarning(self._on_warning)
+        logging.getLogger("watchdog").addHandler(self._log_handler)
+
+    @property
+    def problem(self) -> str | None:
+        return self._blind_because or self._unmarked_because
+
+    @property
+    def is_blind(self) -> bool:
+        return bool(self._blind_because)
+
+    def changes(self) -> set[str]:
+        if self._top and not os.path.isdir(self._folder):  # A single file, or missing: one stat tells all.
+            self._in_doubt = True
+            return {self._top}
+        is_complete = not self._in_doubt and not self.problem and self._has_caught_up()
+        if self._in_doubt or self._identity != _identity(self._folder) or not self._is_alive():
+            self._restart()
+            is_complete = False
+        with self._lock:
+            dirty, self._dirty = self._dirty, set()
+        return dirty if is_complete and not self.problem else {self._top}
+
+    def start_over(self) -> None:
+        self._in_doubt = True
+
+    def close(self) -> None:
+        logging.getLogger("watchdog").removeHandler(self._log_handler)
+        self._stop()
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        """Runs in watchdog's thread, and only takes note."""
+        if isinstance(event, events.EventsLostEvent):
+            self._doubt()
+            return
+        for place in filter(None, map(os.fsdecode, (event.src_path, event.dest_path))):
+            name = place[len(self._folder) :].lstrip("/")
+            path = f"{self._top}/{name}" if self._top else name
+            if name and name == self._marker:
+                if isinstance(event, events.FileClosedEvent):
+                    self._marker_seen.set()
+            elif not name or self._tree.admits(path, event.is_directory):
+                self._note(path, event)
+
+    def _note(self, path: str, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.DirMovedEvent | events.DirDeletedEvent):
+            self._doubt()  # Watches follow a moved folder under its old name, or not at all.
+            return
+        with self._lock:
+            is_too_much = len(self._dirty) >= _MAX_PATHS or not is_unicode(path)
+            self._dirty.add(self._top if is_too_much else path)
+        self._wake()
+
+    def _doubt(self) -> None:
+        self._in_doubt = True
+        self._wake()
+
+    def _on_warning(self, message: str) -> None:
+        if message.startswith("Unable to"):
+            self._blind_because = f"a folder could not be watched; {_WATCH_LIMIT}"
+            self._wake()
+
+    def _has_caught_up(self) -> bool:
+        """Closes an unnamed file in the folder, which leaves no trace, and waits for that event to come through.
+
+        Events keep their order, so every earlier write has then been noted.
+        """
+        if not self._marker_seen.is_set():  # Inodes are reused, so a late marker would pass for a new one.
+            return False
+        try:
+            descriptor = os.open(self._folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
+        except (AttributeError, OSError):
+            self._unmarked_because = "this system or folder cannot confirm that events are up to date"
+            return False
+        self._marker_seen.clear()
+        self._marker = f"#{os.fstat(descriptor).st_ino}"
+        os.close(descriptor)
+        return self._marker_seen.wait(_MARKER_SECONDS)
+
+    def _is_alive(self) -> bool:
+        observer = self._observer
+        return not observer or (observer.is_alive() and all(emitter.is_alive() for emitter in observer.emitters))
+
+    def _restart(self) -> None:
+        self._stop()
+        self._in_doubt, self._identity, self._unmarked_because = False, _identity(self._folder), None
+        self._marker = ""
+        self._marker_seen.set()
+        kind = remote_file_system(self._folder)
+        self._blind_because = (
+            f"{self._folder} is on {kind}, where other machines' edits cause no events" if kind else None
+        )
+        observer = Observer(timeout=60)
+        try:
+            observer.schedule(self, self._folder, recursive=True, event_filter=_EVENTS)
+            observer.start()
+            self._observer = observer
+        except OSError as error:
+            advice = f"; {_WATCH_LIMIT}" if "inotify" in str(error) else ""
+            self._blind_because = f"cannot watch {self._folder} ({error.strerror}){advice}"
+
+    def _stop(self) -> None:
+        observer, self._observer = self._observer, None
+        if observer:
+            observer.stop()
+            observer.join()
+
+
+class _OnWarning(logging.Handler):
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._tell = tell
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._tell(record.getMessage())
+
+
+def _identity(folder: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(folder)
+        return status.st_dev, status.st_ino
+    return None
+
+
+def remote_file_system(folder: str, table: Path = Path("/proc/self/mounts")) -> str | None:
+    """The type of a network file system that holds `folder` or is mounted inside it."""
+    mounts = {}
+    for line in os.fsdecode(table.read_bytes()).splitlines() if table.exists() else ():
+        _, place, kind, *_ = line.split(" ")
+        mounts[re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place).rstrip("/") + "/"] = kind
+    holder = max((place for place in mounts if (folder + "/").startswith(place)), key=len, default="")
+    kinds = (kind for place, kind in mounts.items() if place == holder or place.startswith(folder + "/"))
+    return next(filter(_REMOTE_FILE_SYSTEM.match, kinds), None)
