@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,35 @@ def user_config():
         return path
 
     return write
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not come about"
+        time.sleep(0.02)
+    return value
+
+
+# Runs a command line that is killed on reaching its nth fault point, and prints the points as it passes them.
+KILL_AT = """
+import os, signal, sys
+from vault_indexer import faults
+from vault_indexer.cli import run
+left = [int(sys.argv[1])]
+def listener(point):
+    print("POINT", point, file=sys.stderr, flush=True)
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), signal.SIGKILL)
+faults.listeners.append(listener)
+sys.exit(run(sys.argv[2:]))
+"""
+
+
+def run_killed_at(notes, number, *args):
+    """The point at which it died, or None if it finished first."""
+    argv = [sys.executable, "-c", KILL_AT, str(number), "--vault", str(notes.root), *args]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode in (0, -9), done.stderr
+    return done.stderr.rpartition("POINT ")[2].strip() if done.returncode else None

@@ -4,12 +4,11 @@ Later layers win: defaults, the user's config, the vault's `.vault/config.toml`,
 the user's config.
 """
 
-import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from vault_indexer import places
 from vault_indexer.errors import ConfigError, UsageError
@@ -48,8 +47,7 @@ class Config:
         return Item(f"{key}.{name}", item.value.get(name, ""), item.origin, item.help) if name else item
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """A config file's new text. `origin` is the layer that it changes."""
 
     key: str
@@ -183,6 +181,8 @@ def _split_key(key: str) -> tuple[str, str]:
 
 
 def _unknown(key: str) -> str:
+    import difflib
+
     close = [known for known in RULES if known.endswith("." + key)] or difflib.get_close_matches(key, RULES, 1)
     return f"there is no setting {key}; " + (f"did you mean {close[0]}?" if close else "see `vault config show`")
 

@@ -17,13 +17,13 @@ def main() -> None:
     try:
         code = _run(sys.argv[1:])
         sys.stdout.flush()
+        sys.stderr.flush()
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
-    gc.freeze()  # Spares the collector a last walk through every imported module.
-    sys.exit(code)
+    # Every command has closed what it opened; taking the interpreter apart would add a tenth to a search.
+    os._exit(code)
 
 
 def _run(arguments: list[str]) -> int:
@@ -43,7 +43,7 @@ def _run(arguments: list[str]) -> int:
     from vault_indexer.cli import run
 
     code = run(arguments)
-    if wants_sidecar and not code:
+    if wants_sidecar and not code and os.environ.get("VAULT_SIDECAR", "").lower() not in ("off", "0", "false", "no"):
         from vault_indexer.sidecar.control import start_on_demand
 
         start_on_demand(places.find_vault(given))

@@ -49,10 +49,12 @@ def read_config_text(path: str) -> str:
 
 
 def read_toml(path: str) -> dict[str, object]:
+    if not (text := read_config_text(path)):
+        return {}
     import tomllib
 
     try:
-        return tomllib.loads(read_config_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML: {error}; correct it in an editor") from None
 

@@ -1,9 +1,12 @@
 """What the vault says about itself."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 
 from vault_indexer import client
+from vault_indexer.errors import Busy, ModelUnavailable
 from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,38 @@ def sidecar_status(root: str) -> SidecarStatus:
     return SidecarStatus(**{field.name: reply[field.name] for field in fields(SidecarStatus) if field.name in reply})
 
 
-def contents_of(snapshot: Snapshot, pending_vectors: int) -> Contents:
+def index_fully(library: Library, rebuild: bool) -> IndexReport:
+    embedding = library.embedding
+    with library.guard:
+        library.index.update(rebuild, library.progress)
+    before, degraded = embedding.embedded, None
+    try:
+        embedding.ready(library.progress, patient=True)
+        embedding.embed_backlog(library.progress)
+    except (ModelUnavailable, Busy) as error:
+        degraded = str(error)
+    contents = library.read_again(partial(_contents, library))
+    return IndexReport(**vars(contents), embedded=embedding.embedded - before, degraded=degraded)
+
+
+def status_of(library: Library, sidecar: SidecarStatus) -> Status:
+    model = library.embedding.model
+    return Status(
+        **vars(library.read(partial(_contents, library))),
+        root=library.root,
+        layout="flat" if library.layout().is_flat else "standard",
+        index_folder=str(library.folder),
+        model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
+        sidecar=sidecar,
+    )
+
+
+def _contents(library: Library, snapshot: Snapshot) -> Contents:
     problems = snapshot.catalog.problems()
     skipped = {path: reason for path, reason, _ in problems if reason} | snapshot.unreadable
     return Contents(
         *snapshot.catalog.counts(),
-        pending_vectors,
+        library.embedding.pending(snapshot),
         [Problem(*item) for item in sorted(skipped.items())],
         [Problem(path, line) for path, _, warnings in problems if warnings for line in warnings.split("\n")],
     )

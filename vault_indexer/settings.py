@@ -1,7 +1,7 @@
 """Every setting, with its default, its limits and a line on what it does."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 FORMAT_VERSION = 1
 PRESET_NAMES = ("minilm", "multilingual", "embeddinggemma", "none")
@@ -13,8 +13,7 @@ LANGUAGES = (
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """`personal` values name hosts, keys or outside paths, so a vault's own config, which travels, cannot set them."""
 
     help: str

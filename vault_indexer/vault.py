@@ -1,24 +1,26 @@
-"""The public API."""
+"""The public API. Each part is imported when it is first used, so that a search pays only for searching."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable
 from datetime import date
-from functools import partial
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from vault_indexer import places
 from vault_indexer.config import Config
-from vault_indexer.errors import ModelUnavailable, UsageError
-from vault_indexer.index.index import Snapshot
+from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
-from vault_indexer.memory.setup import Initialised, initialise
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.reports import Contents, IndexReport, ModelStatus, SidecarStatus, Status, contents_of, sidecar_status
-from vault_indexer.search.excerpts import Excerpt, Target, path_of_id, read_excerpt
 from vault_indexer.search.filters import Day, Filters, Names, days_of
 from vault_indexer.search.results import Found
 from vault_indexer.search.searcher import search
+
+if TYPE_CHECKING:
+    from vault_indexer.memory.setup import Initialised
+    from vault_indexer.reports import IndexReport, SidecarStatus, Status
+    from vault_indexer.search.excerpts import Excerpt
 
 Folder = str | os.PathLike[str]
 
@@ -28,7 +30,7 @@ class Vault:
 
     def __init__(self, library: Library, sidecar: Callable[[], SidecarStatus] | None = None) -> None:
         self._library = library
-        self._sidecar = sidecar or partial(sidecar_status, library.root)
+        self._sidecar = sidecar
 
     @classmethod
     def open(cls, folder: Folder | None = None, *, progress: Progress = no_progress) -> Self:
@@ -38,6 +40,8 @@ class Vault:
     @staticmethod
     def init(folder: Folder) -> Initialised:
         """Adds the starter files that are missing, and commits them."""
+        from vault_indexer.memory.setup import initialise
+
         root = os.path.realpath(os.path.expanduser(folder))
         if os.path.exists(root) and not os.path.isdir(root):
             raise UsageError(f"{folder} is a file; give a folder")
@@ -64,17 +68,9 @@ class Vault:
 
     def index(self, *, rebuild: bool = False) -> IndexReport:
         """Returns when keywords and vectors are complete, or says in `degraded` why the vectors cannot be."""
-        library, embedding = self._library, self._library.embedding
-        with library.guard:
-            library.index.update(rebuild, library.progress)
-        before, degraded = embedding.embedded, None
-        try:
-            embedding.ready(library.progress, patient=True)
-            embedding.embed_backlog(library.progress)
-        except ModelUnavailable as error:
-            degraded = str(error)
-        contents = library.read_again(self._contents)
-        return IndexReport(**vars(contents), embedded=embedding.embedded - before, degraded=degraded)
+        from vault_indexer.reports import index_fully
+
+        return index_fully(self._library, rebuild)
 
     def search(
         self,
@@ -98,6 +94,8 @@ class Vault:
 
     def get(self, target: str) -> Excerpt:
         """Lines of a note: `PATH`, `PATH:FIRST-LAST`, or a fact's id or a unique prefix of it."""
+        from vault_indexer.search.excerpts import Target, path_of_id, read_excerpt
+
         library, wanted = self._library, Target.parse(target)
         if wanted.is_path:
             path = library.tree.note_path(wanted.name)
@@ -106,15 +104,9 @@ class Vault:
         return read_excerpt(library.tree, path, wanted, library.settings.notes.max_bytes)
 
     def status(self) -> Status:
-        library, model = self._library, self._library.embedding.model
-        return Status(
-            **vars(library.read(self._contents)),
-            root=library.root,
-            layout="flat" if library.layout().is_flat else "standard",
-            index_folder=str(library.folder),
-            model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
-            sidecar=self._sidecar(),
-        )
+        from vault_indexer.reports import sidecar_status, status_of
+
+        return status_of(self._library, self._sidecar() if self._sidecar else sidecar_status(self.root))
 
     def close(self) -> None:
         self._library.close()
@@ -124,6 +116,3 @@ class Vault:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.close()
-
-    def _contents(self, snapshot: Snapshot) -> Contents:
-        return contents_of(snapshot, self._library.embedding.pending(snapshot))

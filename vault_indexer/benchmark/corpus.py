@@ -15,7 +15,8 @@ _THINGS = """invoice kiln bicycle database budget garden passport contract boile
     vaccination router canoe spreadsheet dishwasher proposal bookshelf firewall tent payroll aquarium interview"""
 _QUALITIES = """old new broken shared monthly urgent spare second blue overdue noisy rented quarterly small private
     weekly damaged final heavy cheap slow annual missing upstairs temporary"""
-_REASONS = """because the first attempt failed|after a long call with the supplier|so that it is ready before the holiday
+_REASONS = """
+    because the first attempt failed|after a long call with the supplier|so that it is ready before the holiday
     |although the price went up again|and wrote down what to check next time|which took most of the afternoon
     |since nobody else had time|before the deadline on Friday|but one part is still missing|as we agreed last month
     |to keep the monthly cost down|while the rest of the team was away|and it has worked well since"""

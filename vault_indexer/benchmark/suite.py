@@ -1,5 +1,6 @@
 """The measurements. The two sides of a ratio take turns, so that a busy moment slows both."""
 
+import compileall
 import os
 import platform
 import random
@@ -35,6 +36,8 @@ class Plan:
 
 
 def run_benchmark(plan: Plan, progress: Progress) -> Report:
+    # As an installer does. Without it, a checkout run with PYTHONDONTWRITEBYTECODE measures the compiler.
+    compileall.compile_dir(Path(places.__file__).parent, quiet=2)
     model = fetch.fetch(PRESETS["minilm"].location, progress, patient=True)
     report = Report(
         f"Small is {plan.files:,} files and large is {LARGE_FACTOR * plan.files:,}, seed {plan.seed}. Large has "

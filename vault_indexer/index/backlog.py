@@ -1,6 +1,7 @@
 """The entries that have no vector yet, kept up to date at a cost that follows what changed."""
 
-from itertools import islice
+import json
+from itertools import filterfalse, islice
 
 from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, NO_VECTOR, Catalog, as_list
 from vault_indexer.index.index import Snapshot
@@ -38,7 +39,8 @@ class Backlog:
             return
         # From the start, the index on text keys is much the smaller thing to read.
         where = f"WHERE id > {self._last_entry}" if self._last_entry else ""
-        new = {key for (key,) in catalog.db.execute(f"SELECT text_key FROM entries {where}") if key not in held}
+        keys = catalog.db.execute(f"SELECT json_group_array(text_key) FROM entries {where}").fetchone()[0]
+        new = set(filterfalse(held.__contains__, json.loads(keys)))
         self._waiting = _newest_last(catalog, (new | self._waiting.keys()) - {NO_VECTOR})
         self._generation = catalog.generation
         self._last_entry = catalog.db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()[0]

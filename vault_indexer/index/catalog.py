@@ -78,8 +78,7 @@ class Condition:
         return Condition(f"({self.sql}) AND ({other.sql})", self.values + other.values)
 
 
-@dataclass(frozen=True)
-class Quote:
+class Quote(NamedTuple):
     """An entry with all that a result shows."""
 
     id: int
@@ -235,6 +234,10 @@ class Catalog:
             (as_list(ids), *condition.values),
         )
         return list(map(Outline._make, rows))
+
+    def passing(self, condition: Condition, ids: Iterable[int]) -> set[int]:
+        query = f"SELECT e.id FROM {ENTRY_TO_NOTE} WHERE e.id {IN_LIST} AND {condition.sql}"
+        return {row[0] for row in self.db.execute(query, (as_list(ids), *condition.values))}
 
     def matching(self, condition: Condition) -> list[tuple[int, int]]:
         """Id and text key of every entry that meets the condition."""

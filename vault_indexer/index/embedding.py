@@ -47,20 +47,30 @@ class Embedding:
             return 0
         self._use(self.model.fingerprint())
         if self.vectors:
-            with suppress(ModelUnavailable), _store_errors():
+            with suppress(ModelUnavailable, Busy), _store_errors():
                 self.vectors.catch_up(searchable=False)
         self.backlog.update(snapshot, self.vectors)
         return self.backlog.entries
 
     def ready(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, VectorIndex]:
         """Loads the model and its vectors. Raises ModelUnavailable."""
+        if not self.model.is_loaded:
+            self.model.start_loading()
+            self._load_vectors(self.model.fingerprint())  # Meanwhile: each takes about as long as the other.
         embedder, fingerprint = self.model.load(progress, patient)
         with self._guard, _store_errors():
+            vectors = self._load_vectors(fingerprint)
+            assert vectors
+            if self.model.settings.endpoint:
+                self._check_model(embedder, vectors)
+            return embedder, vectors
+
+    def _load_vectors(self, fingerprint: str | None) -> VectorIndex | None:
+        with self._guard, _store_errors():
             self._use(fingerprint)
-            assert self.vectors
-            self.vectors.catch_up(searchable=True)
-            self._check_model(embedder, self.vectors)
-            return embedder, self.vectors
+            if self.vectors:
+                self.vectors.catch_up(searchable=True)
+            return self.vectors
 
     def embed_batch(self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None) -> int:
         """Embeds the most urgent texts, and says how many. Raises Busy while someone else is getting on with it."""
@@ -73,6 +83,8 @@ class Embedding:
                 return 0
             vectors.store.append(list(texts)[: len(done)], encode(done))
             self.embedded += len(done)
+            if not vectors.size:
+                remove_older_stores(vectors.store.path)
             with self._guard:
                 if vectors.store.has_outgrown(vectors.size + len(done)):
                     vectors.store.compact(self._index.read(_live_keys, changed=()))
@@ -128,15 +140,13 @@ class Embedding:
 
     def _check_model(self, embedder: Embedder, vectors: VectorIndex) -> None:
         checked, when = self._probed
-        is_due = self.model.settings.endpoint and time.monotonic() - when > _PROBE_EVERY_SECONDS
-        if checked == (embedder, vectors, vectors.restarts) and not is_due:
+        if checked == (embedder, vectors, vectors.restarts) and time.monotonic() - when < _PROBE_EVERY_SECONDS:
             return
         now = embedder.embed_documents([_PROBE])[0]
         before = vectors.store.probe()
         if len(before) != now.nbytes or not np.frombuffer(before, np.float32) @ now > _SAME_MODEL_COSINE:
             vectors.store.start_over(now.tobytes())
             vectors.catch_up(searchable=True)
-            remove_older_stores(vectors.store.path)
         self._probed = (embedder, vectors, vectors.restarts), time.monotonic()
 
 

@@ -5,9 +5,8 @@ import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from vault_indexer import faults, places
 from vault_indexer.errors import Busy, IndexDamaged, VaultError
@@ -29,8 +28,7 @@ EVERYWHERE = ("",)
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """Valid while the reader that it was given to runs. `lineage` changes whenever ids start over."""
 
     catalog: Catalog

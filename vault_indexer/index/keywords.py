@@ -7,10 +7,10 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import tantivy
 from tantivy import Occur, Query
@@ -30,8 +30,7 @@ MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24
 _FIELDS = ("text", "context")
 
 
-@dataclass(frozen=True)
-class Clause:
+class Clause(NamedTuple):
     """One thing that a query asks for: any of `forms`, each a stemmed term or a phrase of them."""
 
     forms: tuple[tuple[str, ...], ...]

@@ -17,10 +17,11 @@ _UNSPACED = (
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 # To `re`, the vowel signs of Indic scripts are not letters.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
-_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}{_EMOJI}]")
-_RUN = re.compile(rf"[{_UNSPACED}]{{2,}}")
-_ACCENTS = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u200c\u200d\ufe0f]")
+_ASCII_WORD = "[A-Za-z0-9]+"
+# These three are slow to compile, so that is left until some text needs them.
+_WORD = rf"{_LETTER}+|[{_UNSPACED}{_EMOJI}]"
+_RUN = rf"[{_UNSPACED}]{{2,}}"
+_ACCENTS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u200c\u200d\ufe0f]"
 _IDENTIFIER = re.compile(
     r"(?<![a-z0-9])[a-z0-9]++(?:(?:(?:[-_./@:]|::|__)[a-z0-9]++)++(?:\+\+|#)?|(?:\+\+|#)(?![a-z0-9]))"
 )
@@ -33,11 +34,11 @@ def fold(text: str) -> str:
     """Without letter case, accents or width."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    return unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def words(folded: str) -> list[str]:
-    return [word[:MAX_TERM_CHARS] for word in (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)]
+    return [word[:MAX_TERM_CHARS] for word in re.findall(_ASCII_WORD if folded.isascii() else _WORD, folded)]
 
 
 def identifiers(folded: str) -> list[str]:
@@ -53,12 +54,13 @@ def short_hashes(folded: str) -> list[str]:
 def pairs(folded: str) -> list[str]:
     if folded.isascii():
         return []
-    return [run[n : n + 2] for run in _RUN.findall(folded) for n in range(len(run) - 1)]
+    return [run[n : n + 2] for run in re.findall(_RUN, folded) for n in range(len(run) - 1)]
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Where the words stand in text that has not been folded."""
-    return [match.span() for match in _WORD.finditer(_ACCENTS.sub("a", text))]
+    found = re.finditer(_ASCII_WORD, text) if text.isascii() else re.finditer(_WORD, re.sub(_ACCENTS, "a", text))
+    return [match.span() for match in found]
 
 
 def index_terms(text: str) -> str:

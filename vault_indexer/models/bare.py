@@ -13,7 +13,7 @@ _TRIAL_TEXTS = 200
 def best_bare_seconds(model: Path, texts: list[str]) -> float:
     """The time to load the model and embed `texts`, at the settings that were fastest on a sample of them."""
     cores = os.cpu_count() or 1
-    settings = itertools.product((128, 256, 512), (True, False), {cores, max(cores // 2, 1)})
+    settings = itertools.product((64, 128, 256), (True, False), {cores, max(cores // 2, 1)})
     sample = texts[:: max(len(texts) // _TRIAL_TEXTS, 1)]
     return _seconds(model, texts, *min(settings, key=lambda each: _seconds(model, sample, *each)))
 

@@ -1,8 +1,7 @@
 """What the rest of the product needs from a model, local or remote."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,7 @@ from vault_indexer.errors import ModelUnavailable
 Vectors = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
-class QueryVector:
+class QueryVector(NamedTuple):
     """`readable` is the share of the query's tokens that the model knows. The rest only adds noise."""
 
     vector: Vectors

@@ -7,7 +7,6 @@ process's stdout and stderr at the null device while it loads.
 import ctypes
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -29,27 +28,35 @@ _POOLING = {
     "last": llama.LLAMA_POOLING_TYPE_LAST,
 }
 _ABORTED = 2
-_errors: deque[str] = deque(maxlen=4)
+# A C function that does nothing. A logger in Python would make each line of the log wait for Python's lock.
+_SILENCE = ctypes.cast(ctypes.CDLL(None).getpid, llama.llama_log_callback)
 
 
-@llama.llama_log_callback  # type: ignore[untyped-decorator]
-def _keep_errors(level: int, text: bytes, _: object) -> None:
-    if b"error" in text or b"failed" in text:
-        _errors.append(text.decode(errors="replace").strip())
+def _load(path: Path) -> llama.llama_model_p:
+    errors = []
+
+    def keep_errors(level: int, text: bytes, _: object) -> None:
+        if b"error" in text or b"failed" in text:
+            errors.append(text.decode(errors="replace").strip())
+
+    # If it fails, once more to hear why.
+    for logger in (_SILENCE, llama.llama_log_callback(keep_errors)):
+        llama.llama_log_set(logger, ctypes.c_void_p(0))
+        llama.llama_backend_init()
+        model: llama.llama_model_p | None
+        model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
+        llama.llama_log_set(_SILENCE, ctypes.c_void_p(0))
+        if model:
+            return model
+    cause = errors[0] if errors else "unknown cause"
+    raise ModelUnavailable(f"llama.cpp cannot load {path} ({cause}); set model.name to a GGUF embedding model")
 
 
 class LocalEmbedder:
     def __init__(self, path: Path, spec: ModelSpec, threads: int = 0) -> None:
         self._spec = spec
         self._lock = threading.Lock()
-        _errors.clear()
-        llama.llama_log_set(_keep_errors, ctypes.c_void_p(0))
-        llama.llama_backend_init()
-        model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
-        if not model:
-            cause = _errors[0] if _errors else "unknown cause"
-            raise ModelUnavailable(f"llama.cpp cannot load {path} ({cause}); set model.name to a GGUF embedding model")
-        self._model = model
+        self._model = model = _load(path)
         vocabulary = llama.llama_model_get_vocab(model)
         assert vocabulary
         self._vocabulary = vocabulary

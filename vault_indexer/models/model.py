@@ -2,13 +2,17 @@
 
 import hashlib
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.embedder import Embedder
-from vault_indexer.models.spec import spec_for
+from vault_indexer.models.spec import ModelSpec, spec_for
+from vault_indexer.notes.walk import Stamp, stamp_of
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import ModelSettings
 
@@ -24,7 +28,7 @@ class Model:
         self.enabled = settings.name.lower() != "none"
         self._embedder: Embedder | None = None
         self._loaded_as: str | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def fingerprint(self) -> str | None:
         """Equal for models whose vectors can be compared. None while there is no model on this device."""
@@ -34,11 +38,27 @@ class Model:
             weights = f"{self.settings.endpoint} {self.spec.location}"
         else:
             try:
-                weights = _sample(fetch.gguf_path(self.spec.location))
+                path = fetch.gguf_path(self.spec.location)
+                weights = _sample(path, stamp_of(path.stat()))
             except OSError:
                 return None
         usage = replace(self.spec, location=weights, query_prefix="")
         return hashlib.sha256(repr(usage).encode()).hexdigest()[:16]
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._embedder is not None
+
+    def start_loading(self) -> None:
+        """Has llama.cpp read a model that is on this device in another thread. `load` reports any failure."""
+
+        def load() -> None:
+            with suppress(ModelUnavailable):
+                self.load()
+
+        if not self.settings.endpoint and self.fingerprint():
+            _local_embedder()  # Imported here: only the reading runs without Python's lock.
+            threading.Thread(target=load, name="load model").start()
 
     def load(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, str]:
         """The embedder and its fingerprint, fetched if need be. Raises ModelUnavailable."""
@@ -52,7 +72,8 @@ class Model:
             return self._embedder, self._loaded_as or ""
 
     def close(self) -> None:
-        embedder, self._embedder = self._embedder, None
+        with self._lock:
+            embedder, self._embedder = self._embedder, None
         if embedder:
             embedder.close()
 
@@ -61,27 +82,33 @@ class Model:
             from vault_indexer.models.endpoint import EndpointEmbedder
 
             return EndpointEmbedder(self.spec, self.settings)
-        try:
-            from vault_indexer.models.local import LocalEmbedder
-        except (ImportError, OSError, RuntimeError) as error:
-            raise ModelUnavailable(f"llama-cpp-python does not load ({error}); reinstall it") from None
+        embedder = _local_embedder()
         path = fetch.fetch(self.spec.location, progress, patient)
         try:
-            return LocalEmbedder(path, self.spec, self.settings.threads)
+            return embedder(path, self.spec, self.settings.threads)
         except ModelUnavailable as error:
             if not fetch.is_cached_kind(self.spec.location):
                 raise
             if not patient:
                 raise ModelUnavailable(f"{error}, or run `vault index` to fetch it again") from None
         path.unlink(missing_ok=True)
-        return LocalEmbedder(fetch.fetch(self.spec.location, progress, patient), self.spec, self.settings.threads)
+        return embedder(fetch.fetch(self.spec.location, progress, patient), self.spec, self.settings.threads)
 
 
-def _sample(path: Path) -> str:
+def _local_embedder() -> Callable[[Path, ModelSpec, int], Embedder]:
+    try:
+        from vault_indexer.models.local import LocalEmbedder
+    except (ImportError, OSError, RuntimeError) as error:
+        raise ModelUnavailable(f"llama-cpp-python does not load ({error}); reinstall it") from None
+    return LocalEmbedder
+
+
+@lru_cache(maxsize=4)
+def _sample(path: Path, stamp: Stamp) -> str:
     """Stands for the whole file at a fixed cost: other weights differ all over, not in one place."""
     digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
-        size = path.stat().st_size
+        size = stamp[0]
         for n in range(_SAMPLES):
             file.seek(size * n // _SAMPLES)
             digest.update(file.read(_SAMPLE_BYTES))

@@ -12,7 +12,7 @@ ORDINAL = r"(?:st|nd|rd|th)?"
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _SPELLINGS = [
-    re.compile(_WEEKDAY + pattern + r"(?!\d)", re.IGNORECASE)
+    rf"(?i){_WEEKDAY}{pattern}(?!\d)"
     for pattern in (
         r"(?P<year>\d{4})[-/._年](?P<month>\d\d?)[-/._月](?P<day>\d\d?)日?",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
@@ -27,7 +27,7 @@ _CLOCK = re.compile(r"[T, ]+(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?", re.IGNORECASE
 def match_date(text: str, start: int = 0) -> tuple[date, int] | None:
     """The date at `start` and where it ends. Raises ValueError if it is impossible or could be two days."""
     for spelling in _SPELLINGS:
-        if not (match := spelling.match(text, start)):
+        if not (match := re.compile(spelling).match(text, start)):
             continue
         year, day = int(match["year"]), int(match["day"])
         month = MONTHS.get(match["month"].casefold()) or int(match["month"])

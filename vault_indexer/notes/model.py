@@ -1,7 +1,6 @@
 """What a note is once it has been read."""
 
 import datetime
-import hashlib
 from dataclasses import dataclass, field
 
 
@@ -40,8 +39,3 @@ class Note:
     scope: str | None = None
     values: dict[str, str | list[str]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-
-
-def entry_hash(text: str) -> str:
-    """Names an entry wherever its lines move to."""
-    return hashlib.sha256(text.strip().encode()).hexdigest()[:8]

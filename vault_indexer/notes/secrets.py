@@ -5,7 +5,7 @@ No rule judges by entropy alone, so commit hashes, UUIDs and long slugs pass.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MASK = "[secret]"
 ALLOW_MARK = "vault:allow-secret"
@@ -61,8 +61,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Secret:
+class Secret(NamedTuple):
     """Where a secret stands. It never holds the value."""
 
     kind: str

@@ -39,3 +39,8 @@ def digest(data: bytes) -> str:
 def is_unicode(text: str) -> bool:
     """False for a file name or argument whose bytes were not UTF-8."""
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
+
+
+def entry_hash(text: str) -> str:
+    """Names an entry wherever its lines move to."""
+    return digest(text.strip().encode())[:8]

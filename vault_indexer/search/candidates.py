@@ -2,10 +2,9 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from vault_indexer.index.catalog import IN_LIST, Condition, Outline, as_list
 from vault_indexer.index.index import Snapshot
@@ -16,20 +15,19 @@ from vault_indexer.search.query import Query
 from vault_indexer.settings import SearchSettings
 
 NEIGHBOUR_REACH = 2
+_LEADING_SHARE = 0.35
 _ENTRIES_UNDER_A_HEADING = 8
 _ENTRIES_OF_ONE_TEXT = 20
 # A week's events are often written down in the days after it.
 _DAYS_AFTER_A_PERIOD = 7
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(NamedTuple):
     query: QueryVector
     vectors: VectorIndex
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(NamedTuple):
     """`entries` are in id order. `heading_keys` has the text key of the heading above each, by that heading's id."""
 
     entries: list[Outline]
@@ -42,7 +40,7 @@ def with_phrases(snapshot: Snapshot, query: Query, condition: Condition) -> Cond
     if not query.phrases:
         return condition
     ids = snapshot.keywords.entries.containing(query.phrases)
-    if not query.only_phrases and not snapshot.catalog.outlines(condition, ids):
+    if not query.only_phrases and not snapshot.catalog.passing(condition, ids):
         return condition
     # The plus keeps SQLite from walking the whole list once for each note.
     return condition & Condition(f"+e.id {IN_LIST}", (as_list(ids),))
@@ -62,19 +60,19 @@ def draw_pool(
         last = min(query.period.last, date.max - timedelta(_DAYS_AFTER_A_PERIOD)) + timedelta(_DAYS_AFTER_A_PERIOD)
         draws.append(_Draw(snapshot, condition & dated_within(query.period.first, query.period.last), size))
         draws.append(_Draw(snapshot, condition & dated_within(query.period.last + timedelta(1), last), size // 4))
-    ids: set[int] = set()
-    for draw in draws:
-        ids.update(draw.by_keyword(query, settings.context_weight) if by_keyword else ())
-        ids.update(draw.by_meaning(meaning) if meaning else ())
+    rankings = [draw.by_keyword(query, settings.context_weight) for draw in draws if by_keyword]
+    rankings += [draw.by_meaning(meaning) for draw in draws if meaning]
     if not query.has_topic:
-        ids.update(sorted(draws[1].allowed)[-size:])
+        rankings.append(sorted(draws[1].allowed)[-size:])
 
-    reach = range(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)
+    # A share of a weak match's score would get no neighbour anywhere.
+    leaders = {entry_id for ranking in rankings for entry_id in ranking[: int(size * _LEADING_SHARE)]}
+    ids = {entry_id + step for entry_id in leaders for step in range(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)}
     catalog = snapshot.catalog
-    drawn = catalog.outlines(condition, ids)
-    around = {entry.id + step for entry in drawn for step in reach}
-    around.update(e.id + n for e in drawn if e.kind == "section" for n in range(1, _ENTRIES_UNDER_A_HEADING + 1))
-    entries = sorted(drawn + catalog.outlines(condition, around - ids))
+    entries = catalog.outlines(condition, ids := ids.union(*rankings))
+    headings = [entry.id for entry in entries if entry.kind == "section" and entry.id in leaders]
+    below = {heading + n for heading in headings for n in range(1, _ENTRIES_UNDER_A_HEADING + 1)}
+    entries = sorted(entries + catalog.outlines(condition, below - ids))
     sections = {entry.section for entry in entries if entry.section is not None} if meaning else set()
     heading_keys = {heading.id: heading.text_key for heading in catalog.outlines(Condition(), sections)}
     return Pool(entries, heading_keys, draws[0].typical_cosine)
@@ -97,15 +95,15 @@ class _Draw:
     def allowed(self) -> dict[int, int]:
         return dict(self._snapshot.catalog.matching(self._condition))
 
-    def by_keyword(self, query: Query, context_weight: float) -> Collection[int]:
+    def by_keyword(self, query: Query, context_weight: float) -> list[int]:
         entries = self._snapshot.keywords.entries
         best = entries.search(query.clauses, context_weight, 2 * self._size)
-        passed = {entry.id for entry in self._snapshot.catalog.outlines(self._condition, best)}
+        passed = self._snapshot.catalog.passing(self._condition, best)
         if len(passed) >= self._size or len(best) < 2 * self._size:
             return [entry_id for entry_id in best if entry_id in passed][: self._size]
-        return entries.search(query.clauses, context_weight, self._size, among=self.allowed)
+        return list(entries.search(query.clauses, context_weight, self._size, among=self.allowed))
 
-    def by_meaning(self, meaning: Meaning) -> Collection[int]:
+    def by_meaning(self, meaning: Meaning) -> list[int]:
         best = meaning.vectors.nearest(meaning.query.vector, 3 * self._size)
         passed = self._snapshot.catalog.with_text(self._condition, best)
         if len({key for _, key in passed}) < self._size and len(best) == 3 * self._size:

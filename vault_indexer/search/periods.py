@@ -116,6 +116,8 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
     (rf"(?:in|during|of|early|late) {_YEAR}(?![-./]\d)", lambda match, _: _months(int(match["year"]), 1, 12)),
 ]
 _OPEN_ENDED = re.compile(r"\b(?P<word>since|after|before|until) (?:the )?$")
+# Every rule needs one of these. Most queries have none, and so never pay for compiling the rules.
+_HINT = re.compile(r"\d|day|week|month|year|night|this|last|天|日|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)")
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?=\d{1,4}[-/.年]\d\d?[-/.月]\d)")
 
 
@@ -123,7 +125,7 @@ def find_period(query: str, today: date) -> tuple[Period, str] | None:
     """The period that `query` names, in lower case, and the query without those words."""
     text = " ".join(query.split())
     lowered = text.lower() if len(text.lower()) == len(text) else text
-    if not (found := _numeric_date(lowered) or _worded_period(lowered, today)):
+    if not _HINT.search(lowered) or not (found := _numeric_date(lowered) or _worded_period(lowered, today)):
         return None
     period, start, stop = found
     if open_ended := _OPEN_ENDED.search(lowered, 0, start):

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
+from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
 from vault_indexer.index import terms
@@ -25,8 +25,7 @@ _MAX_CLAUSES = 256
 _LOOKUP_WORDS = 2
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """`topic` is the text without the words that name the `period`, and `has_topic` says whether any is left."""
 
     text: str

@@ -8,7 +8,7 @@ import numpy as np
 from vault_indexer.index.catalog import Condition
 from vault_indexer.index.index import Snapshot
 from vault_indexer.notes.layout import Layout
-from vault_indexer.notes.model import entry_hash
+from vault_indexer.notes.text import entry_hash
 from vault_indexer.search.candidates import Meaning, draw_pool, with_phrases
 from vault_indexer.search.diversity import Pick, diversify
 from vault_indexer.search.highlight import Highlighter

@@ -56,7 +56,8 @@ def _meaning(library: Library, query: Query, watch: Stopwatch) -> Meaning:
     embedder, vectors = library.embedding.ready(library.progress)
     watch.lap("load model")
     # A query goes ahead of a sidecar's backlog, unless that is only the lines just written.
-    if not library.embeds_in_background or library.embedding.texts_left() <= BATCH_TEXTS:
+    left = library.embedding.texts_left()
+    if left and (left <= BATCH_TEXTS or not library.embeds_in_background):
         library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)
     watch.lap("embed notes")
     vector = embedder.embed_query(query.topic if query.has_topic else query.text)

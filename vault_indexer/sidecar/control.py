@@ -40,8 +40,6 @@ def command(root: str, on_demand: bool) -> list[str]:
 
 def start_on_demand(root: str) -> None:
     """Returns at once and never fails: the command that wanted a sidecar has answered without one."""
-    if os.environ.get("VAULT_SIDECAR", "").lower() in ("off", "0", "false", "no"):
-        return
     with suppress(OSError, VaultError):
         if load_config(root).settings.sidecar.autostart and not _is_locked(root):
             _spawn(root)

@@ -20,7 +20,7 @@ from vault_indexer.index.library import Library
 from vault_indexer.locks import file_lock
 from vault_indexer.plain import to_plain
 from vault_indexer.reports import SidecarStatus, sidecar_status
-from vault_indexer.sidecar import control
+from vault_indexer.sidecar import control, heap
 from vault_indexer.sidecar.indexer import Indexer
 from vault_indexer.sidecar.server import Capture, Server
 from vault_indexer.vault import Vault
@@ -47,6 +47,7 @@ def run_sidecar(root: str, run_command: RunCommand, on_demand: bool) -> None:
             raise VaultError("a sidecar runs for this vault already; `vault sidecar stop` ends it") from None
         control.lock_file(root).write_text(str(os.getpid()))
         _start_logging(root, also_stderr=not on_demand)
+        heap.keep_small()
         sidecar = Sidecar(root, run_command, on_demand)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: sidecar.leave("stopped"))
@@ -73,6 +74,8 @@ class Sidecar:
         log.info("Watching %s (pid %d, version %s)", self._root, os.getpid(), vault_indexer.__version__)
         while not self._leaving.wait(_CHECK_SECONDS):
             self._commands.submit(self._keep_current)
+            if time.monotonic() - self._last_request < 3 * _CHECK_SECONDS:
+                heap.release()
             idle_seconds = 60 * self._indexer.library.settings.sidecar.idle_minutes
             if self._indexer.is_busy:
                 self._last_request = time.monotonic()
@@ -196,4 +199,5 @@ def _start_logging(root: str, also_stderr: bool) -> None:
         handlers.append(logging.StreamHandler(sys.stderr))
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", handlers=handlers)
     logging.getLogger(vault_indexer.__name__).setLevel(logging.INFO)
+    logging.captureWarnings(True)
     logging.raiseExceptions = False  # A full disk is no reason to print tracebacks into a client's stderr.

@@ -124,8 +124,8 @@ class FolderWatch(events.FileSystemEventHandler):
                 self._note(path, event)
 
     def _note(self, path: str, event: events.FileSystemEvent) -> None:
-        if isinstance(event, events.DirMovedEvent | events.DirDeletedEvent):
-            self._doubt()  # Watches follow a moved folder under its old name, or not at all.
+        if event.is_directory:
+            self._doubt()  # When folders come and go quickly, watchdog can lose track of which it watches.
             return
         with self._lock:
             is_too_much = len(self._dirty) >= _MAX_PATHS or not is_unicode(path)

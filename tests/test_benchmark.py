@@ -1,0 +1,16 @@
+from vault_indexer.benchmark.corpus import Writer
+
+
+def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
+    report = notes.json("benchmark", "--files", 10, "--rounds", 2, "--edits", 10)
+    assert "stand-in" in report["setting"] and len(report["ratios"]) == 8
+    assert all(row["measured"] > 0 and row["baseline"] > 0 for row in report["ratios"])
+    assert not home.exists()
+
+
+def test_vaults_are_seeded_and_hold_about_ten_entries_a_file(notes):
+    Writer(1).write_vault(notes.root, 50)
+    before = notes.files()
+    Writer(1).write_vault(notes.root, 50)
+    status = notes.json("status")
+    assert notes.files() == before and status["files"] == 50 and 450 <= status["entries"] <= 550
