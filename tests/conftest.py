@@ -12,6 +12,8 @@ from vault_indexer import Vault, faults, places
 
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLE = REPOSITORY / "examples/vault"
+SECRET = "x7Kq2Vb9LmT4wRz8NcY1" + "pHs6DfJ3gUe5AoW0"
+TOKEN = "ghp_" + SECRET
 FILLER = "".join(
     f"- Watered the {plant} and swept the yard.\n" for plant in ("roses", "beans", "tulips", "ivy", "mint", "sage")
 )
@@ -77,6 +79,14 @@ class Folder:
     def git(self, *args):
         return subprocess.run(["git", *args], cwd=self.root, text=True, capture_output=True, check=True).stdout
 
+    def commit_all(self, message="by hand"):
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-qm", message)
+
+    @property
+    def is_clean(self):
+        return not self.git("status", "--porcelain")
+
     @property
     def index_folder(self):
         return Path(places.index_folder(str(self.root)))
@@ -102,6 +112,19 @@ def home(tmp_path, monkeypatch):
 def notes(tmp_path):
     """An empty folder: no init, no git."""
     return Folder(tmp_path.resolve() / "notes")
+
+
+@pytest.fixture
+def repo(notes):
+    """A vault after `vault init`."""
+    Vault.init(notes.root)
+    return notes
+
+
+@pytest.fixture
+def vault(repo):
+    with repo.open() as opened:
+        yield opened
 
 
 @pytest.fixture

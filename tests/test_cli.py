@@ -28,6 +28,13 @@ def test_init_overwrites_nothing_and_keeps_a_flat_folder_flat(notes):
     assert notes.search("fern").results[0].source == "memory"
 
 
+def test_a_setting_made_before_init_records_the_layout_too(notes):
+    notes.write("ideas.md", "fern")
+    notes.run("config", "set", "search.limit", 3)
+    notes.write("memory/a.md", "moss")
+    assert notes.search("fern", path=str(notes.root / "ideas.md")).results[0].source == "memory"
+
+
 def test_init_needs_no_identity_and_no_git(notes, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     assert notes.json("init")["commit"]

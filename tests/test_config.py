@@ -32,8 +32,10 @@ def test_the_more_specific_layer_wins(notes, user_config):
 
 
 def test_a_cloned_config_cannot_name_hosts_keys_paths_or_downloads(notes):
-    notes.write(CONFIG, '[model]\nendpoint = "http://[::1]"\napi_key_env = "K"\nname = "hf:a/b"\n'
-                '[notes.extra_paths]\nhome = "~"\n')  # fmt: skip
+    notes.write(
+        CONFIG,
+        '[model]\nendpoint = "http://[::1]"\napi_key_env = "K"\nname = "hf:a/b"\n[notes.extra_paths]\nhome = "~"\n',
+    )
     config = load_config(str(notes.root))
     assert config.settings == load_config(None).settings and len(config.warnings) == 4
 
@@ -55,9 +57,15 @@ def test_a_list_is_several_values_or_toml(notes, words):
 
 @pytest.mark.parametrize(
     "key,value,message",
-    [("search.limit", "many", "whole number"), ("search.diversity", "nan", "0 to 1"), ("limit", "1", "search.limit"),
-     ("notes.layout", "x", "one of"), ("model.endpoint", "localhost", "URL"), ("notes.extra_paths", "/x", "NAME")],
-)  # fmt: skip
+    [
+        ("search.limit", "many", "whole number"),
+        ("search.diversity", "nan", "0 to 1"),
+        ("limit", "1", "search.limit"),
+        ("notes.layout", "x", "one of"),
+        ("model.endpoint", "localhost", "URL"),
+        ("notes.extra_paths", "/x", "NAME"),
+    ],
+)
 def test_a_bad_value_is_refused_and_writes_nothing(notes, key, value, message):
     with pytest.raises(UsageError, match=message):
         configure(str(notes.root), key, [value])

@@ -46,6 +46,7 @@ def test_extra_paths_are_docs_and_survive_being_unmounted(notes, user_config, tm
         assert vault.get("@wiki/a/page.md").text == vault.get("@one/README.md").text == "fern"
         wiki.root.rename(tmp_path / "away")
         status = vault.status()
+        assert "@wiki may be out of date" in vault.search("fern", mode="keyword").degraded
     assert (status.files, [problem.path for problem in status.skipped]) == (3, ["@wiki"])
 
 

@@ -81,9 +81,20 @@ def test_tags_in_any_spelling(header):
 
 @pytest.mark.parametrize(
     "written",
-    ["2026-03-25", "2026/3/25", "25.03.2026", "25 March 2026", "Wed, Mar 25th, 2026", "3/25/2026", "25/03/2026",
-     "2026-03-25T23:30:00-08:00", "'2026-03-25 9:05 pm'", "20260325", "[[2026-03-25]]"],
-)  # fmt: skip
+    [
+        "2026-03-25",
+        "2026/3/25",
+        "25.03.2026",
+        "25 March 2026",
+        "Wed, Mar 25th, 2026",
+        "3/25/2026",
+        "25/03/2026",
+        "2026-03-25T23:30:00-08:00",
+        "'2026-03-25 9:05 pm'",
+        "20260325",
+        "[[2026-03-25]]",
+    ],
+)
 def test_dates_in_any_spelling(written):
     assert parse(f"---\ndate: {written}\n---\ntext\n").date == date(2026, 3, 25)
 
@@ -95,7 +106,8 @@ def test_a_doubtful_date_is_named_and_not_guessed(written, cause):
 
 
 @pytest.mark.parametrize(
-    "path", ["memory/2026-03-02.md", "a/b/2026-03-02-standup.md", "2026_03_02.md", "2026/03/02.md"]
+    "path",
+    ["memory/2026-03-02.md", "a/b/2026-03-02-standup.md", "2026_03_02.md", "202603021230 Zettel.md", "2026/03/02.md"],
 )
 def test_a_daily_log_is_dated_by_its_name(path):
     note = parse("## 2031-01-01 deadline\n- text\n", path)
@@ -183,18 +195,32 @@ RANDOM = "x7Kq2Vb9LmT4wRz8NcY1" + "pHs6DfJ3gUe5AoW0"
 
 @pytest.mark.parametrize(
     "secret",
-    ["ghp_" + RANDOM, "sk-ant-api03-" + RANDOM, "sk_live_" + RANDOM, "AKIA" + "Q7RT2MXL4ZP9WB3C", "hf_" + RANDOM,
-     "xoxb-12345-" + RANDOM, "AIza" + RANDOM[:35], f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"],
-)  # fmt: skip
+    [
+        "ghp_" + RANDOM,
+        "sk-ant-api03-" + RANDOM,
+        "sk_live_" + RANDOM,
+        "AKIA" + "Q7RT2MXL4ZP9WB3C",
+        "hf_" + RANDOM,
+        "xoxb-12345-" + RANDOM,
+        "AIza" + RANDOM[:35],
+        f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
+    ],
+)
 def test_tokens_are_masked(secret):
     assert mask_secrets(f"use `{secret}` now") == "use `[secret]` now"
 
 
 @pytest.mark.parametrize(
     "text",
-    [f"API_KEY={RANDOM}", f"the token is {RANDOM}", f"postgres://app:{RANDOM}@db/x", f"**Password:** {RANDOM[:10]}",
-     f"Authorization: Bearer {RANDOM}"],
-)  # fmt: skip
+    [
+        f"API_KEY={RANDOM}",
+        f"the token is {RANDOM}",
+        f"my wifi password is {RANDOM[:10]}",
+        f"postgres://app:{RANDOM}@db/x",
+        f"**Password:** {RANDOM[:10]}",
+        f"Authorization: Bearer {RANDOM}",
+    ],
+)
 def test_named_secrets_are_masked(text):
     assert RANDOM[:10] not in mask_secrets(text)
 
@@ -208,9 +234,16 @@ def test_a_private_key_is_masked_line_for_line():
 
 @pytest.mark.parametrize(
     "text",
-    ["commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "token: 3fa85f64-5717-4562-b3fc-2c963f66afa6",
-     "see task-oriented-planning-notes-for-2026", "sk-your-key-goes-here-please", "postgres://user:$PASSWORD@db",
-     "password: in the safe", "http://localhost:8080/a@b", f"ghp_{RANDOM} <!-- vault:allow-secret -->"],
-)  # fmt: skip
+    [
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "token: 3fa85f64-5717-4562-b3fc-2c963f66afa6",
+        "see task-oriented-planning-notes-for-2026",
+        "sk-your-key-goes-here-please",
+        "postgres://user:$PASSWORD@db",
+        "password: in the safe",
+        "http://localhost:8080/a@b",
+        f"ghp_{RANDOM} <!-- vault:allow-secret -->",
+    ],
+)
 def test_ordinary_text_is_no_secret(text):
     assert find_secrets(text) == []

@@ -31,6 +31,14 @@ WEDNESDAY = date(2026, 3, 18)
         ("the last 10 days", "2026-03-08", "2026-03-18"),
         ("last summer", "2025-06-01", "2025-08-31"),
         ("since January", "2026-01-01", "2026-03-18"),
+        ("since Monday", "2026-03-16", "2026-03-18"),
+        ("after 2025", "2026-01-01", "2026-03-18"),
+        ("before March", "0001-01-01", "2026-02-28"),
+        ("from March to May", "2025-03-01", "2025-05-31"),
+        ("between January and 3 February 2024", "2024-01-01", "2024-02-03"),
+        ("from 2026-03-01 to 2026-05-31", "2026-03-01", "2026-05-31"),
+        ("Q2 2025", "2025-04-01", "2025-06-30"),
+        ("上周", "2026-03-09", "2026-03-15"),
         ("in 2023", "2023-01-01", "2023-12-31"),
     ],
 )
@@ -41,8 +49,19 @@ def test_a_named_period(words, first, last):
 
 @pytest.mark.parametrize(
     "query",
-    ["may I march on", "port 2024", "version 4.12.9", "OPS-2024-11", "31 June", "01/02/2026", "the spring in the door",
-     "the last week of the course"],
-)  # fmt: skip
+    [
+        "may I march on",
+        "email from Jan",
+        "a friend of April",
+        "the top 10 may change",
+        "port 2024",
+        "version 4.12.9",
+        "OPS-2024-11",
+        "31 June",
+        "01/02/2026",
+        "the spring in the door",
+        "the last week of the course",
+    ],
+)
 def test_words_that_only_look_like_a_date(query):
     assert find_period(query, WEDNESDAY) is None

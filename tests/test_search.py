@@ -71,19 +71,34 @@ def test_quotes_ask_for_a_phrase(notes, mode):
     "query", ["OPS-731", "@acme/ui", "v4.12.9", "web/app.toml", "C++", "C#", "retry_limit", "9fceb02", "getUserName"]
 )
 def test_an_identifier_beats_its_parts(notes, query, mode):
-    notes.write("right.md", "OPS-731 pins @acme/ui 4.12.9 in src/web/app.toml. C++ and C# call getUserName past "
-                "retry_limit at 9fceb02d0ae598e95dc970b74767f19372d61af8.\n")  # fmt: skip
-    notes.write("decoy.md", "9 days, 12 eggs, 4 hens. 731 ops. Vitamin C. A ui for acme. Limit each retry. An app "
-                "for the web, in toml. Get the name of a user.\n")  # fmt: skip
+    notes.write(
+        "right.md",
+        "OPS-731 pins @acme/ui 4.12.9 in src/web/app.toml. C++ and C# call getUserName past "
+        "retry_limit at 9fceb02d0ae598e95dc970b74767f19372d61af8.\n",
+    )
+    notes.write(
+        "decoy.md",
+        "9 days, 12 eggs, 4 hens. 731 ops. Vitamin C. A ui for acme. Limit each retry. An app "
+        "for the web, in toml. Get the name of a user.\n",
+    )
     assert notes.paths(query, mode=mode)[0] == "right.md"
 
 
 @pytest.mark.parametrize(
     "text,query",
-    [("周五把备份迁到新服务器", "服务器备份"), ("猫は台所で寝る", "猫"), ("서버를 옮겼다", "서버"),
-     ("La cre\u0300me brûlée", "CREME brulee"), ("Søren i Łódź", "soren lodz"), ("नमस्ते दुनिया", "नमस्ते"),
-     ("ฉันชอบกินข้าว", "ข้าว"), ("Ｆｕｌｌ Straße", "full strasse"), ("Shipped 🚀", "🚀"), ("She bought it", "buy")],
-)  # fmt: skip
+    [
+        ("周五把备份迁到新服务器", "服务器备份"),
+        ("猫は台所で寝る", "猫"),
+        ("서버를 옮겼다", "서버"),
+        ("La cre\u0300me brûlée", "CREME brulee"),
+        ("Søren i Łódź", "soren lodz"),
+        ("नमस्ते दुनिया", "नमस्ते"),
+        ("ฉันชอบกินข้าว", "ข้าว"),
+        ("Ｆｕｌｌ Straße", "full strasse"),
+        ("Shipped 🚀", "🚀"),
+        ("She bought it", "buy"),
+    ],
+)
 def test_other_scripts_and_word_forms(notes, text, query):
     notes.write("right.md", text)
     notes.write("other.md", FILLER)
@@ -170,9 +185,17 @@ def test_explain_accounts_for_the_whole_score(notes):
 
 @pytest.mark.parametrize(
     "options",
-    [{"query": " "}, {"query": "x" * 30000}, {"limit": 0}, {"mode": "fuzzy"}, {"since": "soon"},
-     {"since": "01/02/2026"}, {"since": "2026", "until": "2025"}, {"source": "web"}],
-)  # fmt: skip
+    [
+        {"query": " "},
+        {"query": "x" * 30000},
+        {"limit": 0},
+        {"mode": "fuzzy"},
+        {"since": "soon"},
+        {"since": "01/02/2026"},
+        {"since": "2026", "until": "2025"},
+        {"source": "web"},
+    ],
+)
 def test_bad_arguments_are_refused(notes, options):
     with pytest.raises(UsageError):
         notes.search(**{"query": "x"} | options)

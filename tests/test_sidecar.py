@@ -124,7 +124,7 @@ def test_absent_frozen_or_killed_it_gives_the_same_output(notes):
         assert "not a note" in notes.run("get", "no.md", code=1).stderr
         process.send_signal(signal.SIGSTOP)
         assert notes.run(*commands[0]).stdout == alone[0]
-        assert "not answering" in state(notes).problem
+        assert "not answering" in notes.run("sidecar", "start", code=1).stderr
         process.kill()
         process.wait()
         assert notes.run(*commands[0]).stdout == alone[0]

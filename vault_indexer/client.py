@@ -2,8 +2,12 @@
 
 A client sends one line of JSON and reads lines until the last. While it works, the sidecar sends a line every
 HEARTBEAT_SECONDS, so silence means that it is frozen and not that the job is long.
+
+A command that writes must never run twice. So the sidecar first says that it is ready, and starts only on the
+client's GO. Until then, the client may give up and run the command itself.
 """
 
+import itertools
 import json
 import os
 import socket
@@ -18,7 +22,10 @@ PROTOCOL = 1
 HEARTBEAT_SECONDS = 0.2
 SILENCE_SECONDS = 1.5
 MAX_REQUEST_BYTES = 4_000_000
+GO = b"go\n"
 _MAX_HEARTBEATS = 600
+_WRITE_SILENCE_SECONDS = 15
+_FORWARDED = ("TZ", "NO_COLOR", "PATH", "EMAIL", "SSH_AUTH_SOCK", "GNUPGHOME", "GPG_TTY")
 # `sockaddr_un` holds 104 bytes on macOS and 108 on Linux.
 _MAX_SOCKET_PATH = 100
 
@@ -28,9 +35,9 @@ Message = dict[str, Any]
 class NoAnswer(Exception):
     """The sidecar is absent, frozen, gone part of the way through, or will not take this request."""
 
-    def __init__(self, reason: str, absent: bool = False) -> None:
+    def __init__(self, reason: str, absent: bool = False, may_have_written: bool = False) -> None:
         super().__init__(reason)
-        self.absent = absent
+        self.absent, self.may_have_written = absent, may_have_written
 
 
 def socket_path(root: str) -> str:
@@ -57,7 +64,7 @@ def encode(message: Message) -> bytes:
 
 def ask(root: str, request: Message, on_news: Callable[[Message], None] | None = None) -> Message:
     """The sidecar's reply. `on_news` gets the lines before it. Raises NoAnswer."""
-    path = socket_path(root)
+    path, has_begun = socket_path(root), False
     try:
         if not is_private(os.path.dirname(path)):
             raise NoAnswer(f"{os.path.dirname(path)} is open to other users")
@@ -66,43 +73,49 @@ def ask(root: str, request: Message, on_news: Callable[[Message], None] | None =
             connection.connect(path)
             connection.sendall(encode({"protocol": PROTOCOL, "version": __version__, **request}))
             with connection.makefile("rb") as lines:
-                for _ in range(_MAX_HEARTBEATS):
+                for _ in itertools.count() if request.get("writes") else range(_MAX_HEARTBEATS):
                     message: Message = json.loads(lines.readline())
                     if "refused" in message:
                         raise NoAnswer(message["refused"], absent=message.get("leaving", False))
                     if "reply" in message:
                         return dict(message["reply"])
-                    if on_news:
+                    if "ready" in message:
+                        connection.settimeout(_WRITE_SILENCE_SECONDS)
+                        connection.sendall(GO)
+                        has_begun = True
+                    elif on_news:
                         on_news(message)
     except (FileNotFoundError, ConnectionRefusedError):
         raise NoAnswer("not running", absent=True) from None
     except (OSError, ValueError, TypeError) as error:
-        raise NoAnswer("not answering" if isinstance(error, TimeoutError) else "it went away") from None
+        reason = "not answering" if isinstance(error, TimeoutError) else "it went away"
+        raise NoAnswer(reason, may_have_written=has_begun) from None
     raise NoAnswer("not finishing")
 
 
 def is_forwarded(name: str) -> bool:
-    """The environment variables that a command must see as its caller set them."""
-    return name in ("TZ", "NO_COLOR")
+    """The environment variables that a command, and the git that it runs, must see as its caller set them."""
+    return name in _FORWARDED or name.startswith("GIT_")
 
 
-def command_request(root: str, arguments: list[str]) -> Message:
+def command_request(root: str, arguments: list[str], writes: bool = False) -> Message:
     return {
         "do": "command",
         "arguments": arguments,
+        "writes": writes,
         "surroundings": surroundings(root),
         "environment": {name: value for name, value in os.environ.items() if is_forwarded(name)},
         "terminals": [sys.stdout.isatty(), sys.stderr.isatty()],
     }
 
 
-def run_command(root: str, arguments: list[str]) -> int:
+def run_command(root: str, arguments: list[str], writes: bool) -> int:
     """Has the sidecar run a command line, prints what that printed, and gives its exit code. Raises NoAnswer."""
 
     def show_progress(news: Message) -> None:
         print(news.get("stderr", ""), end="", file=sys.stderr, flush=True)
 
-    reply = ask(root, command_request(root, arguments), show_progress)
+    reply = ask(root, command_request(root, arguments, writes), show_progress)
     print(reply["stdout"], end="", flush=True)
     print(reply["stderr"], end="", file=sys.stderr)
     return int(reply["code"])

@@ -22,7 +22,7 @@ RULES: dict[str, Rule] = {
 DEFAULTS: dict[str, Any] = {
     f"{name}.{key}": value for name, section in _SECTIONS.items() for key, value in asdict(section).items()
 } | {"default_vault": ""}
-_EXTRA_PATHS = "notes.extra_paths"
+_EXTRA_PATHS, _SCOPES = "notes.extra_paths", "notes.scopes"
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,10 @@ def load_config(root: str | None) -> Config:
                 warnings.append(f"{file}: {key} is ignored, as this file travels; use `vault config set {key} ...`")
             elif not (origin == "vault" and key.startswith("model.") and items["model.endpoint"].value):
                 try:
-                    items[key] = Item(key, _checked(key, value), origin, RULES[key].help)
+                    value = _checked(key, value)
+                    # Tables add up, so that one layer's path rule never drops another's.
+                    merged = items[key].value | value if isinstance(value, dict) else value
+                    items[key] = Item(key, merged, origin, RULES[key].help)
                 except ValueError as error:
                     raise ConfigError(f"{file}: {error}; correct it there or with `vault config set`") from None
     sections = {
@@ -93,8 +96,14 @@ def load_config(root: str | None) -> Config:
 def plan_set(root: str | None, key: str, words: Sequence[str]) -> list[Edit]:
     """The edits that give `key` the value typed as `words`: in the user's config if there is no `root`."""
     key, name = _split_key(key)
+    if key == "model.name" and root and not _uses_endpoint(root) and _is_misspelt_preset(" ".join(words)):
+        raise UsageError(
+            f"there is no such preset or file; the presets are {', '.join(PRESET_NAMES)}. "
+            "For an endpoint's model, set model.endpoint first"
+        )
     try:
-        value = _checked(key, {name: _real(" ".join(words))} if name else _from_words(key, words))
+        text = " ".join(words)
+        value = _checked(key, {name: _real(text) if key == _EXTRA_PATHS else text} if name else _from_words(key, words))
     except ValueError as error:
         raise UsageError(str(error)) from None
     path = [*key.split("."), *filter(None, [name])]
@@ -108,7 +117,8 @@ def plan_set(root: str | None, key: str, words: Sequence[str]) -> list[Edit]:
 
 
 def plan_unset(root: str | None, key: str) -> list[Edit]:
-    path = [part for piece in _split_key(key) for part in piece.split(".") if part]
+    key, name = _split_key(key)
+    path = [*key.split("."), *filter(None, [name])]
     origins = ("vault", "device") if root and key != "default_vault" else ("user",)
     return [_edit(origin, root, path, None) for origin in origins]
 
@@ -149,6 +159,10 @@ def _edit(origin: str, root: str | None, path: list[str], value: object) -> Edit
         raise ConfigError(f"{file}: {path[0]} must be a table, written [{path[0]}]; correct it in an editor") from None
 
 
+def _is_misspelt_preset(name: str) -> bool:
+    return name.isalpha() and name.lower() not in PRESET_NAMES and not os.path.exists(name)
+
+
 def _uses_endpoint(root: str) -> bool:
     try:
         return bool(load_config(root).settings.model.endpoint)
@@ -172,9 +186,10 @@ def _flatten(table: Mapping[str, object]) -> Iterator[tuple[str, object]]:
 
 
 def _split_key(key: str) -> tuple[str, str]:
-    """The setting, and for `notes.extra_paths.NAME` the name."""
-    if key.lower().startswith(_EXTRA_PATHS + "."):
-        return _EXTRA_PATHS, key[len(_EXTRA_PATHS) + 1 :]
+    """The setting, and for one that is a table, such as `notes.extra_paths.NAME`, the name in it."""
+    for table in (_EXTRA_PATHS, _SCOPES):
+        if key.lower().startswith(table + "."):
+            return table, key[len(table) + 1 :]
     if key.lower() not in RULES:
         raise UsageError(_unknown(key))
     return key.lower(), ""
@@ -238,7 +253,12 @@ def _checked(key: str, value: object) -> Any:
         if any(each.strip() == "!" or each.endswith("\\") for each in values):
             raise ValueError(f"{key} takes .gitignore patterns, with / between folders")
         return tuple(values)
-    if isinstance(default, dict):
+    if key == _SCOPES:
+        if not isinstance(value, dict) or not all(isinstance(scope, str) and scope.strip() for scope in value.values()):
+            raise ValueError(f"{key} maps patterns to scopes; set {key}.PATTERN to a scope")
+        _checked("notes.exclude", list(value))
+        return value
+    if key == _EXTRA_PATHS:
         if not isinstance(value, dict) or not all(
             re.fullmatch(r"[\w-]+", name) and isinstance(path, str) and os.path.isabs(os.path.expanduser(path))
             for name, path in value.items()

@@ -37,5 +37,17 @@ class Busy(VaultError):
     """Another process holds a lock for longer than we wait."""
 
 
+class Refused(VaultError):
+    """A write would leak a secret, lose text or leave the vault. Nothing was changed."""
+
+
+class Conflict(Refused):
+    """A file is no longer what the change was based on."""
+
+
+class NeedsCaller(Exception):
+    """A command that the sidecar was given needs its caller's stdin, and has done nothing yet."""
+
+
 class GitError(VaultError):
     """Git is missing or refused."""

@@ -8,7 +8,8 @@ import sys
 from vault_indexer import client, places
 from vault_indexer.errors import VaultError
 
-_SERVED = ("search", "get", "status")
+_READS = ("search", "get", "status", "lookup", "show", "list")
+_WRITES = ("store", "log")
 
 
 def main() -> None:
@@ -29,10 +30,14 @@ def main() -> None:
 def _run(arguments: list[str]) -> int:
     given, rest = _split_vault_option(arguments)
     wants_sidecar = False
-    if rest and rest[0] in _SERVED and not {"-h", "--help"}.intersection(rest):
+    if rest and rest[0] in _READS + _WRITES and not {"-h", "--help"}.intersection(rest):
         try:
-            return client.run_command(places.find_vault(given), rest)
+            return client.run_command(places.find_vault(given, reading=rest[0] in _READS), rest, rest[0] in _WRITES)
         except client.NoAnswer as silence:
+            if silence.may_have_written:
+                return _fail(
+                    rest, "the sidecar stopped in the middle of this write; see `vault history` before repeating it"
+                )
             wants_sidecar = silence.absent and rest[0] == "search"
         except (VaultError, FileNotFoundError):
             pass  # The full command line reports it properly.
@@ -48,6 +53,13 @@ def _run(arguments: list[str]) -> int:
 
         start_on_demand(places.find_vault(given))
     return code
+
+
+def _fail(arguments: list[str], message: str) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    if "--json" in arguments:
+        print(client.encode({"error": message}).decode(), end="")
+    return 1
 
 
 def _split_vault_option(arguments: list[str]) -> tuple[str | None, list[str]]:

@@ -88,8 +88,16 @@ def state_folder(root: str) -> str:
     return os.path.join(_user_folder("state"), "vaults", vault_key(root))
 
 
+def journal_folder(root: str) -> str:
+    """Empty unless a change is under way or was interrupted."""
+    return os.path.join(state_folder(root), "journal")
+
+
 def make_private(folder: str) -> str:
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    if not os.path.isdir(folder):
+        if f"/{APP}/" in folder:  # `makedirs` gives the mode only to the last folder.
+            make_private(os.path.dirname(folder))
+        os.makedirs(folder, mode=0o700, exist_ok=True)
     return folder
 
 

@@ -41,6 +41,9 @@ class NotesSettings:
     extra_paths: dict[str, str] = _setting(  # noqa: RUF009
         {}, "Folders outside the vault to search as docs, by name; they appear as @name/", personal=True
     )
+    scopes: dict[str, str] = _setting(  # noqa: RUF009
+        {}, "The scope of notes that name none, by .gitignore pattern; the last match wins"
+    )
     max_bytes: int = _setting(4_000_000, "Larger notes are skipped and named", between=(1, 32_000_000))
     language: str = _setting("english", "Whose word endings and stop words keywords ignore", choices=tuple(LANGUAGES))
 
@@ -76,9 +79,7 @@ class SearchSettings:
         0.3, "MMR: the share of its score that an entry loses to each near-duplicate above it", between=(0, 1)
     )
     candidates: int = _setting(100, "How many entries each signal puts forward for scoring", between=(10, 5000))
-    embed_seconds: float = _setting(
-        5.0, "How long a search spends embedding new text before it answers", between=(0, 3600)
-    )
+    embed_seconds: float = _setting(5.0, "How long a search embeds new text, if no sidecar is at it", between=(0, 3600))
 
 
 @dataclass(frozen=True)

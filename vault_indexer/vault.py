@@ -13,11 +13,21 @@ from vault_indexer.config import Config
 from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.search.filters import Day, Filters, Names, days_of
+from vault_indexer.search.audience import Audience
+from vault_indexer.search.filters import Day, Filters, Names, as_names, days_of
 from vault_indexer.search.results import Found
 from vault_indexer.search.searcher import search
+from vault_indexer.search.validity import Validity
 
 if TYPE_CHECKING:
+    from vault_indexer.memory.access import Access
+    from vault_indexer.memory.daily import Logged
+    from vault_indexer.memory.facts import Facts
+    from vault_indexer.memory.forgetting import Forgotten
+    from vault_indexer.memory.linking import Links
+    from vault_indexer.memory.notebook import Notebook
+    from vault_indexer.memory.past import History
+    from vault_indexer.memory.scoping import Scopes
     from vault_indexer.memory.setup import Initialised
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.excerpts import Excerpt
@@ -26,27 +36,39 @@ Folder = str | os.PathLike[str]
 
 
 class Vault:
-    """A folder of markdown. Every read sees the files as they are when it begins."""
+    """A folder of markdown. Every read sees the files as they are when it begins, and every write is one commit.
 
-    def __init__(self, library: Library, sidecar: Callable[[], SidecarStatus] | None = None) -> None:
-        self._library = library
-        self._sidecar = sidecar
+    Each method that writes takes `dry_run`, and then gives the change as a `diff` and touches nothing.
+    """
+
+    def __init__(
+        self,
+        library: Library,
+        by: str = "api",
+        audience: Audience | None = None,
+        sidecar: Callable[[], SidecarStatus] | None = None,
+    ) -> None:
+        self._library, self._by, self._audience, self._sidecar = library, by, audience or Audience(), sidecar
 
     @classmethod
-    def open(cls, folder: Folder | None = None, *, progress: Progress = no_progress) -> Self:
-        """Any folder will do. Without one, the vault is found as the command line finds it."""
-        return cls(Library(places.find_vault(folder), progress))
+    def open(cls, folder: Folder | None = None, *, by: str = "api", progress: Progress = no_progress) -> Self:
+        """Any folder will do; without one, it is found as the command line finds it. Commits name `by`."""
+        return cls(Library(places.find_vault(folder), progress), by)
 
     @staticmethod
-    def init(folder: Folder) -> Initialised:
+    def init(folder: Folder, *, by: str = "api", dry_run: bool = False) -> Initialised:
         """Adds the starter files that are missing, and commits them."""
         from vault_indexer.memory.setup import initialise
+        from vault_indexer.memory.writer import Writer
 
         root = os.path.realpath(os.path.expanduser(folder))
         if os.path.exists(root) and not os.path.isdir(root):
             raise UsageError(f"{folder} is a file; give a folder")
-        os.makedirs(root, exist_ok=True)
-        return initialise(root)
+        return initialise(Writer(root, by), dry_run)
+
+    def seen_by(self, scope: str | None = None, *, shared: bool = False) -> Self:
+        """The same open vault, limited to `scope` and global, or to what is shared. Nothing widens it again."""
+        return type(self)(self._library, self._by, self._audience.narrowed(scope, shared), self._sidecar)
 
     @property
     def root(self) -> str:
@@ -70,7 +92,7 @@ class Vault:
         """Returns when keywords and vectors are complete, or says in `degraded` why the vectors cannot be."""
         from vault_indexer.reports import index_fully
 
-        return index_fully(self._library, rebuild)
+        return index_fully(self._settled(), rebuild)
 
     def search(
         self,
@@ -81,6 +103,10 @@ class Vault:
         *,
         since: Day = None,
         until: Day = None,
+        as_of: Day = None,
+        include_superseded: bool = False,
+        scope: str | None = None,
+        shared: bool = False,
         tag: Names = None,
         category: Names = None,
         path: Names = None,
@@ -88,25 +114,67 @@ class Vault:
         explain: bool = False,
     ) -> Found:
         """`today` anchors words such as "last week". Filters apply before the list is cut to `limit`."""
+        library, audience = self._settled(), self._audience.narrowed(scope, shared)
         day = days_of(today, date.today()).first if today else date.today()
-        filters = Filters.parse(day, since, until, tag, category, path, source)
-        return search(self._library, query, filters.condition(self._library.layout()), limit, mode, day, explain)
+        paths = [library.tree.relative(each) for each in as_names(path)]
+        condition = Filters.parse(day, since, until, tag, category, paths, source).condition(library.layout())
+        condition &= audience.condition("e.scope") & Validity.parse(as_of, include_superseded, day).entries()
+        return search(library, query, condition, audience, limit, mode, day, explain)
 
     def get(self, target: str) -> Excerpt:
         """Lines of a note: `PATH`, `PATH:FIRST-LAST`, or a fact's id or a unique prefix of it."""
-        from vault_indexer.search.excerpts import Target, path_of_id, read_excerpt
+        from vault_indexer.notes.references import Target
+        from vault_indexer.search.excerpts import open_page
 
-        library, wanted = self._library, Target.parse(target)
-        if wanted.is_path:
-            path = library.tree.note_path(wanted.name)
-        else:
-            path = library.read(lambda snapshot: path_of_id(snapshot.catalog, wanted.name))
-        return read_excerpt(library.tree, path, wanted, library.settings.notes.max_bytes)
+        wanted = Target.parse(target)
+        return open_page(self._settled(), self._audience, wanted).excerpt(wanted)
 
     def status(self) -> Status:
         from vault_indexer.reports import sidecar_status, status_of
 
-        return status_of(self._library, self._sidecar() if self._sidecar else sidecar_status(self.root))
+        return status_of(self._settled(), self._sidecar() if self._sidecar else sidecar_status(self.root))
+
+    def log(self, text: str, *, scope: str | None = None, dry_run: bool = False, allow_secret: bool = False) -> Logged:
+        """Appends to the log of the local day."""
+        from vault_indexer.memory.daily import append_to_log
+
+        return append_to_log(self._access, text, scope, dry_run, allow_secret)
+
+    def forget(self, target: str, *, dry_run: bool = False) -> Forgotten:
+        """Removes a fact, a note, or `PATH:FIRST-LAST`. Git history still holds the text."""
+        from vault_indexer.memory.forgetting import forget
+
+        return forget(self._access, target, dry_run)
+
+    @property
+    def facts(self) -> Facts:
+        from vault_indexer.memory.facts import Facts
+
+        return Facts(self._access)
+
+    @property
+    def notes(self) -> Notebook:
+        from vault_indexer.memory.notebook import Notebook
+
+        return Notebook(self._access)
+
+    @property
+    def links(self) -> Links:
+        from vault_indexer.memory.linking import Links
+
+        return Links(self._access)
+
+    @property
+    def scopes(self) -> Scopes:
+        from vault_indexer.memory.scoping import Scopes
+
+        return Scopes(self._access)
+
+    @property
+    def history(self) -> History:
+        from vault_indexer.memory.past import History
+
+        return History(self._access)
 
     def close(self) -> None:
         self._library.close()
@@ -116,3 +184,19 @@ class Vault:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.close()
+
+    @property
+    def _access(self) -> Access:
+        from vault_indexer.memory.access import Access
+        from vault_indexer.memory.writer import Writer
+
+        return Access(self._settled(), self._audience, Writer(self.root, self._by))
+
+    def _settled(self) -> Library:
+        """With any change that a crash interrupted finished or dropped, so that no read sees half of one."""
+        journal = places.journal_folder(self.root)
+        if os.path.isdir(journal) and os.listdir(journal):
+            from vault_indexer.memory.writer import Writer
+
+            Writer(self.root, self._by).settle()
+        return self._library

@@ -1,6 +1,7 @@
 """The measurements. The two sides of a ratio take turns, so that a busy moment slows both."""
 
 import compileall
+import itertools
 import os
 import platform
 import random
@@ -9,13 +10,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
 from vault_indexer.benchmark.report import Report
 from vault_indexer.benchmark.subject import Subject, cpu_seconds, resident_megabytes, run, seconds
+from vault_indexer.errors import VaultError
+from vault_indexer.memory.change import Change
+from vault_indexer.memory.setup import initialise
+from vault_indexer.memory.writer import Writer
 from vault_indexer.models import fetch
 from vault_indexer.models.spec import PRESETS
 from vault_indexer.progress import Progress
@@ -25,6 +30,9 @@ LARGE_FACTOR = 10
 _SETTLE_SECONDS = 2.2
 _IDLE_SECONDS_A_ROUND = 0.5
 _THINKING_SECONDS = 0.05
+# So that the sidecar's indexing of one write slows neither the next nor the yardstick.
+_INDEXING_SECONDS = 0.3
+_GIT_CONFIG = "[user]\nname = benchmark\nemail = benchmark@localhost\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
 
 
 @dataclass(frozen=True)
@@ -51,14 +59,19 @@ def run_benchmark(plan: Plan, progress: Progress) -> Report:
         time.sleep(_SETTLE_SECONDS)
         suite = _Suite(plan, report, small, large, model)
         steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog, suite.endurance]
+        steps += [suite.storing, suite.bulk_change]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()
     return report
 
 
-def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
-    times = [[seconds(work) for work in works] for _ in range(rounds)]
+def medians(rounds: int, *works: Callable[[], object], pause: float = 0) -> list[float]:
+    def timed(work: Callable[[], object]) -> float:
+        time.sleep(pause)
+        return seconds(work)
+
+    times = [[timed(work) for work in works] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
@@ -138,6 +151,47 @@ class _Suite:
         self.report.compare("query p95 while a backlog is being embedded", "idle", busy, idle, 5)
         self.report.note(f"backlog embedded during those queries, of {before:,}", before - left, "entries")
 
+    def storing(self) -> None:
+        large, root, counter = self.large, str(self.large.root), itertools.count()
+        _start_repository(large.root)
+
+        def bare_commit() -> None:
+            name = f"memory/fact/bare-{next(counter)}.txt"
+            (large.root / name).write_text(large.writer.sentence())
+            run(["git", "-C", root, "add", name])
+            run(["git", "-C", root, "commit", "--quiet", "-m", "bare"])
+
+        def store() -> None:
+            if not large.command("store", large.writer.sentence())["commit"]:
+                raise VaultError("a measured `store` was not committed")
+
+        def start_python() -> None:
+            run([sys.executable, "-c", "pass"])
+
+        for setting, sidecar in (("sidecar running", large.sidecar), ("no sidecar", nullcontext)):
+            with sidecar():
+                ours, git, start = medians(self.plan.rounds, store, bare_commit, start_python, pause=_INDEXING_SECONDS)
+            work = f"`vault store`, large, {setting}, whole process less Python's start"
+            self.report.compare(work, "`git add` and `git commit`", ours - start, git, 3)
+
+    def bulk_change(self) -> None:
+        def timed(files: int) -> float:
+            root = self.small.root.with_name(f"bulk-{files}")
+            _start_repository(root)
+
+            def plan(change: Change) -> None:
+                change.describe("benchmark", "Add many facts")
+                for number in range(files):
+                    change.write(f"memory/fact/{number}.md", self.small.writer.sentence().encode())
+
+            taken = seconds(Writer(str(root), "benchmark").apply, plan)
+            if run(["git", "-C", str(root), "show", "--format=", "--name-only"]).count("\n") != files:
+                raise VaultError("a measured change was not one commit")
+            return taken
+
+        few = self.plan.files // 2
+        self.report.compare(f"a change of {10 * few:,} files", f"{few:,} files", timed(10 * few), timed(few), 12)
+
     def endurance(self) -> None:
         large, report, edits = self.large, self.report, self.plan.edits
         notes = sorted((large.root / "memory").glob("*.md"))
@@ -158,6 +212,12 @@ class _Suite:
             report.note("sidecar CPU when idle", 100 * (cpu_seconds(pid) - before) / idle, "% of a core")
 
 
+def _start_repository(root: Path) -> None:
+    initialise(Writer(str(root), "benchmark"), dry_run=False)
+    for command in (["add", "--all"], ["commit", "--quiet", "--allow-empty", "-m", "notes"], ["gc", "--quiet"]):
+        run(["git", "-C", str(root), *command])
+
+
 @contextmanager
 def _private_home() -> Iterator[Path]:
     """Keeps the user's config out of the measurements, and the measurements out of the user's cache."""
@@ -166,6 +226,8 @@ def _private_home() -> Iterator[Path]:
         home = Path(folder).resolve()
         os.environ.update(VAULT_MODELS_DIR=places.models_folder(), VAULT_SIDECAR="off")
         os.environ.update({f"XDG_{kind.upper()}_HOME": str(home / kind) for kind in ("cache", "config", "state")})
+        (home / "gitconfig").write_text(_GIT_CONFIG)
+        os.environ["GIT_CONFIG_GLOBAL"] = str(home / "gitconfig")
         os.environ.pop(places.BLAS_THREADS, None)  # Our own setting, which the yardsticks would not have.
         try:
             yield home

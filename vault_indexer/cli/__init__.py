@@ -11,18 +11,29 @@ from vault_indexer.cli.session import Session
 from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.vault import Vault
 
-# Each command's module, in the order of `--help`.
-_COMMANDS = {
-    "search": "reading",
-    "get": "reading",
-    "status": "indexing",
-    "init": "setup",
-    "index": "indexing",
-    "config": "setup",
-    "watch": "watching",
-    "sidecar": "watching",
-    "benchmark": "measuring",
+# As `--help` groups them, each with its module.
+_GROUPS = {
+    "Find": {"search": "reading", "get": "reading", "lookup": "browsing", "show": "browsing", "list": "browsing"},
+    "Write": dict.fromkeys(("store", "log", "update", "confirm", "edit", "mv", "forget"), "writing"),
+    "Look back": dict.fromkeys(("history", "provenance", "undo", "checkpoint"), "past"),
+    "Organise": {
+        "link": "linking",
+        "graph": "linking",
+        "scope": "scoping",
+        "categories": "browsing",
+        "stats": "browsing",
+    },
+    "Set up": {
+        "init": "setup",
+        "config": "setup",
+        "status": "indexing",
+        "index": "indexing",
+        "watch": "watching",
+        "sidecar": "watching",
+        "benchmark": "measuring",
+    },
 }
+_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
 
 class _Commands(click.Group):
@@ -30,10 +41,17 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"{__name__}.{_COMMANDS[cmd_name]}"), f"{cmd_name}_command")
-        return command
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), _load(name).get_short_help_str(66)) for name in names])
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), f"{name}_command")
+    return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -52,6 +70,10 @@ def run(arguments: Sequence[str], warm: Vault | None = None) -> int:
     except click.Abort:
         return 130
     except click.ClickException as error:
+        if isinstance(error, click.NoSuchOption) and error.option_name == "--vault":
+            error = click.UsageError("put --vault DIR before the command's name", error.ctx)
+        elif isinstance(error, click.NoSuchOption):
+            error = click.UsageError(f"{error.format_message()} Text that starts with - goes after --.", error.ctx)
         error.show()
         message, code = error.format_message(), error.exit_code
     except (VaultError, OSError) as error:

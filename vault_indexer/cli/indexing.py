@@ -2,7 +2,8 @@
 
 import click
 
-from vault_indexer.cli.output import count, json_option, print_json, say, table, warn
+from vault_indexer.cli.options import json_option
+from vault_indexer.cli.output import count, print_json, say, table, warn
 from vault_indexer.cli.session import open_vault
 from vault_indexer.reports import Contents, SidecarStatus
 
@@ -38,7 +39,7 @@ def status_command(as_json: bool) -> None:
     model, pending = status.model, status.pending_vectors
     where = f" at {model.endpoint}" if model.endpoint else "" if model.available else " (not on this device)"
     backlog = f"{count(pending, 'entry', 'entries')} to embed"
-    backlog += "" if status.sidecar.running else "; `vault index` does it now"
+    backlog += "" if status.sidecar.running else "; run `vault index`"
     table(
         [
             ("Vault", f"{status.root} ({status.layout} layout)"),

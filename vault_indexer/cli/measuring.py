@@ -3,7 +3,8 @@
 import click
 
 from vault_indexer.benchmark.suite import Plan, run_benchmark
-from vault_indexer.cli.output import ProgressLine, json_option, print_json, say
+from vault_indexer.cli.options import json_option
+from vault_indexer.cli.output import ProgressLine, print_json, say
 
 
 @click.command("benchmark", context_settings={"show_default": True})

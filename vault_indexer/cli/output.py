@@ -8,8 +8,6 @@ import click
 
 from vault_indexer.plain import to_plain
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
 # A note must not be able to move the cursor or retitle the terminal.
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\ufffd")
 _QUIET_SECONDS = 0.5

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from vault_indexer.cli.output import count, json_option, print_json, printable, warn
+from vault_indexer.cli.options import audience_options, json_option, time_options
+from vault_indexer.cli.output import count, print_json, printable, warn
 from vault_indexer.cli.session import open_vault
 from vault_indexer.search.results import Result
 
@@ -25,6 +26,8 @@ from vault_indexer.search.results import Result
 @click.option("--category", multiple=True, help="In this category. Repeat to allow several.")
 @click.option("--path", multiple=True, help="In this note or folder, or matching this pattern.")
 @click.option("--source", multiple=True, metavar="[memory|docs]", help="From this source.")
+@time_options
+@audience_options
 @click.option("--explain", is_flag=True, help="Show each signal's part in the scores, and each stage's time.")
 @json_option
 def search_command(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -48,7 +51,7 @@ def search_command(query: tuple[str, ...], as_json: bool, **options: Any) -> Non
         stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in explanation.milliseconds.items())
         click.secho(f"{count(explanation.candidates, 'candidate')}; milliseconds: {stages}", dim=True)
     if found.degraded:
-        warn(("Searched by keyword only: " if found.mode == "keyword" else "") + found.degraded)
+        warn(("Searched by keyword only: " if found.mode != options["mode"] else "") + found.degraded)
 
 
 def _print_result(result: Result) -> None:
@@ -76,6 +79,7 @@ def _highlighted(text: str, matches: list[tuple[int, int]]) -> str:
 
 @click.command("get")
 @click.argument("target")
+@audience_options
 @json_option
 def get_command(target: str, as_json: bool) -> None:
     """Print a note, or some of its lines.

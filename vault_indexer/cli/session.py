@@ -10,11 +10,15 @@ from vault_indexer import places
 from vault_indexer.cli.output import ProgressLine, warn
 from vault_indexer.vault import Vault
 
+BY = "cli"
+
 
 @dataclass
 class Session:
     warm: Vault | None
     folder: str | None = None
+    scope: str | None = None
+    shared: bool = False
 
 
 def session() -> Session:
@@ -29,9 +33,9 @@ def vault_root(reading: bool = True) -> str:
 @contextmanager
 def open_vault(reading: bool = True) -> Iterator[Vault]:
     with ExitStack() as stack:
-        vault = session().warm or stack.enter_context(Vault.open(vault_root(reading)))
+        vault = session().warm or stack.enter_context(Vault.open(vault_root(reading), by=BY))
         vault.progress = progress = ProgressLine()
         stack.callback(progress.clear)
         for warning in vault.config.warnings:
             warn(warning)
-        yield vault
+        yield vault.seen_by(session().scope, shared=session().shared)

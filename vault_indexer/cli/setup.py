@@ -5,11 +5,13 @@ import os
 
 import click
 
-from vault_indexer.cli.output import json_option, print_json, printable, say, warn
-from vault_indexer.cli.session import session, vault_root
+from vault_indexer.cli.options import json_option, write_options
+from vault_indexer.cli.output import print_json, printable, say, warn
+from vault_indexer.cli.saving import report
+from vault_indexer.cli.session import BY, session, vault_root
 from vault_indexer.config import Config, load_config
 from vault_indexer.errors import VaultUnavailable
-from vault_indexer.memory.configure import Configured, configure
+from vault_indexer.memory.configure import configure
 from vault_indexer.vault import Vault
 
 user_option = click.option("--user", is_flag=True, help="For all your vaults, in your own config.")
@@ -17,18 +19,13 @@ user_option = click.option("--user", is_flag=True, help="For all your vaults, in
 
 @click.command("init")
 @click.argument("folder", metavar="[DIR]", required=False)
-@json_option
-def init_command(folder: str | None, as_json: bool) -> None:
+@write_options
+def init_command(folder: str | None, dry_run: bool, as_json: bool) -> None:
     """Make a folder a vault, adding only what is missing."""
-    done = Vault.init(folder or session().folder or os.environ.get("VAULT_DIR") or ".")
-    if as_json:
-        print_json(done)
-        return
-    say(f"Added {', '.join(done.added)} in {done.root}" if done.added else f"{done.root} is a vault already.")
-    if done.added and ".gitignore" in done.kept:
-        warn("Your .gitignore is as it was; see that it covers .env and key files.")
-    if done.uncommitted:
-        warn(f"Saved, but not committed: {done.uncommitted}")
+    done = Vault.init(folder or session().folder or os.environ.get("VAULT_DIR") or ".", by=BY, dry_run=dry_run)
+    advice = "Your .gitignore is as it was; see that it covers .env and key files." * (".gitignore" in done.kept)
+    summary = f"Added {', '.join(done.added)} in {done.root}"
+    report(done, as_json, summary, advice, unchanged=f"{done.root} is a vault already.")
 
 
 @click.group("config", invoke_without_command=True)
@@ -72,29 +69,25 @@ def get(key: str, as_json: bool) -> None:
 @click.argument("key")
 @click.argument("value", nargs=-1, required=True)
 @user_option
-@json_option
-def set_(key: str, value: tuple[str, ...], user: bool, as_json: bool) -> None:
+@write_options
+def set_(key: str, value: tuple[str, ...], user: bool, dry_run: bool, as_json: bool) -> None:
     """Change one setting, keeping the file's comments. Give a list as several values."""
-    _report(configure(_root_to_edit(key, user), key, value), as_json)
+    _configure(key, value, user, dry_run, as_json)
 
 
 @config_command.command()
 @click.argument("key")
 @user_option
-@json_option
-def unset(key: str, user: bool, as_json: bool) -> None:
+@write_options
+def unset(key: str, user: bool, dry_run: bool, as_json: bool) -> None:
     """Return one setting to its default."""
-    _report(configure(_root_to_edit(key, user), key, None), as_json)
+    _configure(key, None, user, dry_run, as_json)
 
 
 def _wants_json(as_json: bool) -> bool:
     """`--json` may stand after `config` or after its subcommand."""
     group = click.get_current_context().parent
     return as_json or bool(group and group.params.get("as_json"))
-
-
-def _root_to_edit(key: str, user: bool) -> str | None:
-    return None if user or key == "default_vault" else vault_root(reading=False)
 
 
 def _config() -> Config:
@@ -109,10 +102,15 @@ def _config() -> Config:
     return config
 
 
-def _report(done: Configured, as_json: bool) -> None:
-    if _wants_json(as_json):
-        print_json(done)
-        return
-    say(f"Changed {done.key} in {' and '.join(done.files)}" if done.files else "Nothing to change.")
-    if done.uncommitted:
-        warn(f"Saved, but not committed: {done.uncommitted}")
+def _configure(key: str, words: tuple[str, ...] | None, user: bool, dry_run: bool, as_json: bool) -> None:
+    root = None if user or key == "default_vault" else vault_root(reading=False)
+    done = configure(root, key, words, dry_run, BY)
+    files = " and ".join(done.files)
+    summary = f"Changed {done.key} in {files}" if files else ""
+    report(
+        done,
+        _wants_json(as_json),
+        summary,
+        unchanged=summary,
+        preview=f"Dry run: it would change {files or 'nothing'}.",
+    )

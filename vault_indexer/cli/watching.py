@@ -4,7 +4,8 @@ import click
 
 from vault_indexer.cli import run
 from vault_indexer.cli.indexing import sidecar_rows
-from vault_indexer.cli.output import json_option, print_json, say, table, warn
+from vault_indexer.cli.options import json_option
+from vault_indexer.cli.output import print_json, say, table, warn
 from vault_indexer.cli.session import vault_root
 from vault_indexer.reports import sidecar_status
 from vault_indexer.sidecar import control, service

@@ -3,8 +3,9 @@
 import json
 from itertools import filterfalse, islice
 
-from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, NO_VECTOR, Catalog, as_list
+from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, Catalog, as_list
 from vault_indexer.index.index import Snapshot
+from vault_indexer.index.schema import NO_VECTOR
 from vault_indexer.index.vectors import VectorIndex
 from vault_indexer.notes.inline import meaning_of
 

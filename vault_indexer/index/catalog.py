@@ -4,10 +4,8 @@ Each version of a note gets a new id, and an entry's id is its note's id and its
 therefore consecutive, and anything derived catches up by reading the ids above the last that it saw.
 """
 
-import hashlib
 import json
 import sqlite3
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,28 +15,10 @@ from typing import Any, NamedTuple
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.database import connect, transaction
-from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.model import Entry, Note
+from vault_indexer.index.schema import POSITION_BITS, SCHEMA, TABLES_BY_NOTE, checksum, first_entry, insert_note
+from vault_indexer.notes.model import Note
 from vault_indexer.notes.walk import Stamp
 
-POSITION_BITS = 24
-NO_VECTOR = 0
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS notes (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, generation INTEGER, path TEXT UNIQUE, stamp TEXT, digest TEXT,
-    trusted INTEGER, mtime INTEGER, entries INTEGER, skipped TEXT, warnings TEXT, fact_id TEXT, date TEXT,
-    category TEXT, tags TEXT, names TEXT, fields TEXT);
-CREATE INDEX IF NOT EXISTS notes_by_generation ON notes (generation);
-CREATE INDEX IF NOT EXISTS notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
-CREATE TABLE IF NOT EXISTS entries (
-    id INTEGER PRIMARY KEY, kind TEXT, section INTEGER, date TEXT, text_key INTEGER, size INTEGER, scope TEXT,
-    tags TEXT, start_line INTEGER, end_line INTEGER, checksum INTEGER, headings TEXT, table_header TEXT, text TEXT);
-CREATE INDEX IF NOT EXISTS entries_by_text ON entries (text_key);
-CREATE TABLE IF NOT EXISTS links (entry INTEGER, target TEXT, PRIMARY KEY (entry, target)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS retired (note INTEGER PRIMARY KEY, generation INTEGER);
-"""
 ENTRY_TO_NOTE = f"entries e CROSS JOIN notes n ON n.id = e.id >> {POSITION_BITS}"
 NOTE_TO_ENTRIES = (
     f"notes n CROSS JOIN entries e ON e.id >= n.id << {POSITION_BITS} AND e.id < (n.id + 1) << {POSITION_BITS}"
@@ -91,17 +71,10 @@ class Quote(NamedTuple):
     date: str | None
     tags: tuple[str, ...]
     links: tuple[str, ...]
-    scope: str | None
+    scope: str
+    note_scope: str
     fact_id: str | None
     category: str | None
-
-
-def note_of(entry_id: int) -> int:
-    return entry_id >> POSITION_BITS
-
-
-def first_entry(note_id: int) -> int:
-    return note_id << POSITION_BITS
 
 
 def as_list(values: Iterable[object]) -> str:
@@ -120,7 +93,7 @@ class Catalog:
             # Truncating the journal spares a directory sync on each commit.
             self.db.execute("PRAGMA journal_mode = TRUNCATE")
             if not self.db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                self.db.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+                self.db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
         except BaseException:
             self.db.close()
             raise
@@ -169,38 +142,14 @@ class Catalog:
     def remove(self, note_id: int, generation: int) -> None:
         span = first_entry(note_id), first_entry(note_id + 1)
         self.db.execute("DELETE FROM entries WHERE id >= ? AND id < ?", span)
-        self.db.execute("DELETE FROM links WHERE entry >= ? AND entry < ?", span)
+        for table in TABLES_BY_NOTE:
+            self.db.execute(f"DELETE FROM {table} WHERE note = ?", (note_id,))
         self.db.execute("DELETE FROM notes WHERE id = ?", (note_id,))
         self.db.execute("INSERT INTO retired VALUES (?, ?)", (note_id, generation))
 
     def add(self, note: Note, stamp: Stamp, digest: str, trusted: bool, skipped: str | None, generation: int) -> None:
-        row = {
-            "generation": generation,
-            "path": note.path,
-            "stamp": stamp_text(stamp),
-            "digest": digest,
-            "trusted": trusted,
-            "mtime": stamp[1] // 10**9,
-            "entries": sum(entry.kind != "section" for entry in note.entries),
-            "skipped": skipped,
-            "warnings": "\n".join(note.warnings) or None,
-            "fact_id": note.id,
-            "date": note.date and note.date.isoformat(),
-            "category": note.category,
-            "tags": _tag_text(note.tags),
-            "names": note.names,
-            "fields": json.dumps(note.values),
-        }
-        cursor = self.db.execute(f"INSERT INTO notes ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-        first = first_entry(cursor.lastrowid or 0)
-        self.db.executemany(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (_entry_row(note, first, position) for position in range(len(note.entries))),
-        )
-        self.db.executemany(
-            "INSERT INTO links VALUES (?, ?)",
-            ((first + position, target) for position, entry in enumerate(note.entries) for target in entry.links),
-        )
+        about_file = {"stamp": stamp_text(stamp), "bytes": stamp[0], "mtime": stamp[1] // 10**9, "digest": digest}
+        insert_note(self.db, note, about_file | {"trusted": trusted, "skipped": skipped, "generation": generation})
 
     def retired_since(self, generation: int) -> list[int]:
         return [row[0] for row in self.db.execute("SELECT note FROM retired WHERE generation > ?", (generation,))]
@@ -254,8 +203,9 @@ class Catalog:
     def quotes(self, ids: Sequence[int]) -> list[Quote]:
         rows = self.db.execute(
             "SELECT e.id, n.path, e.start_line, e.end_line, e.text, e.headings, e.table_header, e.date, "
-            "n.tags || e.tags, (SELECT json_group_array(target) FROM links WHERE entry = e.id), e.scope, n.fact_id, "
-            f"n.category, e.checksum FROM {ENTRY_TO_NOTE} WHERE e.id {IN_LIST}",
+            "n.tags || e.tags, (SELECT json_group_array(target) FROM links WHERE note = n.id AND entry = e.id), "
+            "e.scope, n.scope, "
+            f"n.fact_id, n.category, e.checksum FROM {ENTRY_TO_NOTE} WHERE e.id {IN_LIST}",
             (as_list(ids),),
         )
         quotes = {row[0]: _quote(row) for row in rows}
@@ -264,47 +214,10 @@ class Catalog:
         return [quotes[entry_id] for entry_id in ids]
 
 
-def _entry_row(note: Note, first: int, position: int) -> tuple[object, ...]:
-    entry = note.entries[position]
-    return (
-        first + position,
-        entry.kind,
-        None if entry.section is None else first + entry.section,
-        entry.date and entry.date.isoformat(),
-        _text_key(entry),
-        len(entry.text),
-        entry.scope or note.scope,
-        _tag_text(entry.tags),
-        entry.start_line,
-        entry.end_line,
-        _checksum(note.path, entry.start_line, entry.end_line, entry.text),
-        "\n".join(heading.replace("\n", " ") for heading in entry.headings),
-        entry.table_header,
-        entry.text,
-    )
-
-
 def _quote(row: sqlite3.Row) -> Quote:
-    entry_id, path, start, end, text, headings, table_header, day, tags, links, scope, fact_id, category, checksum = row
-    if checksum != _checksum(path, start, end, text):
+    entry_id, path, start, end, text, headings, table_header, day, tags, links, *about_note, stored = row
+    if stored != checksum(path, start, end, text):
         raise IndexDamaged("an entry does not match its checksum")
     trail = tuple(headings.split("\n")) if headings else ()
     tags, links = tuple(dict.fromkeys(tags.split())), tuple(json.loads(links))
-    return Quote(entry_id, path, start, end, text, trail, table_header, day, tags, links, scope, fact_id, category)
-
-
-def _text_key(entry: Entry) -> int:
-    meaning = meaning_of(entry.text, entry.table_header)
-    # A heading that is only a date or a time is no result, and says nothing to a model.
-    if entry.kind == "section" and not any(map(str.isalpha, meaning)):
-        return NO_VECTOR
-    return int.from_bytes(hashlib.blake2b(meaning.encode(), digest_size=8).digest(), signed=True)
-
-
-def _checksum(path: str, start: int, end: int, text: str) -> int:
-    return zlib.crc32(f"{path} {start} {end} {text}".encode())
-
-
-def _tag_text(tags: Sequence[str]) -> str:
-    """Each tag between spaces, so that SQL can test for one with `instr`."""
-    return f" {' '.join(tags)} " if tags else ""
+    return Quote(entry_id, path, start, end, text, trail, table_header, day, tags, links, *about_note)

@@ -21,7 +21,7 @@ from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import NotesSettings
 
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
 
@@ -43,7 +43,7 @@ class Index:
         self._settings = settings
         self._folder = folder
         self._files = folder / "current"
-        self._seal = Seal(self._files, f"{INDEX_VERSION} {settings.language} {settings.max_bytes}")
+        self._seal = Seal(self._files, f"{INDEX_VERSION} {settings.language} {settings.max_bytes} {settings.scopes}")
         self._open: tuple[Catalog, Keywords] | None = None
         self._token = b""
         self.unreadable: dict[str, str] = {}

@@ -17,7 +17,8 @@ from tantivy import Occur, Query
 
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
-from vault_indexer.index.catalog import NO_VECTOR, Catalog
+from vault_indexer.index.catalog import Catalog
+from vault_indexer.index.schema import NO_VECTOR
 from vault_indexer.index.terms import index_terms
 from vault_indexer.notes.inline import words_of
 

@@ -24,7 +24,8 @@ class Library:
         self.progress = progress
         self.config = load_config(root)
         self.settings = self.config.settings
-        self.tree = Tree(root, self.settings.notes.exclude, self.settings.notes.extra_paths)
+        notes = self.settings.notes
+        self.tree = Tree(root, notes.exclude, notes.extra_paths, notes.scopes)
         self.folder = Path(places.index_folder(root))
         self.guard = RLock()
         # A sidecar knows where to look, and has a thread for the embedding backlog.

@@ -86,7 +86,7 @@ class Refresh:
                 # The parsers load only now: most refreshes find nothing to parse.
                 from vault_indexer.notes.parse import parse_note
 
-                reading.note = parse_note(path, data)
+                reading.note = parse_note(path, data, self.tree.scope_of(path))
         except BadNote as error:
             reading.note, reading.skipped = Note(path), str(error)
         unchanged = before and before[1:] == (stamp_text(stamp), reading.digest, trusted)

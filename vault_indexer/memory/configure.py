@@ -1,38 +1,46 @@
 """Changes a setting in the file where it belongs."""
 
-import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
-from vault_indexer.config import plan_set, plan_unset
-from vault_indexer.errors import GitError
-from vault_indexer.history.git import Repository
+from vault_indexer.config import Edit, plan_set, plan_unset
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.setup import record_layout
+from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.safe_write import write_file
 
 
-@dataclass(frozen=True)
-class Configured:
+@dataclass(frozen=True, kw_only=True)
+class Configured(Saved):
+    """`files` includes the user's own config, which is outside the vault and has no history."""
+
     key: str
     files: list[str]
-    commit: str | None = None
-    uncommitted: str | None = None
 
 
-def configure(root: str | None, key: str, words: Sequence[str] | None) -> Configured:
+def configure(
+    root: str | None, key: str, words: Sequence[str] | None, dry_run: bool = False, by: str = "api"
+) -> Configured:
     """Sets `key` from the words typed, or unsets it if None. With no `root`, for all of the user's vaults."""
-    edits = plan_unset(root, key) if words is None else plan_set(root, key, words)
-    edits = [edit for edit in edits if edit.text != places.read_config_text(edit.file)]
-    commit = uncommitted = None
-    for edit in edits:
-        path = Path(edit.file if edit.origin == "vault" else os.path.realpath(edit.file))
-        had_mark = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
-        write_file(path, codecs.BOM_UTF8 * had_mark + edit.text.encode())
-        if root and edit.origin == "vault":
-            try:
-                commit = Repository(root).commit([places.VAULT_CONFIG], f"Set {edit.key}")
-            except GitError as error:
-                uncommitted = str(error)
-    return Configured(key, [edit.file for edit in edits], commit, uncommitted)
+
+    def edits() -> list[Edit]:
+        planned = plan_unset(root, key) if words is None else plan_set(root, key, words)
+        return [edit for edit in planned if edit.text != places.read_config_text(edit.file)]
+
+    def plan(change: Change) -> list[Edit]:
+        change.describe("config", f"Change the setting {'.'.join(key.split('.')[:2])}")
+        for edit in (planned := edits()):
+            if edit.origin == "vault":
+                change.write(places.VAULT_CONFIG, change.document(places.VAULT_CONFIG).mark + edit.text.encode())
+                if not os.path.exists(edit.file):  # `init` will leave this file alone.
+                    record_layout(change)
+        return planned
+
+    done, saved = Writer(root, by).apply(plan, dry_run) if root else (edits(), Saved([], dry_run=dry_run))
+    for edit in done:
+        if edit.origin != "vault" and not dry_run:
+            write_file(Path(os.path.realpath(edit.file)), edit.text.encode())
+    return Configured(**vars(saved), key=key, files=[edit.file for edit in done])

@@ -1,6 +1,8 @@
 """Makes a folder a vault, adding only what is missing."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,45 +10,55 @@ from vault_indexer import places
 from vault_indexer.config import with_value
 from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.layout import resolve_layout
-from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.walk import Tree
+from vault_indexer.settings import FORMAT_VERSION
 
 # Templates are stored without their dots, which packaging tools would act on.
-_STARTERS = {places.VAULT_CONFIG: "config.toml", ".gitignore": "gitignore", "MEMORY.md": "MEMORY.md"}
+_STARTERS = {".gitignore": "gitignore", "MEMORY.md": "MEMORY.md"}
 
 
-@dataclass(frozen=True)
-class Initialised:
-    """`uncommitted` says why there is no `commit`, if there should have been one."""
-
+@dataclass(frozen=True, kw_only=True)
+class Initialised(Saved):
     root: str
     added: list[str]
     kept: list[str]
-    commit: str | None
-    uncommitted: str | None
 
 
-def template(name: str) -> str:
-    return Path(places.bundled("templates"), name).read_text(encoding="utf-8")
+def record_layout(change: Change) -> None:
+    """Writes down the layout as it is now, so that creating `memory/` demotes nobody's notes."""
+    document = change.document(places.VAULT_CONFIG)
+    text = "".join(document.lines)
+    if re.search(r"(?im)^[^#\n]*\blayout\s*=", text):
+        return
+    has_notes = os.path.isdir(change.root) and Tree(change.root).scan().notes
+    layout = resolve_layout(change.root, "auto") if has_notes else "standard"
+    text = text or _template("config.toml").decode()
+    if not re.search(r"(?m)^format\s*=", text):
+        text = with_value(text, ["format"], FORMAT_VERSION)
+    change.write(places.VAULT_CONFIG, document.mark + with_value(text, ["notes", "layout"], layout).encode())
 
 
-def starter_config(root: str) -> str:
-    """It records the layout as it is now, so that creating `memory/` later demotes nobody's notes."""
-    layout = resolve_layout(root, "auto") if Tree(root).scan().notes else "standard"
-    return with_value(template("config.toml"), ["notes", "layout"], layout)
+def initialise(writer: Writer, dry_run: bool) -> Initialised:
+    def plan(change: Change) -> list[str]:
+        change.describe("init", "Set up the vault")
+        paths = [places.VAULT_CONFIG, *_STARTERS]
+        kept = [path for path in paths if os.path.lexists(os.path.join(change.root, change.spelled(path)))]
+        if places.VAULT_CONFIG not in kept:
+            record_layout(change)
+        for path in _STARTERS.keys() - kept:
+            change.write(path, _template(_STARTERS[path]))
+        return kept
+
+    if not dry_run:
+        os.makedirs(writer.root, exist_ok=True)
+        with suppress(GitError):  # The result says why nothing was committed.
+            Repository(writer.root).create()
+    kept, saved = writer.apply(plan, dry_run)
+    return Initialised(**vars(saved), root=writer.root, added=sorted(saved.changed), kept=kept)
 
 
-def initialise(root: str) -> Initialised:
-    present = {name.lower() for name in os.listdir(root)}
-    kept = [path for path in _STARTERS if path.lower() in present or os.path.lexists(os.path.join(root, path))]
-    added = [path for path in _STARTERS if path not in kept]
-    for path in added:
-        text = starter_config(root) if path == places.VAULT_CONFIG else template(_STARTERS[path])
-        write_file(Path(root, path), text.encode())
-    repository = Repository(root)
-    try:
-        repository.create()
-        return Initialised(root, added, kept, repository.commit(added, "Set up the vault") if added else None, None)
-    except GitError as error:
-        return Initialised(root, added, kept, None, str(error))
+def _template(name: str) -> bytes:
+    return Path(places.bundled("templates"), name).read_bytes()

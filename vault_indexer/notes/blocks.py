@@ -79,6 +79,8 @@ def _tree(lines: Sequence[str], first: int) -> list[_Node]:
         start, stop = token.map or (0, 0)
         if depth > MAX_NESTING:
             raise BadNote(f"line {first + start + 1} is nested deeper than the limit of {MAX_NESTING} levels")
+        if kind == "heading" and depth:  # Inside an item or a quote, it starts no section.
+            kind = "paragraph"
         node = _Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
         open_nodes[-1].children.append(node)
         if token.nesting > 0:

@@ -15,7 +15,7 @@ _SPELLINGS = [
     rf"(?i){_WEEKDAY}{pattern}(?!\d)"
     for pattern in (
         r"(?P<year>\d{4})[-/._年](?P<month>\d\d?)[-/._月](?P<day>\d\d?)日?",
-        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:\d{4}|\d{6})?",
         rf"(?P<day>\d\d?){ORDINAL}\.?[ -](?:of )?(?P<month>{MONTH})\.?,?[ -](?P<year>\d{{4}})",
         rf"(?P<month>{MONTH})\.? (?P<day>\d\d?){ORDINAL},? (?P<year>\d{{4}})",
         r"(?P<day>\d\d?)(?P<separator>[-/.])(?P<month>\d\d?)[-/.](?P<year>\d{4})",

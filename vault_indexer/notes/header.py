@@ -12,6 +12,7 @@ from vault_indexer.errors import BadNote
 MAX_DEPTH = 20
 MAX_CHARS = 100_000
 
+_MAX_ITEMS = 1000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KEY = re.compile(r"""(?P<key>"[^"]*"|'[^']*'|[^\s#:\-\[{"'][^:]*):(?:[ \t]+|$)""")
 
@@ -44,6 +45,11 @@ class Header:
     def items(self, key: str) -> list[str]:
         value = self.values.get(key, [])
         return [item for item in ([value] if isinstance(value, str) else value) if item]
+
+    @property
+    def tags(self) -> list[str]:
+        """As written, whether in a list or between commas or spaces."""
+        return re.findall(r"[^\s,#\[\]]+", " ".join(self.items("tags") + self.items("tag")))
 
     def line_of(self, key: str) -> int:
         return next((f.start for f in reversed(self.fields) if f.key == key), self.start) + 1
@@ -99,16 +105,19 @@ def _load(block: str) -> dict[str, Value]:
 
 
 def _flatten(value: object) -> Value:
-    """A string or a list of strings. It looks two levels down at most, so aliases cannot multiply the work."""
+    """A string or a list of strings. It looks three levels down at most, so aliases cannot multiply the work."""
     if isinstance(value, str):
         return value
     items = value if isinstance(value, list) else []
-    # An unquoted [[wikilink]] reads as a list in a list.
-    return [
-        item if isinstance(item, str) else f"[[{item[0]}]]"
-        for item in items[:1000]
-        if isinstance(item, str) or (isinstance(item, list) and item and isinstance(item[0], str))
-    ]
+    return [text for item in items[:_MAX_ITEMS] if (text := _item_text(item)) is not None]
+
+
+def _item_text(item: object) -> str | None:
+    """An unquoted [[wikilink]] reads as a list in a list."""
+    inner = item
+    for _ in range(2):
+        inner = inner[0] if isinstance(inner, list) and inner else inner
+    return None if not isinstance(inner, str) else inner if inner is item else f"[[{inner}]]"
 
 
 def _salvage(lines: Sequence[str], fields: Sequence[Field]) -> dict[str, Value]:

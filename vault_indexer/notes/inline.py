@@ -66,6 +66,11 @@ def scopes_in(text: str) -> frozenset[str]:
     return frozenset(scope.strip().casefold() for scope in _SCOPE.findall(blank_code(text)) if scope.strip())
 
 
+def as_plain_text(text: str) -> str:
+    """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
+    return re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *:)", r"<\\!--", text, flags=re.IGNORECASE)
+
+
 def words_of(text: str) -> str:
     """What keyword search sees: no markers that open a line, no bookkeeping comments."""
     if "<!--" in text:

@@ -3,6 +3,9 @@
 import datetime
 from dataclasses import dataclass, field
 
+from vault_indexer.notes.fact import Life
+from vault_indexer.notes.header import Header
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -27,7 +30,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Note:
-    """`names` are the words that the whole note answers to: its file name, title, aliases, tags and fact fields."""
+    """`names` are the words that the whole note answers to: its file name, title, aliases, tags and fact fields.
+
+    `field_links` are the line, type and target of each link in the frontmatter. Only a note with an id has a
+    `life` and a `body`, which starts at `body_line`.
+    """
 
     path: str
     entries: tuple[Entry, ...] = ()
@@ -39,3 +46,18 @@ class Note:
     scope: str | None = None
     values: dict[str, str | list[str]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    field_links: tuple[tuple[int, str, str], ...] = ()
+    supersedes: tuple[str, ...] = ()
+    life: Life | None = None
+    body: str = ""
+    body_line: int = 1
+
+    def items(self, key: str) -> list[str]:
+        return Header(self.values).items(key)
+
+    def line_scopes(self, count: int) -> list[str | None]:
+        scopes = [self.scope] * count
+        for entry in self.entries:
+            if entry.scope:
+                scopes[entry.start_line - 1 : entry.end_line] = [entry.scope] * (entry.end_line - entry.start_line + 1)
+        return scopes

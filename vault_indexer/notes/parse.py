@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
-from vault_indexer.notes import inline, layout
+from vault_indexer.notes import fact, inline, layout
 from vault_indexer.notes.blocks import Block, read_blocks, split_range
-from vault_indexer.notes.dates import leading_date, parse_moment
+from vault_indexer.notes.dates import leading_date
 from vault_indexer.notes.header import Header, read_header
+from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import decode, split_lines
@@ -20,57 +21,89 @@ _BOOKKEEPING_KEYS = frozenset(
     "valid_until supersedes superseded_by multi origin derived_from caused_by part_of related_to depends_on "
     "contradicts instance_of preceded_by cssclasses permalink".split()
 )
+# Any of these makes a note a fact, wherever it lies.
+_FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
 # Names and headings are repeated for every entry below them, so their size is bounded.
 _MAX_NAMES_CHARS = 600
 _MAX_HEADING_CHARS = 200
 _MAX_TAGS = 100
 
 
-def parse_note(path: str, data: bytes) -> Note:
+def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
     lines = split_lines(mask_secrets(decode(data)))
     header = read_header(lines)
+    values = {key: text for key in header.values if (text := header.text(key))}
     warnings = [header.problem] if header.problem else []
-    day = _note_date(path, header, warnings)
+    times = _times(header, warnings)
+    day = _note_date(path, times, warnings)
     body = [block for block in read_blocks(lines, header.stop) if inline.words_of(block.text)]
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
-    tags = _note_tags(header, lines, body)
-    category = header.text("category") or layout.folder_category(path)
-    is_fact = layout.folder_category(path) or (header.text("entity") and header.text("key"))
-    names = [path[:-3].rpartition("/")[2], *(header.text(key) or "" for key in _NAMING_KEYS)]
+    category = values.get("category") or layout.folder_category(path)
+    is_fact = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
+    note_id = values.get("id", "").casefold() or (layout.id_from_path(path) if is_fact else None)
+    warnings += _vocabulary_warnings(header, values) if is_fact else []
+    names = [path[:-3].rpartition("/")[2], *(values.get(key, "") for key in _NAMING_KEYS)]
     return Note(
         path=path,
         entries=tuple(_entries(blocks, day, dated_by_name=bool(layout.date_of(path)))),
-        id=(header.text("id") or "").casefold() or (layout.id_from_path(path) if is_fact else None),
+        id=note_id,
         date=day,
         category=category.casefold() if category else None,
-        tags=tags,
+        tags=_note_tags(header, lines, body),
         names=" ".join(filter(None, names))[:_MAX_NAMES_CHARS],
-        scope=(header.text("scope") or "").casefold() or None,
+        scope=_one_scope(frozenset(scope.strip().casefold() for scope in header.items("scope"))) or path_scope,
         values=header.values,
         warnings=tuple(warnings),
+        field_links=tuple(_field_links(header)),
+        supersedes=tuple(item.strip().casefold() for item in header.items("supersedes")),
+        life=fact.life_of(values, times) if note_id else None,
+        body="\n".join(lines[header.stop :]) if note_id else "",
+        body_line=header.stop + 1,
     )
 
 
-def _note_date(path: str, header: Header, warnings: list[str]) -> date | None:
-    days: dict[str, date] = {}
-    for key in ("valid_from", "date", "created"):
+def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:
+    times = {}
+    for key in ("valid_from", "date", "created", "valid_until", "confirmed"):
         try:
             if written := header.text(key):
-                days[key] = parse_moment(written).date()
+                times[key] = fact.When.parse(written)
         except ValueError as error:
             warnings.append(f"line {header.line_of(key)}: {key}: {error}")
+    return times
+
+
+def _note_date(path: str, times: dict[str, fact.When], warnings: list[str]) -> date | None:
+    days = {key: date.fromisoformat(when.day) for key, when in times.items()}
     name = path.rpartition("/")[2][:-3]
     if re.fullmatch(r"\d\d?-\d\d?-\d{4}", name) and not days and not leading_date(name):
         warnings.append("its name could be day or month first, so it has no date; name it YYYY-MM-DD.md")
     return days.get("valid_from") or days.get("date") or layout.date_of(path) or days.get("created")
 
 
+def _vocabulary_warnings(header: Header, values: dict[str, str]) -> list[str]:
+    return [
+        f"line {header.line_of(key)}: {key} is ignored; it must be one of {', '.join(choices)}"
+        for key, choices in (("decay", fact.LIFETIMES), ("tier", fact.TIERS))
+        if key in values and values[key].lower() not in choices
+    ]
+
+
+def _field_links(header: Header) -> Iterator[tuple[int, str, str]]:
+    lines = {field.key: field.start + 1 for field in header.fields}
+    for key in header.values:
+        for item in header.items(key):
+            if key in fact.LINK_TYPES:
+                yield lines.get(key, 1), key, target_in_field(item)
+            else:
+                yield from ((lines.get(key, 1), fact.PLAIN_LINK, target) for target in inline.links_in(item))
+
+
 def _note_tags(header: Header, lines: Sequence[str], body: Sequence[Block]) -> tuple[str, ...]:
-    written = " ".join(header.items("tags") + header.items("tag"))
-    tags = [tag.casefold() for tag in re.findall(r"[^\s,#\[\]]+", written)]
+    tags = [tag.casefold() for tag in header.tags]
     # To YAML, `tags: #a` is a comment. A line of nothing but tags labels the whole note too.
-    loose = [lines[field.start] for field in header.fields if field.key == "tags" and not written]
+    loose = [lines[field.start] for field in header.fields if field.key == "tags" and not tags]
     loose += [block.text for block in body if block.kind == "paragraph" and inline.is_only_tags(block.text)]
     return tuple(dict.fromkeys(tags + inline.tags_in(" ".join(loose))))[:_MAX_TAGS]
 
@@ -109,7 +142,7 @@ def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: boo
             table_header=block.table_header,
             date=leading_date(inline.stamp_in(prose) or "") or above.date,
             tags=tuple(dict.fromkeys([*inline.tags_in(prose), *above.tags]))[:_MAX_TAGS],
-            links=tuple(dict.fromkeys(inline.links_in(prose))),
+            links=() if block.kind == "property" else tuple(dict.fromkeys(inline.links_in(prose))),
             scope=_one_scope(block.scopes) or above.scope,
         )
         if is_heading:

@@ -5,30 +5,37 @@ import stat
 from pathlib import Path
 
 from vault_indexer import faults
+from vault_indexer.notes.text import digest
 
 DRAFT_SUFFIX = ".vault-tmp"
 
 
 def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}{DRAFT_SUFFIX}")
+    return path.with_name(f".{digest(os.fsencode(path.name))[:16]}{DRAFT_SUFFIX}")
+
+
+def write_draft(path: Path, data: bytes, mode: int = 0o666, like: Path | None = None) -> Path:
+    """Puts the new content on disk beside `path`, with the permissions of that file or of `like`, if it exists."""
+    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+    draft = draft_of(path)
+    draft.unlink(missing_ok=True)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        if (model := like or path).exists():
+            os.fchmod(file.fileno(), stat.S_IMODE(model.stat().st_mode))
+        file.write(data)
+        file.flush()
+        faults.reach("write:before-sync")
+        os.fsync(file.fileno())
+    return draft
 
 
 def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """An existing file keeps its permissions."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path)
-    draft.unlink(missing_ok=True)
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            if path.exists():
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
-            file.flush()
-            faults.reach("write:before-sync")
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_draft(path, data, mode).replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        draft_of(path).unlink(missing_ok=True)
     sync_folder(path.parent)
 
 

@@ -33,13 +33,24 @@ def is_within(path: str, folder: str) -> bool:
 class Tree:
     """The vault's folder and its named extra paths, seen as one tree. Extra paths appear as `@name/`."""
 
-    def __init__(self, root: str, exclude: Sequence[str] = (), extra_paths: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        root: str,
+        exclude: Sequence[str] = (),
+        extra_paths: Mapping[str, str] | None = None,
+        scopes: Mapping[str, str] | None = None,
+    ) -> None:
         self.root = root
         self.extras = {
             EXTRA_PREFIX + name: os.path.realpath(os.path.expanduser(path))
             for name, path in (extra_paths or {}).items()
         }
         self._excluded = glob_matcher(exclude)
+        self._scope_rules = [(glob_matcher([glob]), scope.strip().casefold()) for glob, scope in (scopes or {}).items()]
+
+    def scope_of(self, path: str) -> str | None:
+        """By the last path rule that matches."""
+        return next((scope for matches, scope in reversed(self._scope_rules) if matches(path)), None)
 
     def is_extra(self, path: str) -> bool:
         return path.partition("/")[0] in self.extras
@@ -62,20 +73,23 @@ class Tree:
             and not self._excluded(path + "/" * is_folder)
         )
 
+    def relative(self, name: str) -> str:
+        """The tree's spelling of a path that a user gave."""
+        folder, base = os.path.split(path := os.path.normpath(name))
+        if not os.path.isabs(path) or "\0" in path:
+            return path
+        return os.path.relpath(os.path.join(os.path.realpath(folder), base), self.root)
+
     def note_path(self, name: str) -> str:
-        """The tree's spelling of a path that a user gave. Raises NotFound unless it is a note of this tree."""
-        path = os.path.normpath(name)
-        if os.path.isabs(path):
-            path = os.path.relpath(
-                os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)), self.root
-            )
+        """Raises NotFound unless `name` is a note of this tree."""
+        path = self.relative(name)
         if path.split("/")[0] == "..":
             raise NotFound(f"{name} is outside the vault; give a path below {self.root}")
         listing = self.scan([path]) if "\0" not in path else Listing()
         if path in listing.unreadable:
             raise NotFound(f"{name} {listing.unreadable[path]}")
         if path not in listing.notes:
-            raise NotFound(f"{name} is not a note in this vault (symlinks, hidden folders and excluded files are not)")
+            raise no_such_note(name)
         return path
 
     def scan(self, under: Iterable[str] = ("",)) -> Listing:
@@ -152,6 +166,10 @@ class Tree:
                     continue
                 except OSError as error:
                     listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
+
+
+def no_such_note(name: str) -> NotFound:
+    return NotFound(f"{name} does not exist, or is not a note (symlinks, dot-folders and excluded files are not)")
 
 
 def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:

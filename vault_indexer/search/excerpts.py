@@ -1,17 +1,20 @@
-"""Reads lines of one note, named by its path or its fact's id."""
+"""Reads lines of one note, as far as the audience may see them."""
 
-import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from vault_indexer.errors import BadNote, NotFound, UsageError
+from vault_indexer.errors import BadNote, NotFound
 from vault_indexer.index.catalog import Catalog
+from vault_indexer.index.library import Library
+from vault_indexer.notes.model import Note
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import Target
 from vault_indexer.notes.secrets import mask_secrets
-from vault_indexer.notes.text import decode, is_unicode, read_bytes, split_lines
-from vault_indexer.notes.walk import Tree
+from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.notes.walk import no_such_note
+from vault_indexer.search.audience import Audience
 
 MIN_ID_PREFIX = 4
-
-_RANGE = re.compile(r"(?s)(?P<name>.+?)(?:(?::|#L)(?P<first>\d{1,9})(?P<dash>-L?(?P<last>\d{1,9})?)?)?")
 
 
 @dataclass(frozen=True)
@@ -25,55 +28,61 @@ class Excerpt:
     total_lines: int
 
 
-@dataclass(frozen=True)
-class Target:
-    """`PATH`, `PATH:LINE`, `PATH:FIRST-LAST`, `PATH:FIRST-`, the citation `PATH#LFIRST-LLAST`, or an id."""
+class Page(NamedTuple):
+    """A note as it is on disk now. In `lines`, secrets are masked and what the audience may not see is blank."""
 
-    name: str
-    first: int | None = None
-    last: int | None = None
+    data: bytes
+    note: Note
+    lines: list[str]
+    hidden: frozenset[int]
 
-    @classmethod
-    def parse(cls, text: str) -> "Target":
-        if not is_unicode(text) or not (match := _RANGE.fullmatch(text)):
-            raise UsageError("give a note's path, such as MEMORY.md:3-9, or a fact's id")
-        if not match["first"]:
-            return cls(text)
-        first = int(match["first"])
-        last = int(match["last"]) if match["last"] else None if match["dash"] else first
-        if first < 1 or (last is not None and last < first):
-            raise UsageError(f"{text} names no lines; they count from 1, and the first comes before the last")
-        return cls(match["name"], first, last)
+    def span(self, target: Target) -> tuple[int, int]:
+        path, count = self.note.path, len(self.lines)
+        if target.hash:
+            entry = target.find_again([each for each in self.note.entries if each.start_line not in self.hidden])
+            if not entry:
+                raise NotFound(f"{path} no longer has the entry @{target.hash}; search for it again")
+            return entry.start_line, entry.end_line
+        if target.first and target.first > count:
+            raise NotFound(f"{path} ends at line {count}; ask for lines up to there")
+        return target.first or 1, min(target.last or count, count)
 
-    @property
-    def is_path(self) -> bool:
-        return self.name.lower().endswith(".md")
+    def excerpt(self, target: Target) -> Excerpt:
+        first, last = self.span(target)
+        return Excerpt(self.note.path, first, last, "\n".join(self.lines[first - 1 : last]), len(self.lines))
 
 
-def path_of_id(catalog: Catalog, prefix: str) -> str:
+def path_of_id(catalog: Catalog, audience: Audience, prefix: str) -> str:
     """The one note whose id is, or starts with, `prefix`."""
-    prefix = prefix.casefold()
+    given, prefix = prefix, prefix.casefold()
     end = prefix + "\U0010ffff" if len(prefix) >= MIN_ID_PREFIX else prefix
-    query = "SELECT fact_id, path FROM notes WHERE fact_id BETWEEN ? AND ? ORDER BY 1, 2 LIMIT 6"
-    found = catalog.db.execute(query, (prefix, end)).fetchall()
+    seen = audience.condition("scope")
+    query = f"SELECT fact_id, path FROM notes WHERE fact_id BETWEEN ? AND ? AND {seen.sql} ORDER BY 1, 2 LIMIT 6"
+    found = catalog.db.execute(query, (prefix, end, *seen.values)).fetchall()
     found = [row for row in found if row[0] == prefix] or found
     if not found:
-        raise NotFound(f"{prefix} is neither a note (.md) nor {MIN_ID_PREFIX} or more characters of a fact's id")
+        raise NotFound(f"{given} is neither a path ending in .md nor {MIN_ID_PREFIX} or more characters of a fact's id")
     if len(found) > 1:
-        raise NotFound(
-            f"{prefix} fits several facts ({', '.join(row[1] for row in found)}); give more of it, or a path"
-        )
+        paths = ", ".join(row[1] for row in found)
+        raise NotFound(f"{prefix} fits several facts ({paths}); give more of it, or a path")
     return str(found[0][1])
 
 
-def read_excerpt(tree: Tree, path: str, target: Target, max_bytes: int) -> Excerpt:
+def open_page(library: Library, audience: Audience, target: Target) -> Page:
+    """A note that the audience may not see is reported just as one that is not there."""
+    if target.is_path:
+        path = library.tree.note_path(target.name)
+    else:
+        path = library.read(lambda snapshot: path_of_id(snapshot.catalog, audience, target.name))
     try:
-        lines = split_lines(mask_secrets(decode(read_bytes(tree.locate(path), max_bytes))))
-    except BadNote as error:
-        raise BadNote(f"{path}: {error}") from None
-    except OSError as error:
-        raise NotFound(f"{path} cannot be read: {error.strerror}") from None
-    if target.first and target.first > len(lines):
-        raise NotFound(f"{path} ends at line {len(lines)}; ask for lines up to there")
-    first, last = target.first or 1, min(target.last or len(lines), len(lines))
-    return Excerpt(path, first, last, "\n".join(lines[first - 1 : last]), len(lines))
+        data = read_bytes(library.tree.locate(path), library.settings.notes.max_bytes)
+        note = parse_note(path, data, library.tree.scope_of(path))
+    except (BadNote, OSError) as error:
+        if not audience.is_owner:
+            raise no_such_note(target.name) from None
+        raise BadNote(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+    lines = split_lines(mask_secrets(decode(data)))
+    hidden = frozenset(n for n, scope in enumerate(note.line_scopes(len(lines)), 1) if not audience.sees(scope))
+    if not audience.sees(note.scope) and len(hidden) == len(lines):
+        raise no_such_note(target.name)
+    return Page(data, note, ["" if n in hidden else line for n, line in enumerate(lines, 1)], hidden)

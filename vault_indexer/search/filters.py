@@ -8,8 +8,8 @@ from datetime import date, datetime
 from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import Condition
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.layout import ARCHIVE, SOURCES, Layout
-from vault_indexer.search.periods import Period, find_period
+from vault_indexer.notes.layout import SOURCES, Layout
+from vault_indexer.search.periods import Period, whole_period
 
 Day = date | str | None
 Names = str | Sequence[str] | None
@@ -33,10 +33,10 @@ class Filters:
         filters = cls(
             since=days_of(since, today).first if since else None,
             until=days_of(until, today).last if until else None,
-            tags=tuple(name.lstrip("#").casefold() for name in _names(tag)),
-            categories=tuple(name.casefold() for name in _names(category)),
-            paths=_names(path),
-            sources=tuple(name.lower() for name in _names(source)),
+            tags=tuple(name.lstrip("#").casefold() for name in as_names(tag)),
+            categories=tuple(name.casefold() for name in as_names(category)),
+            paths=as_names(path),
+            sources=tuple(name.lower() for name in as_names(source)),
         )
         if filters.since and filters.until and filters.since > filters.until:
             raise UsageError(f"since ({filters.since}) is after until ({filters.until}); swap them")
@@ -45,7 +45,7 @@ class Filters:
         return filters
 
     def condition(self, layout: Layout) -> Condition:
-        condition = Condition("n.path NOT GLOB ?", (ARCHIVE + "*",)) & dated_within(self.since, self.until)
+        condition = dated_within(self.since, self.until)
         for tag in self.tags:
             condition &= tagged(tag)
         if self.categories:
@@ -66,10 +66,8 @@ def days_of(value: date | str, today: date) -> Period:
     try:
         return days_of(parse_moment(value), today)
     except ValueError as error:
-        for words in (value, f"in {value}", f"on {value}"):
-            found = find_period(words, today)
-            if found and found[1].strip() in ("", "in", "on"):
-                return found[0]
+        if period := whole_period(value, today):
+            return period
         raise UsageError(str(error)) from None
 
 
@@ -84,7 +82,7 @@ def tagged(tag: str, column: str = "n.tags || e.tags") -> Condition:
     return Condition(f"instr({column}, ?) OR instr({column}, ?)", (f" {tag} ", f" {tag}/"))
 
 
-def _names(value: Names) -> tuple[str, ...]:
+def as_names(value: Names) -> tuple[str, ...]:
     names = [value] if isinstance(value, str) else value or ()
     return tuple(name.encode(errors="replace").decode().strip() for name in names)
 

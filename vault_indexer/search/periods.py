@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date, timedelta
+from itertools import islice
 
 from vault_indexer.notes.dates import MONTH, MONTHS, ORDINAL, match_date
 
@@ -98,11 +99,14 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
     (rf"{_MONTH}\.? (?P<day>\d\d?){ORDINAL}(?:,? ?{_YEAR})?", _day_and_month),
     (rf"{_MONTH},? (?:of )?(?P<year>(?:19|20)\d\d|last year)", _month),
     (rf"(?<![-./]){_YEAR}[-年](?P<month>0\d|1[0-2]|\d(?=月))月?(?![-./]\d)", _month),
-    (rf"(?P<lead>in|during|last|this|early|late|mid|of|from|around)[ -]{_MONTH}", _month),
+    (rf"(?P<lead>in|during|last|this|early|late|mid|(?:end|start|beginning|middle|week) of)[ -]{_MONTH}", _month),
     (
         rf"(?:(?P<lead>last|this) |(?=\w+ (?:of )?\d{{4}}))(?P<season>{'|'.join(_SEASON_STARTS)})(?: (?:of )?{_YEAR})?",
         _season,
     ),
+    (rf"q(?P<quarter>[1-4]),? {_YEAR}", lambda match, _: _months(int(match["year"]), 3 * int(match["quarter"]) - 2, 3)),
+    (r"上周|先週", lambda _, today: _days(today - timedelta(today.weekday() + 7), 7)),
+    (r"上个月|先月", lambda _, today: _months(today.year, today.month - 1)),
     (r"day before yesterday|前天", lambda _, today: _days(today - timedelta(2))),
     (r"yesterday|last night|昨天|昨日", lambda _, today: _days(today - timedelta(1))),
     (r"today|tonight|this (?:morning|afternoon|evening)|今天|今日", lambda _, today: _days(today)),
@@ -115,24 +119,69 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
     (rf"(?P<lead>last|on|this) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
     (rf"(?:in|during|of|early|late) {_YEAR}(?![-./]\d)", lambda match, _: _months(int(match["year"]), 1, 12)),
 ]
-_OPEN_ENDED = re.compile(r"\b(?P<word>since|after|before|until) (?:the )?$")
+_BOUND = re.compile(r"(?<!day )(?<!week )(?<!weekend )\b(since|after|before|until|between|from) (?:the )?")
+_RANGE_END = re.compile(r" (?:and|to|until|through|-) (?:the )?")
+_MOST_WORDS = 5
 # Every rule needs one of these. Most queries have none, and so never pay for compiling the rules.
-_HINT = re.compile(r"\d|day|week|month|year|night|this|last|天|日|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)")
+_HINT = re.compile(
+    r"\d|day|week|month|year|night|this|last|[天日周週月]|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+)
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?=\d{1,4}[-/.年]\d\d?[-/.月]\d)")
 
 
 def find_period(query: str, today: date) -> tuple[Period, str] | None:
-    """The period that `query` names, in lower case, and the query without those words."""
+    """The period that `query` names, and the query without those words."""
     text = " ".join(query.split())
-    lowered = text.lower() if len(text.lower()) == len(text) else text
-    if not _HINT.search(lowered) or not (found := _numeric_date(lowered) or _worded_period(lowered, today)):
+    # In lower case, and with more words after it, "10 may" is a number and a verb.
+    lowered = re.sub(r"(?<=\d )may(?= [a-z])", "can", text)
+    lowered = lowered.lower() if len(lowered.lower()) == len(text) else lowered
+    if not _HINT.search(lowered) or not (found := _bounded(lowered, today) or _single(lowered, today)):
         return None
-    period, start, stop = found
-    if open_ended := _OPEN_ENDED.search(lowered, 0, start):
-        start = open_ended.start()
-        is_later = open_ended["word"] in ("since", "after")
-        period = Period(period.first, max(today, period.last)) if is_later else Period(date.min, period.last)
-    return period, f"{text[:start]} {text[stop:]}"
+    return found[0], f"{text[: found[1]]} {text[found[2] :]}"
+
+
+def whole_period(words: str, today: date) -> Period | None:
+    """For words that are known to be about time, so that a bare "March", "Monday" or "2026" will do."""
+    for lead in ("", "in ", "on "):
+        found = _single(text := lead + words.strip().lower(), today)
+        if found and found[1] <= len(lead) and found[2] == len(text):
+            return found[0]
+    return None
+
+
+def _single(text: str, today: date) -> tuple[Period, int, int] | None:
+    return _numeric_date(text) or _worded_period(text, today)
+
+
+def _bounded(text: str, today: date) -> tuple[Period, int, int] | None:
+    """Such as since Monday, before 2026, or from March to May."""
+    for bound in islice(_BOUND.finditer(text), 8):
+        if not (found := _leading(text, bound.end(), today)):
+            continue
+        (first, last), stop = astuple(found[0]), found[1]
+        if bound[1] in ("between", "from"):  # "From April" alone may be a person.
+            joint = _RANGE_END.match(text, stop)
+            if not joint or not (end := _leading(text, joint.end(), today)):
+                continue
+            earlier = _leading(text, bound.end(), end[0].last) if first > end[0].last else None
+            return Period(earlier[0].first if earlier else first, end[0].last), bound.start(), end[1]
+        periods = {
+            "since": Period(first, max(today, last)),
+            "after": Period(last + timedelta(1), max(today, last + timedelta(1))),
+            "before": Period(date.min, first - timedelta(1)),
+            "until": Period(date.min, last),
+        }
+        return periods[bound[1]], bound.start(), stop
+    return None
+
+
+def _leading(text: str, start: int, today: date) -> tuple[Period, int] | None:
+    words = text[start:].split(" ", _MOST_WORDS)[:_MOST_WORDS]
+    for count in range(len(words), 0, -1):
+        phrase = " ".join(words[:count]).rstrip("?!.,;")
+        if (period := whole_period(phrase, today)) and 1 < period.first.year < 9999:
+            return period, start + len(phrase)
+    return None
 
 
 def _numeric_date(text: str) -> tuple[Period, int, int] | None:
@@ -146,8 +195,7 @@ def _numeric_date(text: str) -> tuple[Period, int, int] | None:
 
 
 def _worded_period(text: str, today: date) -> tuple[Period, int, int] | None:
-    rules = [*_RULES, (rf"(?:(?<=since )|(?<=after )|(?<=before )|(?<=until )){_MONTH}", _month)]
-    for pattern, to_period in rules:
+    for pattern, to_period in _RULES:
         if match := re.search(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", text):
             try:
                 return to_period(match, today), *match.span()

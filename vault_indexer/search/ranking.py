@@ -9,6 +9,7 @@ from vault_indexer.index.catalog import Condition
 from vault_indexer.index.index import Snapshot
 from vault_indexer.notes.layout import Layout
 from vault_indexer.notes.text import entry_hash
+from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning, draw_pool, with_phrases
 from vault_indexer.search.diversity import Pick, diversify
 from vault_indexer.search.highlight import Highlighter
@@ -24,6 +25,7 @@ class Ranking:
     meaning: Meaning | None
     by_keyword: bool
     condition: Condition
+    audience: Audience
     limit: int
     today: date
     explain: bool
@@ -61,6 +63,8 @@ class Ranking:
 
     def _result(self, pick: Pick, score: float, signals: dict[str, float], highlighter: Highlighter) -> Result:
         quote = pick.quote
+        if not self.audience.sees(quote.note_scope):  # Only this line is for them, not what stands around it.
+            quote = quote._replace(headings=(), table_header="", tags=(), category=None, fact_id=None)
         return Result(
             path=quote.path,
             start_line=quote.start_line,

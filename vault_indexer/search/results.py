@@ -25,7 +25,7 @@ class Result:
     category: str | None
     tags: tuple[str, ...]
     links: tuple[str, ...]
-    scope: str | None
+    scope: str
     matches: list[tuple[int, int]]
     signals: dict[str, float] | None
 

@@ -9,9 +9,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from vault_indexer.index.catalog import note_of
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.keywords import MAX_PRESENCE, Clause
+from vault_indexer.index.schema import note_of
 from vault_indexer.search.candidates import Meaning, Pool
 from vault_indexer.search.periods import Period
 from vault_indexer.search.query import Query, is_identifier

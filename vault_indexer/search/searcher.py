@@ -7,6 +7,8 @@ from vault_indexer.index.catalog import Condition
 from vault_indexer.index.embedding import BATCH_TEXTS
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
+from vault_indexer.notes.walk import is_within
+from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning
 from vault_indexer.search.query import Query, check_query, read_query
 from vault_indexer.search.ranking import Ranking
@@ -17,7 +19,14 @@ MAX_RESULTS = 1000
 
 
 def search(
-    library: Library, text: str, condition: Condition, limit: int | None, mode: str, today: date, explain: bool
+    library: Library,
+    text: str,
+    condition: Condition,
+    audience: Audience,
+    limit: int | None,
+    mode: str,
+    today: date,
+    explain: bool,
 ) -> Found:
     settings, watch = library.settings, Stopwatch()
     limit = settings.search.limit if limit is None else limit
@@ -38,7 +47,7 @@ def search(
         except (ModelUnavailable, Busy) as error:
             mode, problem = "keyword", str(error)
     ranking = Ranking(
-        query, meaning, mode != "vector", condition, limit, today, explain, library.layout(), settings, watch
+        query, meaning, mode != "vector", condition, audience, limit, today, explain, library.layout(), settings, watch
     )
 
     def answer(snapshot: Snapshot) -> Found:
@@ -47,7 +56,17 @@ def search(
         results, explanation = ranking.run(snapshot)
         cure = "the sidecar is embedding them" if library.embeds_in_background else "`vault index` finishes them"
         behind = f"{pending:,} entries have no vector yet; {cure}" if meaning and pending else None
-        return Found(results, mode, problem or behind, pending, explanation if explain else None)
+        lost = (path for path in snapshot.unreadable if any(is_within(result.path, path) for result in results))
+        outdated = next(
+            (f"results from {path} may be out of date: it {snapshot.unreadable[path]}" for path in lost), None
+        )
+        return Found(
+            results,
+            mode,
+            "; ".join(filter(None, [problem, behind, outdated])) or None,
+            pending,
+            explanation if explain else None,
+        )
 
     return library.read_again(answer)
 

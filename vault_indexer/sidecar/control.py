@@ -48,8 +48,10 @@ def start_on_demand(root: str) -> None:
 def start(root: str) -> None:
     """Returns once a sidecar answers, whoever started it."""
     load_config(root)
-    if sidecar_status(root).running:
+    if (status := sidecar_status(root)).running:
         return
+    if status.problem:
+        raise VaultError(f"a sidecar is there, but {status.problem}")
     process = _spawn(root)
 
     def is_settled() -> bool:

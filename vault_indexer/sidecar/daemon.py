@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
@@ -15,7 +16,7 @@ from pathlib import Path
 import vault_indexer
 from vault_indexer import client, places
 from vault_indexer.client import Message
-from vault_indexer.errors import Busy, ConfigError, VaultError
+from vault_indexer.errors import Busy, ConfigError, NeedsCaller, VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.locks import file_lock
 from vault_indexer.plain import to_plain
@@ -128,12 +129,15 @@ class Sidecar:
         stdout = Capture()
         stdout.is_terminal, stderr.is_terminal = request["terminals"]
         with ExitStack() as stack:
-            if request["arguments"][0] == "search":
+            if request["arguments"][0] != "status":  # Polling it must not hold up what it reports on.
                 stack.enter_context(self._indexer.giving_way())
             stack.enter_context(_environment(request["environment"]))
             stack.enter_context(redirect_stdout(stdout))
             stack.enter_context(redirect_stderr(stderr))
-            code = self._run_command(request["arguments"], Vault(library, self.status))
+            try:
+                code = self._run_command(request["arguments"], Vault(library, "cli", sidecar=self.status))
+            except NeedsCaller:
+                return {"refused": "it has no stdin"}
         return {"reply": {"stdout": stdout.take(), "code": code}}
 
     def _notice_upgrade(self) -> bool:
@@ -200,4 +204,5 @@ def _start_logging(root: str, also_stderr: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", handlers=handlers)
     logging.getLogger(vault_indexer.__name__).setLevel(logging.INFO)
     logging.captureWarnings(True)
+    warnings.filterwarnings("ignore", "Callback with id")  # watchdog, on a moved folder; we start it afresh anyway.
     logging.raiseExceptions = False  # A full disk is no reason to print tracebacks into a client's stderr.

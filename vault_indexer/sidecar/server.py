@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 
-from vault_indexer import client
+from vault_indexer import client, places
 from vault_indexer.client import Message
 from vault_indexer.errors import VaultError
 
@@ -46,7 +46,7 @@ class Server(socketserver.ThreadingUnixStreamServer):
     def __init__(self, path: str, respond: Respond) -> None:
         """The caller holds the sidecar's lock, so a socket that is still there is a dead one."""
         folder = os.path.dirname(path)
-        os.makedirs(folder, mode=0o700, exist_ok=True)
+        places.make_private(folder)
         if not client.is_private(folder):
             raise VaultError(f"{folder} must belong to you alone; run chmod 700 on it, or remove it")
         with suppress(FileNotFoundError):
@@ -77,17 +77,25 @@ class _Connection(socketserver.StreamRequestHandler):
                 raise ValueError
         except (ValueError, RecursionError):
             return {"refused": f"a request is one line of JSON, of at most {client.MAX_REQUEST_BYTES:,} bytes"}
+        if request.get("writes"):
+            self.wfile.write(client.encode({"ready": True}))
+            if self.rfile.readline(len(client.GO)) != client.GO:
+                return {"refused": "the client did not say go"}
         stderr = Capture()
         answer = self.server.respond(request, stderr)
         if not isinstance(answer, Future):
             return answer
         try:
-            while not wait([answer], client.HEARTBEAT_SECONDS).done:
+            while not wait([answer], client.HEARTBEAT_SECONDS).done and not answer.cancelled():
                 self.wfile.write(client.encode({"stderr": stderr.take()}))
         finally:
             answer.cancel()
+        if answer.cancelled():
+            return {"refused": "it is leaving"}
         if error := answer.exception():
             log.error("A request failed", exc_info=error)
+            if request.get("writes"):  # Not for the client to try again: it may be done.
+                return {"reply": {"stdout": "", "stderr": "Error: it failed; see `vault sidecar logs`\n", "code": 1}}
             return {"refused": "it failed; see `vault sidecar logs`"}
         message = answer.result()
         if "reply" in message:

@@ -1,0 +1,116 @@
+from datetime import date
+
+import pytest
+
+from vault_indexer.errors import NotFound, Refused
+from vault_indexer.plain import to_plain
+
+SCOPES = {"global": "public", "user:ann": "annword", "user:bo": "boword", "shared": "groupword"}
+
+
+@pytest.fixture
+def filled(repo):
+    repo.write(".vault/config.toml", '[notes]\nlayout = "standard"\n[notes.scopes]\n"people/bo/" = "User:Bo"\n')
+    repo.write("people/bo/boword.md", "Walrus boword diary, see [[hub]].\n")
+    repo.write(
+        "hub.md",
+        "Walrus hub.\n\n"
+        "## Boword <!-- scope: user:bo -->\n\n- walrus boword\n- walrus groupword <!-- scope: shared -->\n",
+    )
+    repo.commit_all("Add boword diary")
+    with repo.open() as vault:
+        ids = {}
+        for scope, word in SCOPES.items():
+            ids[scope] = vault.facts.store(f"Walrus {word}.", entity="Walrus", key="k", value=word, scope=scope).id
+            vault.log(f"walrus {word} [[hub]]", scope=scope)
+            vault.links.add(ids[scope], "hub.md")
+        yield vault, ids
+
+
+def everything_readable(vault, ids):
+    reads = [
+        *(
+            lambda mode=mode: vault.search("walrus and what is around it", 100, mode, include_superseded=True)
+            for mode in ("hybrid", "keyword", "vector")
+        ),
+        lambda: vault.facts.lookup("walrus"),
+        vault.facts.list,
+        vault.scopes.stats,
+        vault.history.list,
+        lambda: vault.links.graph("hub.md", 5),
+    ]
+    for target in [*ids.values(), "hub.md", f"memory/{date.today()}.md"]:
+        calls = (vault.get, vault.facts.show, vault.links.list, vault.history.list, vault.history.provenance)
+        reads += [lambda call=call, target=target: call(target) for call in calls]
+    output = []
+    for read in reads:
+        try:
+            output.append(to_plain(read()))
+        except NotFound as error:
+            output.append(str(error))
+    return str(output).lower()
+
+
+@pytest.mark.parametrize(
+    "audience,words",
+    [
+        ({}, set(SCOPES.values())),
+        ({"scope": "User:Ann"}, {"public", "annword"}),
+        ({"scope": "global"}, {"public"}),
+        ({"scope": "user:bo"}, {"public", "boword"}),
+        ({"shared": True}, {"groupword"}),
+    ],
+)
+def test_one_filter_guards_every_read(filled, audience, words):
+    vault, ids = filled
+    output = everything_readable(vault.seen_by(**audience), ids)
+    assert {word for word in SCOPES.values() if word in output} == words
+
+
+def test_hidden_lines_keep_their_numbers_and_a_hidden_note_looks_missing(filled):
+    ann = filled[0].seen_by("user:ann")
+    assert ann.get("hub.md").text == "Walrus hub." + "\n" * 5
+    errors = []
+    for name in ("boword", "absent"):
+        with pytest.raises(NotFound) as error:
+            ann.get(f"people/bo/{name}.md")
+        errors.append(str(error.value).replace(name, ""))
+    assert errors[0] == errors[1]
+
+
+def test_a_narrowed_vault_cannot_be_widened_or_write_elsewhere(filled):
+    vault, ids = filled
+    ann = vault.seen_by("user:ann")
+    assert "boword" not in str(ann.search("walrus", 100, "keyword", scope="user:bo"))
+    assert vault.facts.show(ann.facts.store("Mine.").id).scope == "user:ann"
+    for write in (lambda: ann.log("x", scope="user:bo"), ann.history.undo, lambda: ann.forget("hub.md")):
+        with pytest.raises(Refused):
+            write()
+    with pytest.raises(NotFound):
+        ann.forget(ids["user:bo"])
+
+
+def test_scope_is_inherited_and_never_widens_by_accident(repo, filled):
+    vault, ids = filled
+    for options in ({"supersedes": ids["user:bo"]}, {"derived_from": "hub.md:5"}):
+        assert vault.facts.show(vault.facts.store(f"From {options}", **options).id).scope == "user:bo"
+    with pytest.raises(Refused, match="cannot end"):
+        vault.facts.store("x", scope="user:ann", supersedes=ids["global"])
+    with pytest.raises(Refused, match="scope of lines"):
+        vault.forget("hub.md:3")
+    vault.notes.move("people/bo/boword.md", "open.md")
+    assert "boword" not in str(vault.search("diary", mode="keyword", scope="user:ann").results)
+    repo.write(f"memory/{date.today()}.md", "## Group <!-- scope: shared -->\n")
+    vault.log("narwhal")
+    assert not vault.search("narwhal", mode="keyword", shared=True).results
+
+
+def test_promote_and_prune(repo, filled):
+    vault, ids = filled
+    vault.scopes.promote(ids["user:ann"][:8])
+    assert vault.seen_by("global").facts.show(ids["user:ann"]).scope == "global"
+    pruned = vault.scopes.prune("user:*")
+    assert (pruned.facts, pruned.lines, pruned.kept) == (1, 4, ["people/bo/boword.md"]) and repo.is_clean
+    assert vault.scopes.list() == ["global", "shared", "user:bo"]
+    with pytest.raises(Refused):
+        vault.scopes.prune("*")

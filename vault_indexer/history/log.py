@@ -1,0 +1,111 @@
+"""Commits as an audit log: how ours are worded, and how any are read back."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from vault_indexer.history.git import Repository, literal
+from vault_indexer.notes.secrets import mask_secrets
+
+BY_HAND = "hand"
+_MAX_FACT_TRAILERS = 20
+_FORMAT = "%x00%x00%H%x00%aI%x00 %an%x00 %ae%x00 %s%x00 %(trailers:only,unfold)"
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`by` is the front end or agent that made the change, or `hand`. `paths` are added, changed or removed."""
+
+    commit: str
+    time: datetime
+    author: str
+    email: str
+    by: str
+    action: str | None
+    subject: str
+    facts: tuple[str, ...]
+    scope: str | None
+    checkpoint: str | None
+    paths: dict[str, str]
+
+
+def message(subject: str, action: str, by: str, facts: Sequence[str] = (), **more: str | None) -> str:
+    """Subjects name ids and counts. They never quote a note, nor a fact's path, which is made of its words."""
+    trailers = [("Action", action), ("By", by), *(("Fact", fact) for fact in facts[:_MAX_FACT_TRAILERS])]
+    trailers += [(name.title(), value) for name, value in more.items() if value]
+    return f"{_one_line(subject)}\n\n" + "".join(f"Vault-{name}: {_one_line(value)}\n" for name, value in trailers)
+
+
+def facts_in(commit_message: str) -> list[str]:
+    return re.findall(r"(?m)^Vault-Fact: (.*)$", commit_message)
+
+
+def read_log(repository: Repository, *options: str, paths: Sequence[str] = (), start: str = "HEAD") -> list[Commit]:
+    """Newest first, and limited to the vault."""
+    if not repository.head():
+        return []
+    fixed = ["-z", "--name-status", "--no-renames", "--relative", "--no-show-signature", "--no-follow"]
+    output = repository.run_bytes("log", f"--format={_FORMAT}", *fixed, *options, start, "--", *map(literal, paths))
+    records = re.split(r"\0{2,}(?=[0-9a-f]{40,64}\0)", output.decode(errors="replace"))
+    return [_commit(record.split("\0")) for record in records[1:]]
+
+
+def life_of_note(repository: Repository, path: str) -> Iterator[Commit]:
+    """Newest first, across renames. `git log --follow` would wander off into other facts, which look so alike."""
+    start = "HEAD"
+    while commits := read_log(repository, paths=[path], start=start):
+        for commit in commits:
+            yield commit
+            if commit.paths.get(path) == "added" and (earlier := _renamed_from(repository, commit, path)):
+                path, start = earlier, commit.commit + "^"
+                break
+        else:
+            return
+
+
+def last_commits(repository: Repository, path: str, first: int, last: int) -> dict[int, Commit | None]:
+    """For each line, the commit that last wrote it, or None if it is not committed."""
+    lines: dict[int, str] = {}
+    if repository.head() and repository.run("ls-files", "--", literal(path)):
+        blame = repository.run("blame", "--porcelain", "-M", f"-L{first},{last}", "--", path)
+        lines = {int(line): commit for commit, line in re.findall(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+)", blame)}
+    commits = {each: read_log(repository, "-1", start=each)[0] for each in set(lines.values()) if each.strip("0")}
+    return {line: commits.get(lines.get(line, "")) for line in range(first, last + 1)}
+
+
+def _renamed_from(repository: Repository, commit: Commit, path: str) -> str | None:
+    if commit.action:  # Ours say what they are, and a moved fact may have gained more frontmatter than it has text.
+        whole = read_log(repository, "-1", start=commit.commit)[0]
+        removed = [each for each, how in whole.paths.items() if how == "removed"]
+        if commit.action in ("mv", "undo") and len(removed) == 1:
+            return removed[0]
+    renames = ["-z", "--format=", "--name-status", "--relative", "-M", "--diff-filter=R", "--no-show-signature"]
+    words = repository.run("show", *renames, commit.commit).split("\0")
+    return next((old for old, new in zip(words[1::3], words[2::3], strict=False) if new == path), None)
+
+
+def _commit(fields: list[str]) -> Commit:
+    commit, time, author, email, subject, trailer_text, *changes = (field.removeprefix(" ") for field in fields)
+    trailers = re.findall(r"(?m)^Vault-(\w+): (.*)$", trailer_text)
+    last = dict(trailers)
+    kinds = {"A": "added", "D": "removed"}
+    return Commit(
+        commit=commit,
+        time=datetime.fromisoformat(time),
+        author=author,
+        email=email,
+        by=last.get("By", BY_HAND),
+        action=last.get("Action"),
+        subject=mask_secrets(subject),
+        facts=tuple(value for name, value in trailers if name == "Fact"),
+        scope=last.get("Scope"),
+        checkpoint=last.get("Checkpoint"),
+        paths={
+            path: kinds.get(kind.strip(), "changed") for kind, path in zip(changes[::2], changes[1::2], strict=False)
+        },
+    )
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())

@@ -1,0 +1,79 @@
+"""The vault's commits, as far as an audience may see them."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import date
+from itertools import islice
+
+from vault_indexer.errors import NotFound, UsageError
+from vault_indexer.history import log
+from vault_indexer.history.git import Repository
+from vault_indexer.history.log import Commit
+from vault_indexer.memory.access import Access
+from vault_indexer.notes.references import Target
+from vault_indexer.search.excerpts import MIN_ID_PREFIX
+from vault_indexer.search.filters import Day, days_of
+from vault_indexer.search.records import Records
+
+_PAGE = 500
+
+
+def audit_log(
+    access: Access, target: str | None, since: Day, until: Day, author: str | None, limit: int
+) -> list[Commit]:
+    if limit < 1:
+        raise UsageError(f"the number of commits must be 1 or more, not {limit}")
+    first = days_of(since, date.today()).first if since else date.min
+    last = days_of(until, date.today()).last if until else date.max
+    repository = Repository(access.library.root)
+    visible = set() if access.audience.is_owner else access.records(_visible_paths)
+    seen = (
+        as_seen(access, commit, visible)
+        for commit in (_of_target(access, repository, target) if target else _all(repository))
+        if first <= commit.time.astimezone().date() <= last
+        and (author or "").casefold() in f"{commit.by}\n{commit.author}\n{commit.email}".casefold()
+        and access.audience.sees(commit.scope)
+    )
+    return list(islice((commit for commit in seen if commit.paths or access.audience.is_owner), limit))
+
+
+def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
+    """Other readers get only the paths that they can read now, and nothing that a person typed."""
+    if access.audience.is_owner:
+        return commit
+    paths = {path: how for path, how in commit.paths.items() if path in visible}
+    return replace(commit, paths=paths, subject=commit.action or "edited by hand", facts=(), checkpoint=None)
+
+
+def _visible_paths(records: Records) -> set[str]:
+    seen = records.audience.condition("scope")
+    return {path for (path,) in records.catalog.db.execute(f"SELECT path FROM notes WHERE {seen.sql}", seen.values)}
+
+
+def _all(repository: Repository) -> Iterable[Commit]:
+    """In growing pages, because most callers want only the first few."""
+    skip, size = 0, _PAGE // 10
+    while commits := log.read_log(repository, f"--skip={skip}", f"--max-count={size}"):
+        # A checkpoint may change no file. Other commits with none are about the rest of a larger repository.
+        yield from (commit for commit in commits if commit.paths or commit.checkpoint)
+        skip, size = skip + size, max(2 * size, _PAGE)
+
+
+def _of_target(access: Access, repository: Repository, target: str) -> Iterable[Commit]:
+    try:
+        return log.life_of_note(repository, access.whole_page(target).note.path)
+    except NotFound:
+        # What was forgotten or deleted still has a history, for the owner.
+        name = Target.parse(target)
+        if not access.audience.is_owner or target.startswith(("/", "..")) or "\0" in target:
+            raise
+        if name.is_path:
+            commits = list(log.life_of_note(repository, target.removeprefix("./")))
+        elif len(target) >= MIN_ID_PREFIX and re.fullmatch(r"[\w-]+", target):
+            commits = log.read_log(repository, f"--grep=^Vault-Fact: {target.casefold()}")
+        else:
+            raise
+        if not commits:
+            raise
+        return commits

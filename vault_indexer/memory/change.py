@@ -1,0 +1,132 @@
+"""A Change: the file edits that one command makes, each with the bytes that it was based on."""
+
+import difflib
+import os
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from vault_indexer.errors import BadNote, Refused
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.splice import Document
+
+
+class FileEdit(NamedTuple):
+    """None is a file that is not there."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`uncommitted` says why files were written but not committed. `diff` is given only for a dry run."""
+
+    changed: list[str]
+    commit: str | None = None
+    uncommitted: str | None = None
+    dry_run: bool = False
+    diff: str | None = None
+
+
+@dataclass
+class Change:
+    """A command fills this in under the vault's lock. Nothing reaches the disk until the Writer applies it.
+
+    `subject` becomes the commit's, so it must not quote a note. `restores` marks bytes that were in the vault
+    before, which are put back whatever they hold.
+    """
+
+    root: str
+    action: str = ""
+    subject: str = ""
+    facts: list[str] = field(default_factory=list)
+    scope: str | None = None
+    restores: bool = False
+    _edits: dict[str, FileEdit] = field(default_factory=dict)
+    _listings: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def edits(self) -> list[FileEdit]:
+        """Removals come last, so that a note that moves is never missing from both places."""
+        return sorted(
+            (edit for edit in self._edits.values() if edit.before != edit.after), key=lambda e: e.after is None
+        )
+
+    def describe(self, action: str, subject: str, *facts: str | None) -> None:
+        self.action, self.subject, self.facts = action, subject, list(filter(None, facts))
+
+    def read(self, path: str) -> bytes | None:
+        """As this change would leave it."""
+        if path not in self._edits:
+            data = read_or_none(inside(self.root, path))
+            self._edits[path] = FileEdit(path, data, data)
+        return self._edits[path].after
+
+    def base(self, path: str, data: bytes) -> None:
+        """Says which bytes the command looked at, so that an edit made since is noticed and not overwritten."""
+        inside(self.root, path)
+        self._edits.setdefault(path, FileEdit(path, data, data))
+
+    def write(self, path: str, data: bytes | None) -> None:
+        self.read(path)
+        self._edits[path] = self._edits[path]._replace(after=data)
+
+    def document(self, path: str) -> Document:
+        try:
+            return Document.load(self.read(path) or b"")
+        except BadNote as error:
+            raise BadNote(f"{path}: {error}") from None
+
+    def spelled(self, path: str) -> str:
+        """`path` in the letter case of the folders and files that exist, which macOS and Windows take for the same."""
+        folder = ""
+        for name in path.split("/"):
+            if folder not in self._listings:
+                place = os.path.join(self.root, folder)
+                names = sorted(os.listdir(place)) if os.path.isdir(place) else []
+                self._listings[folder] = {_same_name(each): each for each in names}
+            if (
+                not os.path.lexists(os.path.join(self.root, folder, name))
+                or name not in self._listings[folder].values()
+            ):
+                name = self._listings[folder].setdefault(_same_name(name), name)
+            folder = f"{folder}/{name}" if folder else name
+        return folder
+
+    def diff(self) -> str:
+        return "".join(line for edit in self.edits for line in _diff(edit))
+
+
+def inside(root: str, path: str) -> Path:
+    place = os.path.join(root, path)
+    if os.path.realpath(place) != place or not place.startswith(root.rstrip("/") + "/"):
+        raise Refused(f"{path} is behind a symlink or outside the vault, where nothing is written; use a real folder")
+    return Path(place)
+
+
+def read_or_none(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except (IsADirectoryError, NotADirectoryError):
+        raise Refused(f"{path} cannot be a note: a file or folder is in the way; move that") from None
+
+
+def _same_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _diff(edit: FileEdit) -> Iterator[str]:
+    before, after = (
+        Document.load(mask_secrets((data or b"").decode(errors="replace")).encode()).lines for data in edit[1:]
+    )
+    yield f"--- {'/dev/null' if edit.before is None else 'a/' + edit.path}\n"
+    yield f"+++ {'/dev/null' if edit.after is None else 'b/' + edit.path}\n"
+    # No lines of context, which might belong to another audience.
+    for line in list(difflib.unified_diff(before, after, n=0))[2:]:
+        yield line.rstrip("\r\n") + "\n"

@@ -1,0 +1,74 @@
+"""Named commits of hand edits, and going back to one as a new commit."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from vault_indexer.errors import NotFound, Refused, UsageError
+from vault_indexer.history import log
+from vault_indexer.history.git import Repository
+from vault_indexer.memory import declined, leaks
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved, read_or_none
+from vault_indexer.notes.secrets import find_secrets
+
+MAX_NAME_CHARS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpointed(Saved):
+    name: str
+
+
+def save_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
+    name = " ".join(name.split())
+    if not name.isprintable() or not 0 < len(name) <= MAX_NAME_CHARS or find_secrets(name):
+        raise UsageError(f"a checkpoint's name is 1 to {MAX_NAME_CHARS} plain characters, and no secret")
+    writer, repository = access.writer, Repository(access.library.root)
+    with writer.locked():
+        repository.check_ready()
+        paths = repository.uncommitted()
+        files = (
+            path
+            for path in paths
+            if not os.path.islink(place := os.path.join(writer.root, path)) and os.path.isfile(place)
+        )
+        if leak := leaks.first_leak((path, read_or_none(Path(writer.root, path))) for path in files):
+            raise Refused(f"nothing was committed: {leak}")
+        if dry_run:
+            return Checkpointed(
+                paths, dry_run=True, diff="".join(f"would commit {path}\n" for path in paths), name=name
+            )
+        message = log.message(f"Checkpoint: {name}", "checkpoint", log.BY_HAND, checkpoint=name)
+        return Checkpointed(paths, repository.commit(paths, message, allow_empty=True), name=name)
+
+
+def list_checkpoints(access: Access) -> list[log.Commit]:
+    return log.read_log(Repository(access.library.root), "--grep=^Vault-Checkpoint: ")
+
+
+def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
+    """Notes only: settings and attachments stay as they are now."""
+    repository, tree = Repository(access.library.root), access.library.tree
+
+    def plan(change: Change) -> None:
+        repository.check_ready()
+        if not (found := next((c for c in list_checkpoints(access) if c.checkpoint == " ".join(name.split())), None)):
+            raise NotFound(f"there is no checkpoint {name!r}; see `vault checkpoint list`")
+        differing = repository.run("diff", "--name-only", "-z", "--no-renames", "--relative", found.commit, "--", ".")
+        paths = [
+            path
+            for path in sorted({*differing.split("\0"), *repository.uncommitted()})
+            if (tree.admits(path, is_folder=False) or path.startswith(declined.FOLDER + "/"))
+            and not os.path.islink(os.path.join(tree.root, path))
+        ]
+        # Whatever is replaced must go into history first, and a secret cannot.
+        if leak := leaks.first_leak((path, change.read(path)) for path in paths):
+            raise Refused(f"nothing was restored: {leak}")
+        then = repository.files_at(found.commit, paths)
+        for path in paths:
+            change.write(path, then.get(path))
+        change.describe("restore", f"Restore checkpoint: {found.checkpoint}")
+        change.restores = True
+
+    return Checkpointed(**vars(access.change(plan, dry_run)[1]), name=name)

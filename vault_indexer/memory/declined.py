@@ -1,0 +1,16 @@
+"""One empty file for each thing that was forgotten, so that maintenance on no device derives it again."""
+
+import hashlib
+
+from vault_indexer.notes.fact import wording_hash
+
+FOLDER = ".vault/declined"
+
+
+def marker_for_text(text: str) -> str:
+    return f"{FOLDER}/{wording_hash(text)}"
+
+
+def marker_for_id(fact_id: str) -> str:
+    """A derived fact's id comes from its source, so this holds even if the fact was reworded before it went."""
+    return f"{FOLDER}/{hashlib.sha256(fact_id.encode()).hexdigest()[:32]}"

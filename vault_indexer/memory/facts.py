@@ -1,0 +1,188 @@
+"""`vault.facts`: storing, correcting and looking up facts."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from typing import Any
+
+from vault_indexer.errors import UsageError
+from vault_indexer.index.catalog import Condition
+from vault_indexer.memory import inputs
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.storing import Stored, Storing, stamp
+from vault_indexer.notes.fact import TIERS, folded
+from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.splice import NewValue
+from vault_indexer.search.census import Stats, take_stats
+from vault_indexer.search.filters import Day, Names, as_names, tagged
+from vault_indexer.search.records import LISTED, NEWEST_FIRST, Fact, in_slot
+from vault_indexer.search.validity import Validity
+
+_UNSETTABLE = "entity key value multi tags importance confidence decay tier category valid_from valid_until supersedes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Updated(Saved):
+    id: str
+    path: str
+
+
+class Facts:
+    """A `target` is a fact's id, a unique prefix of it, or its path."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def store(
+        self,
+        text: str | None = None,
+        *,
+        category: str | None = None,
+        tags: Names = None,
+        scope: str | None = None,
+        supersedes: Names = None,
+        derived_from: Names = None,
+        dry_run: bool = False,
+        allow_secret: bool = False,
+        **fields: Any,
+    ) -> Stored:
+        """`fields` are entity, key, value, multi, importance, confidence, decay, tier, source_date and valid_until."""
+        given = inputs.Fields(**fields)
+        values = given.as_frontmatter()
+        if text is None and given.value:
+            text = f"{given.entity}'s {given.key} is {given.value}."
+        if names := inputs.checked_tags(tags):
+            values["tags"] = names
+        folder = None if category is None else inputs.checked_category(category)
+        storing = Storing(
+            self._access,
+            inputs.checked_text(text or ""),
+            values,
+            folder,
+            scope,
+            as_names(supersedes),
+            as_names(derived_from),
+        )
+        return storing.run(dry_run, allow_secret)
+
+    def update(
+        self,
+        target: str,
+        text: str | None = None,
+        *,
+        category: str | None = None,
+        tags: Names = None,
+        remove_tags: Names = None,
+        scope: str | None = None,
+        unset: Names = None,
+        dry_run: bool = False,
+        allow_secret: bool = False,
+        **fields: Any,
+    ) -> Updated:
+        """Corrects a fact in place, and adds `tags`. For something that has changed, store the new value instead."""
+        values: dict[str, NewValue | None] = dict.fromkeys(
+            inputs.choice("field to unset", key, _UNSETTABLE.split()) or "" for key in as_names(unset)
+        )
+        values |= inputs.Fields(**fields).as_frontmatter()
+        if category is not None:
+            values["category"] = inputs.checked_category(category)
+        if scope is not None:
+            values["scope"] = self._access.scope_to_write(scope)
+        added, removed = inputs.checked_tags(tags), {tag.casefold() for tag in inputs.checked_tags(remove_tags)}
+        body = None if text is None else as_plain_text(inputs.checked_text(text))
+        if not (values or added or removed or body):
+            raise UsageError("nothing to update; give new text or a field, such as --importance 0.8")
+
+        def plan(change: Change) -> Fact:
+            fact = self._access.fact(target)
+            page = self._access.page(fact.path)
+            if body is not None and page.hidden:
+                raise UsageError(f"{fact.path} has lines of another scope, which new text would replace")
+            document = change.document(self._access.take(change, page))
+            if added or removed:
+                kept = [tag for tag in document.header.tags if tag.casefold() not in removed]
+                values["tags"] = kept + [tag for tag in added if tag.casefold() not in map(str.casefold, kept)] or None
+            document.set_fields(values)
+            if body is not None:
+                document.set_body(body)
+            change.write(fact.path, document.dump())
+            change.describe(
+                "update", f"Update fact {fact.id[:8]}: {', '.join([*values, *['text'] * bool(body)])}", fact.id
+            )
+            return fact
+
+        fact, saved = self._access.change(plan, dry_run, allow_secret)
+        return Updated(**vars(saved), id=fact.id, path=fact.path)
+
+    def confirm(self, target: str, *, dry_run: bool = False) -> Updated:
+        """Says that it is still true, which starts its lifetime anew and restores its confidence."""
+
+        def plan(change: Change) -> Fact:
+            fact = self._access.fact(target)
+            if fact.state == "superseded":
+                raise UsageError(f"{fact.id[:8]} is superseded; to make it hold again, store it anew")
+            stamp(self._access, change, fact, {"confirmed": inputs.now()})
+            if (document := change.document(fact.path)).header.text("confidence"):
+                document.set_fields({"confidence": 1})
+                change.write(fact.path, document.dump())
+            change.describe("confirm", f"Confirm fact {fact.id[:8]}", fact.id)
+            return fact
+
+        fact, saved = self._access.change(plan, dry_run)
+        return Updated(**vars(saved), id=fact.id, path=fact.path)
+
+    def show(self, target: str) -> Fact:
+        """In whatever state."""
+        return self._access.fact(target)
+
+    def lookup(
+        self, entity: str, key: str | None = None, *, as_of: Day = None, include_superseded: bool = False
+    ) -> builtins.list[Fact]:
+        """What holds about an entity, by key, the newest first."""
+        [entity] = as_names(entity)
+        slot, validity = in_slot(entity, *as_names(key)), Validity.parse(as_of, include_superseded)
+        return self._access.records(lambda records: records.select(slot, f"f.key, {NEWEST_FIRST}"), validity)
+
+    def list(
+        self,
+        *,
+        category: str | None = None,
+        entity: str | None = None,
+        key: str | None = None,
+        tag: Names = None,
+        origin: str | None = None,
+        tier: str | None = None,
+        scope: str | None = None,
+        as_of: Day = None,
+        include_superseded: bool = False,
+        limit: int | None = None,
+    ) -> builtins.list[Fact]:
+        """The newest first. `scope` keeps the facts of exactly that scope."""
+        if limit is not None and limit < 1:
+            raise UsageError(f"the number of facts must be 1 or more, not {limit}")
+        written_tier = "lower(json_extract(f.fields, '$.tier'))"
+        columns = {
+            "n.category": category,
+            "f.entity": entity,
+            "f.key": key,
+            "f.scope": scope,
+            "lower(json_extract(f.fields, '$.origin'))": origin,
+            f"iif({written_tier} IN {TIERS}, {written_tier}, 'warm')": inputs.choice("tier", tier, TIERS),
+        }
+        condition = LISTED
+        for column, wanted in columns.items():
+            for name in as_names(wanted):
+                condition &= Condition(f"{column} = ?", (folded(name),))
+        for name in as_names(tag):
+            condition &= tagged(name.lstrip("#").casefold(), "n.tags")
+        validity = Validity.parse(as_of, include_superseded)
+        return self._access.records(lambda records: records.select(condition, limit=limit or -1), validity)
+
+    def categories(self) -> dict[str, int]:
+        """How many facts hold in each."""
+        return self.stats().categories
+
+    def stats(self) -> Stats:
+        return self._access.records(take_stats)

@@ -1,0 +1,93 @@
+"""Removes a fact, a note or some lines, and records that maintenance must not bring them back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from vault_indexer.errors import NotFound, Refused
+from vault_indexer.index.catalog import Condition
+from vault_indexer.memory import declined
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.storing import stamp
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import Target
+from vault_indexer.search.excerpts import Page
+from vault_indexer.search.validity import Validity
+
+STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts says how to purge it."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgotten(Saved):
+    """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them."""
+
+    id: str | None
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+    uncovers: list[str]
+    notice: str = STILL_IN_HISTORY
+
+
+def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
+    wanted = Target.parse(target)
+
+    def plan(change: Change) -> Forgotten:
+        page = access.page(target)
+        note, excerpt, uncovers = page.note, page.excerpt(wanted), []
+        path = access.take(change, page)
+        lines = range(excerpt.start_line, excerpt.end_line + 1)
+        if page.hidden.intersection(lines):
+            raise Refused(f"some of those lines of {path} belong to another scope; name only the ones to forget")
+        if wanted.first:
+            remove_lines(access, change, page, lines)
+            change.describe("forget", f"Forget {len(lines)} line{'s' * (len(lines) > 1)}", note.id)
+        else:
+            change.write(path, None)
+            change.describe("forget", f"Forget fact {note.id[:8]}" if note.id else "Forget a note", note.id)
+            uncovers = _uncover(access, change, note.id) if note.id else []
+        if note.id and not wanted.first:
+            markers = [declined.marker_for_text(note.body)]
+            markers += [declined.marker_for_id(note.id)] * ("derived_from" in note.values)
+        else:
+            quoted = [entry for entry in note.entries if entry.start_line in lines and entry.kind != "section"]
+            markers = [declined.marker_for_text(entry.text) for entry in quoted]
+        for marker in markers:
+            change.write(marker, b"")
+        text = note.body.strip("\n") if note.id and not wanted.first else excerpt.text
+        place = {"path": path, "start_line": excerpt.start_line, "end_line": excerpt.end_line}
+        return Forgotten([], id=note.id, text=text, uncovers=uncovers, **place)  # type: ignore[arg-type]
+
+    outcome, saved = access.change(plan, dry_run)
+    return Forgotten(**vars(outcome) | vars(saved))
+
+
+def remove_lines(access: Access, change: Change, page: Page, numbers: Collection[int]) -> None:
+    """Refuses to change what the lines that stay mean, or who may read them."""
+    path = page.note.path
+    document = change.document(path)
+    if not numbers:
+        raise NotFound(f"{path} has no such lines")
+    if min(numbers) <= document.header.stop:
+        raise Refused(f"lines 1-{document.header.stop} of {path} are frontmatter; forget the whole note, or update it")
+    before = page.note.line_scopes(len(document.lines))
+    staying = [scope for number, scope in enumerate(before, 1) if number not in numbers]
+    document.remove_lines(numbers)
+    after = parse_note(path, document.dump(), access.library.tree.scope_of(path)).line_scopes(len(document.lines))
+    if any(line.strip() and old != new for line, old, new in zip(document.lines, staying, after, strict=True)):
+        raise Refused(f"that would change the scope of lines that stay in {path}; forget those too, or edit it")
+    change.write(path, document.dump())
+
+
+def _uncover(access: Access, change: Change, fact_id: str) -> list[str]:
+    ended_by = Validity.parse().successor()
+    condition = Condition(f"{ended_by.sql} = ?", (*ended_by.values, fact_id))
+    facts = access.records(lambda records: records.select(condition), Validity.parse(everything=True))
+    for fact in facts:
+        if (
+            not access.library.tree.is_extra(fact.path)
+            and change.document(fact.path).header.text("superseded_by") == fact_id
+        ):
+            stamp(access, change, fact, {"superseded_by": None})
+    return [fact.id for fact in facts[:1] if fact.key] + [fact.id for fact in facts if not fact.key]

@@ -1,0 +1,46 @@
+"""Keeps secrets out of what is written and committed. Messages name the file and line, never the value."""
+
+from collections.abc import Iterable
+
+from vault_indexer.errors import Refused
+from vault_indexer.memory.change import Change
+from vault_indexer.notes.secrets import ALLOW_MARK, Secret, find_secrets, mask_secrets
+
+
+def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
+    text = (data or b"").decode(errors="replace")
+    return [(secret, text[secret.start : secret.stop]) for secret in find_secrets(text)]
+
+
+def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
+    for path, data in files:
+        for secret, _ in secrets_in(data):
+            return f"{path}:{secret.line} holds a secret ({secret.kind}); remove it, or add <!-- {ALLOW_MARK} --> there"
+    return None
+
+
+def vet(change: Change, allow: bool) -> None:
+    """Refuses secrets that the change brings in, or with `allow` marks their lines as false alarms."""
+    known = {value for edit in change.edits for _, value in secrets_in(edit.before)}
+    for path, before, after in change.edits:
+        if before is None and find_secrets(path):
+            raise Refused(f"the name {mask_secrets(path)} holds a secret; choose another")
+        new = [secret for secret, value in secrets_in(after) if value not in known]
+        if new and not allow:
+            raise Refused(
+                f"{path}:{new[0].line} would hold a secret ({new[0].kind}), so nothing was saved; "
+                "leave it out, or pass --allow-secret if this is a false alarm"
+            )
+        if new:
+            _mark(change, path, {secret.line for secret in new})
+
+
+def _mark(change: Change, path: str, numbers: set[int]) -> None:
+    document = change.document(path)
+    header_lines = document.header.stop
+    for number in numbers:
+        line = document.lines[number - 1]
+        text = line.rstrip("\r\n")
+        mark = f" # {ALLOW_MARK}" if number <= header_lines else f" <!-- {ALLOW_MARK} -->"
+        document.lines[number - 1] = text + mark + line[len(text) :]
+    change.write(path, document.dump())

@@ -1,0 +1,130 @@
+"""Moves a note, and rewrites every link that would otherwise break or come to mean another note."""
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass
+
+from vault_indexer.errors import Refused, UsageError
+from vault_indexer.memory import inputs
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.notes.fact import GLOBAL, LINK_TYPES
+from vault_indexer.notes.links import name_of, resolve, rewrite_links, target_in_field
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.splice import NewValue
+from vault_indexer.search.audience import Audience
+from vault_indexer.search.graph import Graph
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moved(Saved):
+    """`relinked` are the other notes whose links were rewritten."""
+
+    id: str | None
+    old_path: str
+    path: str
+    relinked: list[str]
+
+
+def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
+    def plan(change: Change) -> tuple[str | None, str, str, list[str]]:
+        page = access.whole_page(target)
+        note, old = page.note, access.take(change, page)
+        new = _destination(access, change, old, destination)
+        # Links are mended wherever they stand, also where this audience cannot read.
+        relinking = access.library.read(lambda snapshot: _Relinking(Graph(snapshot.catalog, Audience()), old, new))
+        for source in relinking.sources:
+            if not access.library.tree.is_extra(source):
+                relinking.mend(change, source)
+        document = change.document(old)
+        kept: dict[str, NewValue | None] = {"id": note.id} if note.id and "id" not in note.values else {}
+        if "scope" not in note.values and access.library.tree.scope_of(new) != note.scope:
+            kept["scope"] = note.scope or GLOBAL  # A path rule must not change who reads it.
+        document.set_fields(kept)
+        change.write(old, None)
+        change.write(new, document.dump())
+        change.describe("mv", f"Move fact {note.id[:8]}" if note.id else "Move a note", note.id)
+        return note.id, old, new, [edit.path for edit in change.edits if edit.path not in (old, new)]
+
+    (fact_id, old, new, relinked), saved = access.change(plan, dry_run)
+    return Moved(**vars(saved), id=fact_id, old_path=old, path=new, relinked=relinked)
+
+
+def _destination(access: Access, change: Change, old: str, given: str) -> str:
+    root = access.library.root
+    path = access.library.tree.relative(given)
+    if path.split("/")[0] == ".." or "\0" in path:
+        raise Refused(f"{given} is outside the vault; give a path below {root}")
+    if given.endswith("/") or os.path.isdir(os.path.join(root, path)):
+        path = posixpath.normpath(posixpath.join(path, posixpath.basename(old)))
+    path += "" if path.lower().endswith(".md") else ".md"
+    for name in path.split("/"):
+        if not inputs.is_portable(name) and name not in old.split("/"):
+            raise UsageError(
+                f'{name!r} is not a safe name everywhere; leave out < > : " \\ | ? * # ^ [ ] and names like CON'
+            )
+    spelled = access.new_path(change, path)
+    if spelled == old:
+        raise Refused(f"{old} has that name already, or but for letter case; to change case, go through another name")
+    if os.path.lexists(os.path.join(root, spelled)):
+        raise Refused(f"{spelled} exists, and would be lost; choose another name")
+    return spelled
+
+
+class _Relinking:
+    def __init__(self, graph: Graph, old: str, new: str) -> None:
+        self._old, self._new = old, new
+        links = graph.mentioning(name_of(old), name_of(new)) + graph.outgoing(old)
+        self.sources = sorted({link.source for link in links})
+        # Kept here, because the catalog is only to be read under its lock.
+        self._before = {
+            name: graph.named(name) for name in {name_of(old), name_of(new), *(name_of(link.written) for link in links)}
+        }
+
+    def _named_before(self, name: str) -> list[str]:
+        return self._before.get(name, [])
+
+    def _named_after(self, name: str) -> list[str]:
+        return [path for path in self._named_before(name) if path != self._old] + [self._new] * (
+            name == name_of(self._new)
+        )
+
+    def mend(self, change: Change, source: str) -> None:
+        moved_to = self._new if source == self._old else source
+
+        def repoint(written: str) -> str | None:
+            meant = resolve(written, source, self._named_before)
+            meant = self._new if meant == self._old else meant
+            return meant if meant and resolve(written, moved_to, self._named_after) != meant else None
+
+        def repoint_attachment(written: str) -> str | None:
+            """Pictures and other files are not in the catalog, but the note that moves must still find them."""
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(source), written))
+            is_attachment = not path.lower().endswith(".md") and os.path.isfile(os.path.join(change.root, path))
+            has_left = posixpath.dirname(source) != posixpath.dirname(moved_to)
+            return path if has_left and is_attachment and not written.startswith("/") else None
+
+        document = change.document(source)
+        header = document.header
+        note = parse_note(source, document.dump())
+        code = {n for e in note.entries if e.kind == "code" for n in range(e.start_line, e.end_line + 1)}
+        in_fence = False
+        for number, line in enumerate(document.lines, 1):
+            if number not in code and re.match(r"\s*(```|~~~)[^`]*$", line):  # A code block inside a list item.
+                in_fence = not in_fence
+            if number > header.stop and number not in code and not in_fence:
+                document.lines[number - 1] = rewrite_links(
+                    line, moved_to, repoint, self._named_after, repoint_attachment
+                )
+
+        def in_field(key: str, item: str) -> str:
+            if key in LINK_TYPES and not item.startswith("[[") and (path := repoint(written := target_in_field(item))):
+                return path + item[len(written) :]
+            return rewrite_links(item, moved_to, repoint, self._named_after, repoint_attachment)
+
+        for key, value in header.values.items():
+            items = [in_field(key, item) for item in header.items(key)]
+            if items != header.items(key):
+                document.set_fields({key: items[0] if isinstance(value, str) else items})
+        change.write(source, document.dump())

@@ -1,0 +1,57 @@
+"""`vault.notes`: changes to any note, fact or not."""
+
+from dataclasses import dataclass
+
+from vault_indexer.errors import BadNote, Conflict, Refused
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.moving import Moved, move
+from vault_indexer.notes.parse import parse_note
+
+
+@dataclass(frozen=True)
+class Source:
+    """A note's bytes as they are, secrets included."""
+
+    path: str
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edited(Saved):
+    path: str
+    warnings: list[str]
+
+
+class Notebook:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def source(self, target: str) -> Source:
+        """For an editor, and so for the owner only."""
+        if not self._access.audience.is_owner:
+            raise Refused("only the owner edits whole notes; leave out --scope and --shared")
+        page = self._access.page(target)
+        return Source(self._access.take(Change(self._access.library.root), page), page.data)
+
+    def replace(self, source: Source, data: bytes, *, dry_run: bool = False, allow_secret: bool = False) -> Edited:
+        """Saves what an editor made of `source`, unless the note has changed since."""
+
+        def plan(change: Change) -> list[str]:
+            if self.source(source.path) != source:
+                raise Conflict(f"{source.path} was changed by someone else while you edited it")
+            try:
+                note = parse_note(source.path, data)
+            except BadNote as error:
+                raise BadNote(f"{source.path}: {error}") from None
+            change.base(source.path, source.data)
+            change.write(source.path, data)
+            change.describe("edit", f"Edit fact {note.id[:8]}" if note.id else "Edit a note", note.id)
+            return list(note.warnings)
+
+        warnings, saved = self._access.change(plan, dry_run, allow_secret)
+        return Edited(**vars(saved), path=source.path, warnings=warnings)
+
+    def move(self, target: str, destination: str, *, dry_run: bool = False) -> Moved:
+        """To a new path or into a folder. Links to it are rewritten, and a fact keeps its id and its scope."""
+        return move(self._access, target, destination, dry_run)

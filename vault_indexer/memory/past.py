@@ -1,0 +1,63 @@
+"""`vault.history`: what happened, who did it, and taking it back."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+
+from vault_indexer.errors import Refused
+from vault_indexer.history.log import Commit
+from vault_indexer.memory import checkpoints
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.audit import audit_log
+from vault_indexer.memory.change import Saved
+from vault_indexer.memory.checkpoints import Checkpointed
+from vault_indexer.memory.provenance import Provenance, trace
+from vault_indexer.search.filters import Day
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undone(Saved):
+    undone: str
+
+
+class History:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def list(
+        self,
+        target: str | None = None,
+        *,
+        since: Day = None,
+        until: Day = None,
+        author: str | None = None,
+        limit: int = 20,
+    ) -> builtins.list[Commit]:
+        """Newest first. `author` is any part of a git name or address, or of who acted: cli, hand, agent:NAME."""
+        return audit_log(self._access, target, since, until, author, limit)
+
+    def provenance(self, target: str) -> Provenance:
+        """For a fact, a note, or `PATH:FIRST-LAST`."""
+        return trace(self._access, target)
+
+    def undo(self, *, dry_run: bool = False) -> Undone:
+        """Takes back this device's last change, as a new commit. Called again, it takes back the one before."""
+        subject, saved = self._as_owner().writer.undo(dry_run)
+        return Undone(**vars(saved), undone=subject)
+
+    def checkpoint(self, name: str, *, dry_run: bool = False) -> Checkpointed:
+        """Commits every hand edit in the vault under a name."""
+        return checkpoints.save_checkpoint(self._as_owner(), name, dry_run)
+
+    def checkpoints(self) -> builtins.list[Commit]:
+        return checkpoints.list_checkpoints(self._as_owner())
+
+    def restore(self, name: str, *, dry_run: bool = False) -> Checkpointed:
+        """Puts the notes back as they were at the latest checkpoint of that name, as a new commit."""
+        return checkpoints.restore_checkpoint(self._as_owner(), name, dry_run)
+
+    def _as_owner(self) -> Access:
+        if not self._access.audience.is_owner:
+            raise Refused("that acts on every scope, so only the owner may; leave out --scope and --shared")
+        return self._access

@@ -1,0 +1,119 @@
+"""A fact's vocabulary, and its place in time as its frontmatter gives it."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from vault_indexer.notes.dates import parse_moment
+from vault_indexer.notes.inline import meaning_of
+
+GLOBAL, SHARED = "global", "shared"
+TIERS = ("hot", "warm", "cold")
+LINK_TYPES = (
+    "caused_by",
+    "part_of",
+    "related_to",
+    "depends_on",
+    "contradicts",
+    "instance_of",
+    "preceded_by",
+    "derived_from",
+)
+PLAIN_LINK = "links_to"
+LIFETIMES: dict[str, timedelta | None] = {
+    "permanent": None,
+    "durable": timedelta(days=90),
+    "normal": timedelta(days=14),
+    "short": timedelta(days=2),
+    "session": timedelta(hours=24),
+    "ephemeral": timedelta(hours=4),
+}
+LIFETIMES |= {"stable": LIFETIMES["durable"], "active": LIFETIMES["normal"], "checkpoint": LIFETIMES["ephemeral"]}
+_DAY_SECONDS = 86_400
+
+
+class When(NamedTuple):
+    """`seconds` reads a time with no offset as UTC, so that every device puts facts in the same order."""
+
+    day: str
+    seconds: float
+    has_time: bool
+
+    @classmethod
+    def parse(cls, written: str) -> "When":
+        moment = parse_moment(written)
+        has_time = bool(re.search(r"\d:\d|T\d", written))
+        return cls(moment.date().isoformat(), moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), has_time)
+
+    @classmethod
+    def of(cls, moment: datetime) -> "When":
+        return cls(moment.date().isoformat(), moment.timestamp(), True)
+
+
+class Life(NamedTuple):
+    """Facts of one entity, key and scope are ordered by `starts`, `created` and id. Times are epoch seconds.
+
+    A fact is `scheduled` if it names its own start, which may then lie ahead.
+    """
+
+    entity: str | None
+    key: str | None
+    multi: bool
+    starts: float
+    start_day: str
+    scheduled: bool
+    created: float
+    until: float | None
+    until_day: str | None
+    renewed: float | None
+    expires: float | None
+
+
+def folded(text: str) -> str:
+    """For comparing entities, keys and values."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def wording_hash(text: str) -> str:
+    """Equal for texts that differ only in case, spacing, markup or a closing full stop."""
+    return hashlib.sha256(folded(meaning_of(text)).rstrip(".!。").encode()).hexdigest()[:32]
+
+
+def is_true(written: str | None) -> bool:
+    return (written or "").lower() in ("true", "yes", "on")
+
+
+def life_of(values: Mapping[str, str], times: Mapping[str, When]) -> Life:
+    created, start, until = times.get("created"), times.get("valid_from") or times.get("date"), times.get("valid_until")
+    # Said to hold from the day on which it was written, it follows what was written earlier that day.
+    begins = created if not start or (created and not start.has_time and created.day == start.day) else start
+    # A day with no time lasts to its end.
+    touched = [w.seconds + _DAY_SECONDS * (not w.has_time) for w in (created or start, times.get("confirmed")) if w]
+    renewed, lifetime = max(touched, default=None), LIFETIMES.get(values.get("decay", "").lower())
+    return Life(
+        entity=folded(values.get("entity", "")) or None,
+        key=folded(values.get("key", "")) or None,
+        multi=is_true(values.get("multi")),
+        starts=begins.seconds if begins else float("-inf"),
+        start_day=begins.day if begins else "",
+        scheduled="valid_from" in times,
+        created=created.seconds if created else float("-inf"),
+        until=until.seconds if until and until.has_time else None,
+        until_day=until.day if until else None,
+        renewed=renewed,
+        expires=renewed + lifetime.total_seconds() if lifetime and renewed is not None else None,
+    )
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).astimezone().isoformat(timespec="seconds")
+
+
+def confidence_at(moment: float, written: float, renewed: float | None, expires: float | None) -> float:
+    """Whole for three quarters of a fact's lifetime, half for the rest, and none after. Only dates decide it."""
+    if expires is None or renewed is None or moment <= renewed + 0.75 * (expires - renewed):
+        return written
+    return written / 2 if moment < expires else 0.0

@@ -1,0 +1,82 @@
+"""Which note a link means, by Obsidian's rules, and how to write one that means a given note."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from urllib.parse import quote
+
+from vault_indexer.notes.inline import MARKDOWN_LINK, WIKILINK, blank_code, local_target
+
+# Gives the paths of the notes that have a name.
+Named = Callable[[str], Sequence[str]]
+
+
+def name_of(path: str) -> str:
+    """A note's file name as links compare it."""
+    return _fold(path.rpartition("/")[2]).removesuffix(".md")
+
+
+def target_in_field(item: str) -> str:
+    """The id or note that one item of a frontmatter list points to."""
+    if wikilink := WIKILINK.fullmatch(item):
+        return wikilink["target"].strip()
+    return re.sub(r"#L\d[\dL-]*(?:@\w+)?$", "", item)
+
+
+def resolve(target: str, source: str, named: Named) -> str | None:
+    """A path from the root wins, then a note in or below the linking note's folder, then the shortest path.
+
+    A target with its `.md`, as markdown links have, is first tried relative to the linking note.
+    """
+    candidates = {_fold(path): path for path in sorted(named(name_of(target)), key=lambda path: path == target)}
+    wanted = _fold(target).removesuffix(".md") + ".md"
+    folder = _fold(posixpath.dirname(source))
+    relative = posixpath.normpath(posixpath.join(folder, wanted))
+    if target.startswith(("./", "../")):
+        return candidates.get(relative)
+    if target.lower().endswith(".md") and relative in candidates:
+        return candidates[relative]
+    if wanted.lstrip("/") in candidates or target.startswith("/"):
+        return candidates.get(wanted.lstrip("/"))
+    endings = [path for path in candidates if path.endswith("/" + wanted)]
+    best = min(endings, key=lambda path: (not path.startswith(folder + "/"), len(path), path), default=None)
+    return candidates[best] if best else None
+
+
+def rewrite_links(
+    line: str,
+    source: str,
+    repoint: Callable[[str], str | None],
+    named: Named,
+    repoint_file: Callable[[str], str | None],
+) -> str:
+    """`line` with each link for which `repoint` gives a path made to mean it. Labels and anchors stay.
+
+    `repoint_file` does the same for markdown links to files that are not notes.
+    """
+    prose = blank_code(line)
+    changes = []
+    for match in WIKILINK.finditer(prose):
+        if (written := match["target"].strip()) and (path := repoint(written)):
+            short = posixpath.basename(path)[:-3]
+            is_enough = "/" not in written and resolve(short, source, named) == path
+            changes.append(
+                (*match.span("target"), (short if is_enough else path[:-3]) + ".md" * written.endswith(".md"))
+            )
+    for match in MARKDOWN_LINK.finditer(prose):
+        if (written := local_target(match["target"])) and (path := repoint(written) or repoint_file(written)):
+            new = "/" + path if written.startswith("/") else posixpath.relpath(path, posixpath.dirname(source) or ".")
+            _, mark, anchor = match["target"].strip("<>").partition("#")
+            spelled = re.sub(r"[^\w/.~-]", lambda character: quote(character[0]), new)
+            is_bracketed = match["target"].startswith("<")
+            changes.append(
+                (*match.span("target"), f"<{new}{mark}{anchor}>" if is_bracketed else spelled + mark + anchor)
+            )
+    for start, stop, text in sorted(changes, reverse=True):
+        line = line[:start] + text + line[stop:]
+    return line
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()

@@ -1,0 +1,59 @@
+"""References to lines, such as `memory/2026-03-02.md#L4@9f2c41d7`, which are found again when lines shift."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from vault_indexer.errors import UsageError
+from vault_indexer.notes.text import entry_hash, is_unicode
+
+_REFERENCE = re.compile(
+    r"(?s)(?P<name>.+?)(?:(?::|#L)(?P<first>\d{1,9})(?P<dash>-L?(?P<last>\d{1,9})?)?(?:@(?P<hash>[0-9a-f]{8}))?)?"
+)
+
+
+class Lines(Protocol):
+    @property
+    def start_line(self) -> int: ...
+    @property
+    def end_line(self) -> int: ...
+    @property
+    def text(self) -> str: ...
+
+
+T = TypeVar("T", bound=Lines)
+
+
+class Target(NamedTuple):
+    """An id, or `PATH`, `PATH:LINE`, `PATH:FIRST-LAST`, `PATH:FIRST-` or `PATH#LFIRST-LLAST`, perhaps with `@HASH`."""
+
+    name: str
+    first: int | None = None
+    last: int | None = None
+    hash: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        if not is_unicode(text) or not (match := _REFERENCE.fullmatch(text)):
+            raise UsageError("give a note's path, such as MEMORY.md:3-9, or a fact's id")
+        if not match["first"]:
+            return cls(text)
+        first = int(match["first"])
+        last = int(match["last"]) if match["last"] else None if match["dash"] else first
+        if first < 1 or (last is not None and last < first):
+            raise UsageError(f"{text} names no lines; they count from 1, and the first comes before the last")
+        return cls(match["name"], first, last, match["hash"])
+
+    @property
+    def is_path(self) -> bool:
+        return self.name.lower().endswith(".md")
+
+    def find_again(self, entries: Sequence[T]) -> T | None:
+        """The entry with this hash that is nearest to where it was."""
+        same = (entry for entry in entries if entry_hash(entry.text) == self.hash)
+        return min(same, key=lambda entry: abs(entry.start_line - (self.first or 0)), default=None)
+
+
+def reference_to(path: str, entry: Lines) -> str:
+    last = f"-L{entry.end_line}" if entry.end_line > entry.start_line else ""
+    return f"{path}#L{entry.start_line}{last}@{entry_hash(entry.text)}"
