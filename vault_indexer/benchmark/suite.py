@@ -58,8 +58,8 @@ def run_benchmark(plan: Plan, progress: Progress) -> Report:
         large = Subject(home / "large", LARGE_FACTOR * plan.files, plan.seed)
         time.sleep(_SETTLE_SECONDS)
         suite = _Suite(plan, report, small, large, model)
-        steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog, suite.endurance]
-        steps += [suite.storing, suite.bulk_change]
+        steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog]
+        steps += [suite.storing, suite.bulk_change, suite.endurance]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()

@@ -25,6 +25,8 @@ from vault_indexer.notes.inline import words_of
 # Deleted documents count in BM25 until a merge drops them, and Python cannot ask for one.
 _MAX_DELETED_SHARE = 0.25
 _WRITER_BYTES = 32_000_000
+# An open tantivy index remembers every file that it has ever mapped, which is a few kilobytes a commit.
+_WRITES_PER_OPENING = 50
 _STATE_ID = 0
 MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24.
 # An entry's own words, and those that it stands under: its note's names, its headings, its table's header.
@@ -81,13 +83,17 @@ class Documents:
         builder.add_text_field("text", tokenizer_name="stems")
         builder.add_text_field("context", tokenizer_name="stems")
         self._schema = builder.build()
-        self._name = folder.name
+        self._folder, self._language = folder, language
         folder.mkdir(exist_ok=True)
         with _sorted_errors():
-            self._index = tantivy.Index(self._schema, str(folder))
-            self._index.config_reader("manual")
-            self._index.register_tokenizer("stems", stemmer(language))
-            self._reload()
+            self._open()
+
+    def _open(self) -> None:
+        self._index = tantivy.Index(self._schema, str(self._folder))
+        self._index.config_reader("manual")
+        self._index.register_tokenizer("stems", stemmer(self._language))
+        self._writes = 0
+        self._reload()
 
     def _reload(self) -> None:
         self._index.reload()
@@ -122,12 +128,16 @@ class Documents:
                 state = _document(_STATE_ID, _STATE_ID)
                 state.add_unsigned("generation", generation)
                 writer.add_document(state)
-                faults.reach(f"{self._name}:before-commit")
+                faults.reach(f"{self._folder.name}:before-commit")
                 writer.commit()
-                faults.reach(f"{self._name}:committed")
+                faults.reach(f"{self._folder.name}:committed")
             finally:
                 writer.wait_merging_threads()
-            self._reload()
+            self._writes += 1
+            if self._writes < _WRITES_PER_OPENING:
+                self._reload()
+            else:
+                self._open()
 
     def frequency(self, clause: Clause) -> int:
         """How many documents have the commonest form of a one-term clause."""

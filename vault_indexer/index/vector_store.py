@@ -99,7 +99,7 @@ class VectorStore:
     def has_outgrown(self, count: int) -> bool:
         """Compacting only after real growth keeps its cost in proportion to the embedding done."""
         with self._open("DEFERRED") as db:
-            return bool(db.execute("SELECT ? > 1.2 * settled + ? FROM state", (count, _SPARE_VECTORS)).fetchone()[0])
+            return bool(db.execute("SELECT ? > 1.1 * settled + ? FROM state", (count, _SPARE_VECTORS)).fetchone()[0])
 
     def compact(self, live: Collection[int]) -> None:
         """Rewrites the store in large blocks, without the oldest vectors that no entry uses."""
