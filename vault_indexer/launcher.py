@@ -38,7 +38,7 @@ def _run(arguments: list[str]) -> int:
                 return _fail(
                     rest, "the sidecar stopped in the middle of this write; see `vault history` before repeating it"
                 )
-            wants_sidecar = silence.absent and rest[0] == "search"
+            wants_sidecar = silence.absent and rest[0] in ("search", *_WRITES)
         except (VaultError, FileNotFoundError):
             pass  # The full command line reports it properly.
 

@@ -84,7 +84,9 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class SidecarSettings:
-    autostart: bool = _setting(True, "Whether a search starts a sidecar when none is running", personal=True)
+    autostart: bool = _setting(
+        True, "Whether search, store and log start a sidecar when none is running", personal=True
+    )
     idle_minutes: float = _setting(
         30.0, "A sidecar started on demand leaves after this long; 0 is never", between=(0, 525_600), personal=True
     )

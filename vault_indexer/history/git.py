@@ -113,22 +113,24 @@ class Repository:
 
     def commit(self, paths: Sequence[str], message: str, allow_empty: bool = False) -> str | None:
         """Commits these paths as they are on disk, and nothing else that is staged. None if they had not changed."""
-        folder, parent, listed = self._location[0], self.head(), _listed(paths)
+        (folder, prefix), listed = self._location, _listed(paths)
         self._stage(listed)
         faults.reach("git:staged")
         # As `git commit --only` does, but in time that does not grow with the square of the paths.
         with tempfile.TemporaryDirectory(prefix="vault-commit-") as scratch:
             env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-            if parent:
-                with suppress(FileNotFoundError):
-                    shutil.copy2(folder / "index", env["GIT_INDEX_FILE"])  # Its stamps spare reading every file.
-                self.run("read-tree", "--reset", "HEAD", env=env)
-            self._stage(listed, env)
+            with suppress(FileNotFoundError):
+                shutil.copy2(folder / "index", env["GIT_INDEX_FILE"])  # Its stamps spare reading every file.
+            differing = self.run("diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative", env=env)
+            staged, ours = set(differing.split("\0")[:-1]), {prefix + path for path in paths}
+            if staged.isdisjoint(ours) and not allow_empty:
+                return None
+            if not staged <= ours:
+                self.run("read-tree", *(["--reset", "HEAD"] if self.head() else ["--empty"]), env=env)
+                self._stage(listed, env)
             try:
                 self._commit_index(message, allow_empty, env)
             except GitError:
-                if not allow_empty and not self.run("diff", "--cached", "--name-only", env=env):
-                    return None
                 if paths:  # Or they would slip into the user's next commit.
                     unstage = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
                     self.run(*unstage, stdin=_listed(map(literal, paths)))

@@ -47,7 +47,7 @@ class Change:
     scope: str | None = None
     restores: bool = False
     _edits: dict[str, FileEdit] = field(default_factory=dict)
-    _listings: dict[str, dict[str, str]] = field(default_factory=dict)
+    _listings: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def edits(self) -> list[FileEdit]:
@@ -87,13 +87,11 @@ class Change:
         for name in path.split("/"):
             if folder not in self._listings:
                 place = os.path.join(self.root, folder)
-                names = sorted(os.listdir(place)) if os.path.isdir(place) else []
-                self._listings[folder] = {_same_name(each): each for each in names}
-            if (
-                not os.path.lexists(os.path.join(self.root, folder, name))
-                or name not in self._listings[folder].values()
-            ):
-                name = self._listings[folder].setdefault(_same_name(name), name)
+                self._listings[folder] = set(os.listdir(place) if os.path.isdir(place) else ())
+            if name not in (names := self._listings[folder]):
+                wanted = _same_name(name)
+                name = min((each for each in names if _same_name(each) == wanted), default=name)
+                names.add(name)
             folder = f"{folder}/{name}" if folder else name
         return folder
 
@@ -118,7 +116,7 @@ def read_or_none(path: Path) -> bytes | None:
 
 
 def _same_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def _diff(edit: FileEdit) -> Iterator[str]:

@@ -95,7 +95,8 @@ class Writer:
         """Says why the change cannot be committed, if it cannot."""
         try:
             repository.check_ready()
-            dirty = repository.uncommitted([edit.path for edit in edits]) if edits else []
+            existing = [edit.path for edit in edits if edit.before is not None]
+            dirty = repository.uncommitted(existing) if existing else []
             clean = [path for path in dirty if not leaks.secrets_in(read_or_none(inside(self.root, path)))]
             if clean:
                 repository.commit(clean, f"Edit {len(clean)} file{'s' * (len(clean) > 1)} by hand\n")
