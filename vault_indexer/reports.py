@@ -7,6 +7,7 @@ from vault_indexer import client
 from vault_indexer.errors import Busy, ModelUnavailable
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
+from vault_indexer.sync.state import SyncStatus, sync_status
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Status(Contents):
     index_folder: str
     model: ModelStatus
     sidecar: SidecarStatus
+    sync: SyncStatus
 
 
 def sidecar_status(root: str) -> SidecarStatus:
@@ -96,6 +98,7 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
         index_folder=str(library.folder),
         model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
         sidecar=sidecar,
+        sync=sync_status(library.root),
     )
 
 

@@ -94,8 +94,17 @@ class SidecarSettings:
 
 
 @dataclass(frozen=True)
+class SyncSettings:
+    every_minutes: float = _setting(
+        0.0, "How often the sidecar commits and syncs; 0 is never", between=(0, 525_600), personal=True
+    )
+    timeout_seconds: float = _setting(60.0, "How long a fetch or a push may take", between=(1, 86_400))
+
+
+@dataclass(frozen=True)
 class Settings:
     notes: NotesSettings = field(default_factory=NotesSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     sidecar: SidecarSettings = field(default_factory=SidecarSettings)
+    sync: SyncSettings = field(default_factory=SyncSettings)

@@ -20,6 +20,7 @@ from vault_indexer.search.searcher import search
 from vault_indexer.search.validity import Validity
 
 if TYPE_CHECKING:
+    from vault_indexer.exchange.backup import BackedUp, Restored
     from vault_indexer.memory.access import Access
     from vault_indexer.memory.daily import Logged
     from vault_indexer.memory.facts import Facts
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from vault_indexer.memory.setup import Initialised
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.excerpts import Excerpt
+    from vault_indexer.sync.devices import Devices
 
 Folder = str | os.PathLike[str]
 
@@ -65,6 +67,29 @@ class Vault:
         if os.path.exists(root) and not os.path.isdir(root):
             raise UsageError(f"{folder} is a file; give a folder")
         return initialise(Writer(root, by), dry_run)
+
+    @staticmethod
+    def clone(url: str, folder: Folder, *, by: str = "api") -> str:
+        """Sets up another device in an empty folder, and gives its path."""
+        from vault_indexer.sync.devices import clone
+
+        return clone(url, folder, by)
+
+    @staticmethod
+    def restore(
+        file: Folder, folder: Folder, *, identity: Folder | None = None, passphrase: str | None = None
+    ) -> Restored:
+        """Brings a backup back into an empty folder."""
+        from vault_indexer.exchange.backup import restore
+        from vault_indexer.sync.devices import empty_folder
+
+        return restore(file, empty_folder(folder), identity, passphrase)
+
+    def backup(self, file: Folder, *, recipients: Names = None, passphrase: str | None = None) -> BackedUp:
+        """Commits hand edits, and writes the whole history to a new file, encrypted with age if asked."""
+        from vault_indexer.exchange.backup import back_up
+
+        return back_up(self._access.as_owner(), file, as_names(recipients), passphrase)
 
     def seen_by(self, scope: str | None = None, *, shared: bool = False) -> Self:
         """The same open vault, limited to `scope` and global, or to what is shared. Nothing widens it again."""
@@ -175,6 +200,12 @@ class Vault:
         from vault_indexer.memory.past import History
 
         return History(self._access)
+
+    @property
+    def sync(self) -> Devices:
+        from vault_indexer.sync.devices import Devices
+
+        return Devices(self._access)
 
     def close(self) -> None:
         self._library.close()

@@ -23,6 +23,8 @@ _GROUPS = {
         "categories": "browsing",
         "stats": "browsing",
     },
+    "Devices": dict.fromkeys(("sync", "clone", "remote", "conflicts", "hooks"), "syncing")
+    | dict.fromkeys(("backup", "restore"), "safekeeping"),
     "Set up": {
         "init": "setup",
         "config": "setup",

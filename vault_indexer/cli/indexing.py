@@ -6,6 +6,7 @@ from vault_indexer.cli.options import json_option
 from vault_indexer.cli.output import count, print_json, say, table, warn
 from vault_indexer.cli.session import open_vault
 from vault_indexer.reports import Contents, SidecarStatus
+from vault_indexer.sync.state import SyncStatus
 
 
 @click.command("index")
@@ -48,6 +49,7 @@ def status_command(as_json: bool) -> None:
             ("Vectors", "off" if not model.enabled else backlog if pending else "complete"),
             ("Index", status.index_folder),
             *sidecar_rows(status.sidecar),
+            *_sync_rows(status.sync),
         ]
     )
     _print_problems(status)
@@ -60,6 +62,14 @@ def sidecar_rows(sidecar: SidecarStatus) -> list[tuple[str, str]]:
     how = "file events" if sidecar.watching == "events" else f"by scanning: {sidecar.watch_problem}"
     rows = [("Sidecar", f"running, pid {sidecar.pid}, {stay}"), ("Watching", how)]
     return [*rows, ("Problem", sidecar.problem)] if sidecar.problem else rows
+
+
+def _sync_rows(sync: SyncStatus) -> list[tuple[str, str]]:
+    standing = (
+        f"{count(sync.unpushed or 0, 'commit')} not pushed to {sync.remote}; last synced {sync.last_success or 'never'}"
+    )
+    failure = [("Sync failed", f"{sync.failed_at}: {sync.last_failure}")] if sync.last_failure else []
+    return [("Sync", standing if sync.remote else "no remote"), *failure]
 
 
 def _size(contents: Contents) -> str:

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from vault_indexer import faults
 from vault_indexer.errors import GitError
@@ -40,29 +43,54 @@ class Repository:
     def run_bytes(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, accept: Sequence[int] = (0,)
     ) -> bytes:
+        process = self._start(args, env)
+        output, errors = process.proc.communicate(stdin)
+        return _output(args, process.proc.returncode, output, errors, accept)
+
+    def run_unattended(self, *args: str, seconds: float) -> None:
+        """With no terminal to ask a password on, and ended with all its helpers when the time is up."""
+        env = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+        process = self._start(args, env, start_new_session=True)
+        try:
+            output, errors = process.proc.communicate(timeout=seconds)
+        except BaseException as error:
+            with suppress(ProcessLookupError):
+                os.killpg(process.proc.pid, signal.SIGTERM)
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            raise GitError(
+                f"git {args[0]} got no answer in {seconds:g} s; check the network, or raise sync.timeout_seconds"
+            ) from None
+        _output(args, process.proc.returncode, output, errors, (0,))
+
+    def _start(self, args: Sequence[str], env: Mapping[str, str] | None, **options: Any) -> Any:
         try:
             import git
         except ImportError:
             raise GitError("git is not installed") from None
-        # `git.Git` runs one command and keeps nothing open, unlike `git.Repo`.
-        with tempfile.TemporaryFile() as source:
-            source.write(stdin)
-            source.seek(0)
-            try:
-                status, output, errors = git.Git(self.root).execute(
-                    ["git", "-c", "user.useConfigOnly=true", "--no-optional-locks", *args],
-                    istream=source,
-                    env=env,
-                    with_extended_output=True,
-                    with_exceptions=False,
-                    stdout_as_string=False,
-                    strip_newline_in_stdout=False,
-                )
-            except git.GitCommandNotFound:
-                raise GitError("git is not installed") from None
-        if status not in accept:
-            raise GitError(f"git {args[0]} failed: {errors.strip() or os.fsdecode(output).strip() or status}")
-        return bytes(output)
+        try:
+            # `git.Git` runs one command and keeps nothing open, unlike `git.Repo`.
+            command = ["git", "-c", "user.useConfigOnly=true", "--no-optional-locks", *args]
+            return git.Git(self.root).execute(command, istream=subprocess.PIPE, env=env, as_process=True, **options)
+        except git.GitCommandNotFound:
+            raise GitError("git is not installed") from None
+
+    def run_as_someone(self, *args: str, stdin: bytes, env: Mapping[str, str] | None = None) -> str:
+        """For commands that make a commit, which need an identity even if the user has set none."""
+        env = {**(env or {}), "VAULT_COMMIT_CHECKED": "1"}
+        try:
+            return self.run(*args, stdin=stdin, env=env)
+        except GitError as error:
+            if "identity unknown" not in str(error) and "who you are" not in str(error):
+                raise
+            return self.run(*args, stdin=stdin, env=env | _FALLBACK_IDENTITY)
+
+    def setting(self, name: str, *options: str) -> str:
+        return os.fsdecode(self.run_bytes("config", *options, "--get", name, accept=(0, 1))).strip()
+
+    def require_own(self) -> None:
+        if self._location[1]:
+            raise GitError("the vault is part of a larger repository, which this would act on whole; use git for that")
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run_bytes(*args, stdin=stdin, env=env))
@@ -129,7 +157,8 @@ class Repository:
                 self.run("read-tree", *(["--reset", "HEAD"] if self.head() else ["--empty"]), env=env)
                 self._stage(listed, env)
             try:
-                self._commit_index(message, allow_empty, env)
+                options = ["--quiet", "--no-status", "-uno", "--cleanup=whitespace", *["--allow-empty"] * allow_empty]
+                self.run_as_someone("commit", *options, "--file=-", stdin=message.encode(), env=env)
             except GitError:
                 if paths:  # Or they would slip into the user's next commit.
                     unstage = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
@@ -137,16 +166,6 @@ class Repository:
                 raise
         faults.reach("git:committed")
         return self.head()
-
-    def _commit_index(self, message: str, allow_empty: bool, env: dict[str, str]) -> None:
-        command = ["commit", "--quiet", "--no-status", "-uno", "--cleanup=whitespace", "--file=-"]
-        command += ["--allow-empty"] * allow_empty
-        try:
-            self.run(*command, stdin=message.encode(), env=env)
-        except GitError as error:
-            if "identity unknown" not in str(error) and "who you are" not in str(error):
-                raise
-            self.run(*command, stdin=message.encode(), env=env | _FALLBACK_IDENTITY)
 
     def _stage(self, listed: bytes, env: Mapping[str, str] | None = None) -> None:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
@@ -166,16 +185,24 @@ class Repository:
             about, _, path = row.partition("\t")
             if path in wanted and about.startswith("100"):
                 objects[path] = about.split()[2]
-        output, position, files = (
-            self.run_bytes("cat-file", "--batch", stdin="\n".join(objects.values()).encode()),
-            0,
-            {},
-        )
-        for path in objects:
+        return dict(zip(objects, self.objects(list(objects.values())), strict=True))
+
+    def objects(self, ids: Sequence[str]) -> list[bytes]:
+        output, position, contents = self.run_bytes("cat-file", "--batch", stdin="\n".join(ids).encode()), 0, []
+        for _ in ids:
             start = output.index(b"\n", position) + 1
             stop = start + int(output[position:start].split()[2])
-            files[path], position = output[start:stop], stop + 1
-        return files
+            contents.append(output[start:stop])
+            position = stop + 1
+        return contents
+
+
+def _output(args: Sequence[str], status: int, output: bytes, errors: bytes, accept: Sequence[int]) -> bytes:
+    if status not in accept:
+        said = [line.strip() for line in (errors or output).decode(errors="replace").splitlines()]
+        cause = " ".join(line for line in said if line and not line.startswith("hint:"))
+        raise GitError(f"git {args[0]} failed: {cause or status}")
+    return output
 
 
 def literal(path: str) -> str:

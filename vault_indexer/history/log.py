@@ -37,6 +37,10 @@ def message(subject: str, action: str, by: str, facts: Sequence[str] = (), **mor
     return f"{_one_line(subject)}\n\n" + "".join(f"Vault-{name}: {_one_line(value)}\n" for name, value in trailers)
 
 
+def by_hand(files: int) -> str:
+    return f"Edit {files} file{'s' * (files > 1)} by hand\n"
+
+
 def facts_in(commit_message: str) -> list[str]:
     return re.findall(r"(?m)^Vault-Fact: (.*)$", commit_message)
 

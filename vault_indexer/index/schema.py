@@ -21,7 +21,7 @@ CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, generation INTEGER, path TEXT UNIQUE, stamp TEXT, digest TEXT,
     trusted INTEGER, mtime INTEGER, bytes INTEGER, entries INTEGER, skipped TEXT, warnings TEXT, fact_id TEXT,
-    date TEXT, category TEXT, scope TEXT, name TEXT, tags TEXT, names TEXT);
+    date TEXT, category TEXT, scope TEXT, disputed INTEGER, name TEXT, tags TEXT, names TEXT);
 CREATE INDEX notes_by_generation ON notes (generation);
 CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
 CREATE INDEX notes_by_name ON notes (name);
@@ -68,6 +68,7 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
         "date": note.date and note.date.isoformat(),
         "category": note.category,
         "scope": scope,
+        "disputed": note.disputed,
         "name": name_of(note.path),
         "tags": _tag_text(note.tags),
         "names": note.names,

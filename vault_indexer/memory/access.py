@@ -36,6 +36,11 @@ class Access:
     def graph(self, reader: Callable[[Graph], T]) -> T:
         return self.library.read(lambda snapshot: reader(Graph(snapshot.catalog, self.audience)))
 
+    def as_owner(self) -> "Access":
+        if not self.audience.is_owner:
+            raise Refused("that acts on every scope, so only the owner may; leave out --scope and --shared")
+        return self
+
     def page(self, target: str) -> Page:
         return open_page(self.library, self.audience, Target.parse(target))
 

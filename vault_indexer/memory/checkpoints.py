@@ -20,21 +20,25 @@ class Checkpointed(Saved):
     name: str
 
 
+def vetted_hand_edits(repository: Repository) -> list[str]:
+    """Every uncommitted path in the vault. Raises if they cannot be committed now."""
+    repository.check_ready()
+    paths = repository.uncommitted()
+    files = {path: Path(repository.root, path) for path in paths}
+    if leak := leaks.first_leak(
+        (p, read_or_none(file)) for p, file in files.items() if file.is_file() and not file.is_symlink()
+    ):
+        raise Refused(f"nothing was committed: {leak}")
+    return paths
+
+
 def save_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
     name = " ".join(name.split())
     if not name.isprintable() or not 0 < len(name) <= MAX_NAME_CHARS or find_secrets(name):
         raise UsageError(f"a checkpoint's name is 1 to {MAX_NAME_CHARS} plain characters, and no secret")
     writer, repository = access.writer, Repository(access.library.root)
     with writer.locked():
-        repository.check_ready()
-        paths = repository.uncommitted()
-        files = (
-            path
-            for path in paths
-            if not os.path.islink(place := os.path.join(writer.root, path)) and os.path.isfile(place)
-        )
-        if leak := leaks.first_leak((path, read_or_none(Path(writer.root, path))) for path in files):
-            raise Refused(f"nothing was committed: {leak}")
+        paths = vetted_hand_edits(repository)
         if dry_run:
             return Checkpointed(
                 paths, dry_run=True, diff="".join(f"would commit {path}\n" for path in paths), name=name

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 from dataclasses import dataclass
 
-from vault_indexer.errors import Refused
 from vault_indexer.history.log import Commit
 from vault_indexer.memory import checkpoints
 from vault_indexer.memory.access import Access
@@ -43,21 +42,16 @@ class History:
 
     def undo(self, *, dry_run: bool = False) -> Undone:
         """Takes back this device's last change, as a new commit. Called again, it takes back the one before."""
-        subject, saved = self._as_owner().writer.undo(dry_run)
+        subject, saved = self._access.as_owner().writer.undo(dry_run)
         return Undone(**vars(saved), undone=subject)
 
     def checkpoint(self, name: str, *, dry_run: bool = False) -> Checkpointed:
         """Commits every hand edit in the vault under a name."""
-        return checkpoints.save_checkpoint(self._as_owner(), name, dry_run)
+        return checkpoints.save_checkpoint(self._access.as_owner(), name, dry_run)
 
     def checkpoints(self) -> builtins.list[Commit]:
-        return checkpoints.list_checkpoints(self._as_owner())
+        return checkpoints.list_checkpoints(self._access.as_owner())
 
     def restore(self, name: str, *, dry_run: bool = False) -> Checkpointed:
         """Puts the notes back as they were at the latest checkpoint of that name, as a new commit."""
-        return checkpoints.restore_checkpoint(self._as_owner(), name, dry_run)
-
-    def _as_owner(self) -> Access:
-        if not self._access.audience.is_owner:
-            raise Refused("that acts on every scope, so only the owner may; leave out --scope and --shared")
-        return self._access
+        return checkpoints.restore_checkpoint(self._access.as_owner(), name, dry_run)

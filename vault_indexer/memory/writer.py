@@ -99,7 +99,7 @@ class Writer:
             dirty = repository.uncommitted(existing) if existing else []
             clean = [path for path in dirty if not leaks.secrets_in(read_or_none(inside(self.root, path)))]
             if clean:
-                repository.commit(clean, f"Edit {len(clean)} file{'s' * (len(clean) > 1)} by hand\n")
+                repository.commit(clean, log.by_hand(len(clean)))
         except (GitError, OSError) as error:
             return str(error)
         return None

@@ -65,6 +65,13 @@ def read_blocks(lines: Sequence[str], first: int) -> Iterator[Block]:
         yield from _cut(node, lines, "paragraph", "", frozenset())
 
 
+def top_level_blocks(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The first line and kind of each block, however long. A list counts as its items."""
+    for node in _tree(lines, 0):
+        for each in node.children if node.type.endswith("_list") else [node]:
+            yield each.start, "table" if each.type == "table" else _KINDS.get(each.type, "paragraph")
+
+
 def _tree(lines: Sequence[str], first: int) -> list[_Node]:
     open_nodes = [_Node("root", 0, 0)]
     depth = 0

@@ -51,6 +51,7 @@ class Note:
     life: Life | None = None
     body: str = ""
     body_line: int = 1
+    disputed: bool = False
 
     def items(self, key: str) -> list[str]:
         return Header(self.values).items(key)

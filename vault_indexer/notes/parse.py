@@ -60,6 +60,7 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         life=fact.life_of(values, times) if note_id else None,
         body="\n".join(lines[header.stop :]) if note_id else "",
         body_line=header.stop + 1,
+        disputed=b"<!-- vault:conflict " in data,
     )
 
 

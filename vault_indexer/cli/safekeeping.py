@@ -1,0 +1,50 @@
+"""`backup` and `restore`."""
+
+import os
+
+import click
+
+from vault_indexer.cli.options import json_option
+from vault_indexer.cli.output import count, print_json, say, warn
+from vault_indexer.cli.session import open_vault
+from vault_indexer.vault import Vault
+
+
+def _passphrase(confirm: bool) -> str:
+    given = os.environ.get("VAULT_BACKUP_PASSPHRASE")
+    return given or str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
+
+
+@click.command("backup")
+@click.argument("file")
+@click.option("--recipient", "recipients", metavar="KEY", multiple=True, help="Encrypt to this age or SSH public key.")
+@click.option("--passphrase", is_flag=True, help="Encrypt with one that is asked for, or $VAULT_BACKUP_PASSPHRASE.")
+@json_option
+def backup_command(file: str, recipients: tuple[str, ...], passphrase: bool, as_json: bool) -> None:
+    """Write the notes and their whole history to one file."""
+    with open_vault() as vault:
+        done = vault.backup(file, recipients=recipients, passphrase=_passphrase(True) if passphrase else None)
+    if as_json:
+        print_json(done)
+    else:
+        say(f"Wrote {done.path}: {done.bytes:,} bytes, {'encrypted' if done.encrypted else 'not encrypted'}")
+    if done.left_out:
+        warn(f"It lacks {count(len(done.left_out), 'note')} that git ignores, such as {done.left_out[0]}")
+
+
+@click.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.argument("folder", metavar="DIR")
+@click.option("--identity", metavar="FILE", help="The private key, if it was encrypted to a recipient.")
+@json_option
+def restore_command(file: str, folder: str, identity: str | None, as_json: bool) -> None:
+    """Bring a backup back, into an empty folder."""
+    from vault_indexer.exchange.backup import needs_passphrase
+
+    done = Vault.restore(
+        file, folder, identity=identity, passphrase=_passphrase(False) if needs_passphrase(file) else None
+    )
+    if as_json:
+        print_json(done)
+    else:
+        say(f"Restored into {done.root}, at commit {done.commit[:7]}. It has no remote; `vault remote URL` sets one.")

@@ -1,0 +1,1 @@
+"""Getting a vault's content out and back in."""

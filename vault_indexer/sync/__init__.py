@@ -1,0 +1,1 @@
+"""Carrying a vault between devices: fetch, merge, push."""

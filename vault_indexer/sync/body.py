@@ -1,0 +1,196 @@
+"""Merges a note's body by its units: list items, paragraphs, headings, tables and code blocks."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from vault_indexer.notes.blocks import top_level_blocks
+from vault_indexer.notes.disputes import find_disputes, write_dispute
+from vault_indexer.notes.fact import When
+from vault_indexer.notes.inline import stamp_in, words_of
+from vault_indexer.sync.sequences import edits_of, merge_lines, opcodes, pick, text_likeness
+
+_CLOCK = re.compile(r"(?:[-*+]|#+) +\**(\d\d?):(\d\d)\b")
+
+
+class Unit(NamedTuple):
+    """`gap` counts the blank lines before it, and `section` is the heading that it was written under."""
+
+    kind: str
+    text: str
+    gap: int
+    section: str
+
+    @property
+    def key(self) -> str:
+        return self.text.rstrip()
+
+
+def merge_body(base: list[str], one: list[str], other: list[str]) -> list[str]:
+    if one == base or other in (base, one):
+        return pick(base, one, other)
+    versions = [_units(lines) for lines in (base, one, other)]
+    old = versions[0]
+    first, second = (edits_of(old, side, lambda unit: unit.key, _likeness) for side in versions[1:])
+    merged: list[tuple[Unit, bool]] = []  # With whether it was added.
+    for position in range(len(old) + 1):
+        merged += [(unit, True) for unit in _interleave(first.added.get(position, []), second.added.get(position, []))]
+        if position < len(old) and (
+            unit := _settle(old[position], first.became.get(position), second.became.get(position))
+        ):
+            merged.append((unit, False))
+    units = _without_doubles(merged, *versions)
+    if all(_in_time_order(version) == version for version in versions):
+        units = _in_time_order(units)
+    return _render(units, versions)
+
+
+def _units(lines: list[str]) -> list[Unit]:
+    disputes = {dispute.start: dispute.stop for dispute in find_disputes(lines)}
+    kinds = dict(top_level_blocks(lines)) | dict.fromkeys(disputes, "dispute")
+    # A unit runs to the next one's start, so that no line can fall between them.
+    text_lines = [number for number, line in enumerate(lines) if line.strip()]
+    starts, inside = [], 0
+    for start in sorted(
+        {*kinds, *text_lines[:1], *(stop for stop in disputes.values() if stop < len(lines) and lines[stop].strip())}
+    ):
+        if start >= inside:
+            starts.append(start)
+            inside = disputes.get(start, start)
+    units, end, section = [], 0, ""
+    for start, stop in pairwise([*starts, len(lines)]):
+        while stop > start + 1 and not lines[stop - 1].strip():
+            stop -= 1
+        kind, text = kinds.get(start, "paragraph"), "\n".join(lines[start:stop])
+        section = text.rstrip() if kind == "heading" else section
+        units.append(Unit(kind, text, start - end, section))
+        end = stop
+    return units
+
+
+def _likeness(old: Unit, new: Unit, alone: bool) -> float:
+    if old.kind != new.kind or stamp_in(old.text) != stamp_in(new.text):
+        return 0
+    same_start = old.text.partition("\n")[0] == new.text.partition("\n")[0]
+    # A paragraph that is replaced was rewritten. A list item may just have been deleted as another was added.
+    return text_likeness(words_of(old.text), words_of(new.text)) or 0.01 * (
+        same_start or (alone and old.kind != "item")
+    )
+
+
+def _settle(base: Unit, one: Unit | None, other: Unit | None) -> Unit | None:
+    if not one or not other:  # An edit beats a delete.
+        survivor = one or other
+        return survivor if survivor and survivor.key != base.key else None
+    if one.key == base.key or other.key in (base.key, one.key):
+        return other if one.key == base.key and other != base else one
+    lines = [unit.text.split("\n") for unit in (base, one, other)]
+    # Rows can go together only under the same header, and lines of code only where they do not meet.
+    is_mergeable = base.kind != "dispute" and (base.kind != "table" or lines[1][:2] == lines[2][:2])
+    merged = (
+        merge_lines(lines[0], lines[1], lines[2], keep_both_additions=base.kind != "code") if is_mergeable else None
+    )
+    if merged is None:
+        return one._replace(kind="dispute", text=write_dispute(_closed(one), _closed(other)))
+    return one._replace(text="\n".join(merged))
+
+
+def _interleave(one: Sequence[Unit], other: Sequence[Unit]) -> list[Unit]:
+    """What both sides added at one place: shared units once, and each unit still under its own heading."""
+    if not one or not other:
+        return [*one, *other]
+    sections: dict[str, tuple[list[Unit], list[Unit]]] = {"": ([], [])}
+    for side, units in enumerate((one, other)):
+        name, seen = "", Counter[str]()
+        for unit in units:
+            if unit.kind == "heading":
+                seen[unit.key] += 1
+                name = f"{seen[unit.key]} {unit.key}"
+            sections.setdefault(name, ([], []))[side].append(unit)
+    groups = [_together(*pair) for pair in sections.values()]
+    if all(_clock(group[0]) for group in groups[2:]) and len(groups) > 2:
+        start = 1 if _clock(groups[1][0]) else 2  # The first heading may be the day's title.
+        groups[start:] = sorted(groups[start:], key=lambda group: _clock(group[0]) or ())
+    return [unit for group in groups for unit in group]
+
+
+def _together(one: list[Unit], other: list[Unit]) -> list[Unit]:
+    units: list[Unit] = []
+    for kind, first, last, start, stop in opcodes([u.key for u in one], [u.key for u in other]):
+        ours, theirs = one[first:last], [] if kind == "equal" else other[start:stop]
+        times = _times(ours + theirs)
+        units += heapq.merge(ours, theirs, key=times.__getitem__) if times else ours + theirs
+    return units
+
+
+def _clock(unit: Unit) -> tuple[int, int] | None:
+    match = _CLOCK.match(unit.text)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _times(units: Sequence[Unit]) -> dict[Unit, tuple[float, ...]]:
+    """By their stamps if all have one, since devices may be in different zones; else by the clock; else nothing."""
+    try:
+        return {unit: (When.parse(stamp_in(unit.text) or "").seconds,) for unit in units}
+    except ValueError:
+        clocks = {unit: _clock(unit) for unit in units if unit.kind == "item"}
+        return {unit: clock for unit, clock in clocks.items() if clock} if all(map(clocks.get, units)) else {}
+
+
+def _in_time_order(units: list[Unit]) -> list[Unit]:
+    ordered: list[Unit] = []
+    for is_timed, group in groupby(units, lambda unit: unit.kind == "item" and bool(_clock(unit))):
+        run = list(group)
+        ordered += sorted(run, key=_times(run).__getitem__) if is_timed else run
+    return ordered
+
+
+def _without_doubles(
+    merged: list[tuple[Unit, bool]], base: list[Unit], one: list[Unit], other: list[Unit]
+) -> list[Unit]:
+    """A moved unit looks deleted and added, so it would survive a delete, or stand twice if both sides moved it."""
+    old = Counter(unit.key for unit in base)
+
+    def name(unit: Unit) -> tuple[str, str]:
+        return unit.key, "" if unit.key in old else unit.section
+
+    ours, theirs = Counter(map(name, one)), Counter(map(name, other))
+    standing = Counter(name(unit) for unit, is_added in merged if not is_added)
+    units = []
+    for unit, is_added in merged:
+        was, a, b = old[unit.key], ours[name(unit)], theirs[name(unit)]
+        wanted = max(a, b) if not was else min(a, b) if max(a, b) < was else a + b - was
+        if not is_added or standing[name(unit)] < wanted:
+            standing[name(unit)] += is_added
+            units.append(unit)
+    return units
+
+
+def _closed(unit: Unit) -> str:
+    """A fence left open would swallow whatever is put after it."""
+    fence = re.match(r" {0,3}(`{3,}|~{3,})", unit.text) if unit.kind == "code" else None
+    is_open = fence and not ("\n" in unit.text and unit.text.rpartition("\n")[2].strip().startswith(fence[1]))
+    return f"{unit.text}\n{fence[1]}" if fence and is_open else unit.text
+
+
+def _render(units: list[Unit], versions: Iterable[list[Unit]]) -> list[str]:
+    """Neighbours keep the spacing that they had. New ones get a blank line, unless they are items of a tight list."""
+    neighbours = [pair for version in versions for pair in pairwise([None, *version])]
+    gaps = {(before and before.key, unit.key): unit.gap for before, unit in neighbours if unit}
+    item_gap = min((b.gap for a, b in neighbours if a and b and a.kind == b.kind == "item"), default=0)
+    lines: list[str] = []
+    for position, unit in enumerate(units):
+        before = units[position - 1] if position else None
+        usual = (
+            0
+            if not before
+            else item_gap
+            if before.kind == unit.kind == "item"
+            else max(unit.gap, before.kind != "heading")
+        )
+        text = unit.text if position == len(units) - 1 else _closed(unit)
+        lines += [""] * gaps.get((before and before.key, unit.key), usual) + text.split("\n")
+    return lines

@@ -1,0 +1,95 @@
+"""Lists the disputes that syncs have left, and settles them."""
+
+import os
+from dataclasses import dataclass
+
+from vault_indexer.errors import BadNote, NotFound, UsageError
+from vault_indexer.history.git import Repository
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.notes.disputes import Dispute, find_disputes, original_of
+from vault_indexer.notes.header import read_header
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import decode, read_bytes, split_lines
+
+CHOICES = ("first", "second", "both")
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """`kind` is text, field or file. For a file, the `options` are the paths of its two versions."""
+
+    id: str
+    path: str
+    line: int
+    kind: str
+    options: tuple[str, ...]
+
+
+def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Conflict]:
+    found = []
+    for path in paths:
+        if copy := original_of(path):
+            found += [Conflict(copy[0], copy[1], 1, "file", (copy[1], path))] * os.path.lexists(
+                os.path.join(root, path)
+            )
+        elif path.lower().endswith(".md"):
+            try:
+                data = read_bytes(os.path.join(root, path), max_bytes)
+                disputes = find_disputes(split_lines(mask_secrets(decode(data)))) if b"vault:conflict" in data else []
+            except (OSError, BadNote):
+                continue
+            found += [Conflict(d.id, path, d.start + 1, "field" if d.is_field else "text", d.options) for d in disputes]
+    return found
+
+
+def list_conflicts(access: Access) -> list[Conflict]:
+    library = access.library
+    query = "SELECT path FROM notes WHERE disputed"
+    paths = library.read(lambda snapshot: [path for (path,) in snapshot.catalog.db.execute(query)])
+    if os.path.exists(os.path.join(library.root, ".git")):
+        paths += Repository(library.root).run("ls-files", "-z", "--", "*.conflict-*").split("\0")[:-1]
+    return conflicts_in(library.root, sorted(set(paths)), library.settings.notes.max_bytes)
+
+
+def resolve_conflict(access: Access, name: str, keep: str, dry_run: bool) -> Saved:
+    if keep not in CHOICES:
+        raise UsageError(f"say which to keep: {', '.join(CHOICES)}")
+
+    def plan(change: Change) -> None:
+        matching = [each for each in list_conflicts(access) if name == each.path or each.id.startswith(name.lower())]
+        if len(matching) != 1:
+            raise NotFound(f"{name} names {len(matching)} disputes; give one id from `vault conflicts`")
+        [conflict] = matching
+        if keep == "both" and conflict.kind != "text":
+            raise UsageError("only texts can both stay; keep the first or the second, or edit or rename by hand")
+        if conflict.kind == "file":
+            if keep == "second":
+                change.write(conflict.path, change.read(conflict.options[1]))
+            change.write(conflict.options[1], None)
+        else:
+            lines = [line.rstrip("\r\n") for line in change.document(conflict.path).lines]
+            _settle(change, conflict.path, next(d for d in find_disputes(lines) if d.id == conflict.id), keep)
+        change.describe("resolve", f"Resolve dispute {conflict.id}")
+
+    return access.change(plan, dry_run)[1]
+
+
+def _settle(change: Change, path: str, dispute: Dispute, keep: str) -> None:
+    document = change.document(path)
+    text = "\n\n".join(dispute.options) if keep == "both" else dispute.options[CHOICES.index(keep)]
+    lines = [line + document.newline for line in text.split("\n")]
+    if dispute.is_field:
+        start = dispute.start - (not document.lines[dispute.start - 1].strip())
+        del document.lines[start : dispute.stop]
+        keys = {field.key for field in read_header(["---", *text.split("\n"), "---"]).fields}
+        header = document.header
+        field = next((field for field in header.fields if field.key in keys), None)
+        if not header.stop:
+            document.lines[:0] = [fence := "---" + document.newline, *lines, fence]
+        else:
+            own = [line for line in lines if not line.startswith("#") and line.strip()]  # Its comments never left.
+            document.lines[slice(field.start, field.stop) if field else slice(header.stop - 1, header.stop - 1)] = own
+    else:
+        document.lines[dispute.start : dispute.stop] = lines
+    change.write(path, document.dump())

@@ -1,0 +1,64 @@
+"""`vault.sync`: keeping devices in step."""
+
+import os
+
+from vault_indexer.errors import GitError, Refused
+from vault_indexer.history.git import Repository
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Saved
+from vault_indexer.memory.writer import Writer
+from vault_indexer.settings import Settings
+from vault_indexer.sync import hooks
+from vault_indexer.sync.conflicts import Conflict, list_conflicts, resolve_conflict
+from vault_indexer.sync.remote import RemoteSetting, checked_url, remote_setting, talk
+from vault_indexer.sync.syncing import Sync, Synced
+
+_CLONE_SECONDS = 3600
+
+
+class Devices:
+    def __init__(self, access: Access) -> None:
+        self._access = access.as_owner()
+        self._git = Repository(access.library.root)
+
+    def run(self, *, allow_empty: bool = False) -> Synced:
+        """Commits hand edits, fetches, merges and pushes. A failure is in the report's `error`, and loses nothing."""
+        library = self._access.library
+        report = Sync(self._access.writer, library.settings, allow_empty).run()
+        if report.pulled and not library.embeds_in_background:  # A sidecar sees the files arrive.
+            library.read(lambda _: None)
+        return report
+
+    def remote(self, url: str | None = None) -> RemoteSetting:
+        """Sets it if `url` is given."""
+        return remote_setting(self._git, url)
+
+    def conflicts(self) -> list[Conflict]:
+        return list_conflicts(self._access)
+
+    def resolve(self, conflict: str, keep: str, *, dry_run: bool = False) -> Saved:
+        """`conflict` is an id or a path; `keep` is first, second or both."""
+        return resolve_conflict(self._access, conflict, keep, dry_run)
+
+    def install_hooks(self) -> hooks.Hooks:
+        return hooks.install_hooks(self._git)
+
+    def uninstall_hooks(self) -> hooks.Hooks:
+        return hooks.uninstall_hooks(self._git)
+
+
+def empty_folder(folder: str | os.PathLike[str]) -> str:
+    root = os.path.realpath(os.path.expanduser(folder))
+    if os.path.exists(root) and (not os.path.isdir(root) or os.listdir(root)):
+        raise Refused(f"{folder} is not empty; give a new folder")
+    os.makedirs(os.path.dirname(root), exist_ok=True)
+    return root
+
+
+def clone(url: str, folder: str | os.PathLike[str], by: str) -> str:
+    root = empty_folder(folder)
+    talk(Repository(os.path.dirname(root)), _CLONE_SECONDS, "clone", "--quiet", "--", checked_url(url), root)
+    # The remote's default branch may not be the one that was pushed to.
+    if not Repository(root).head() and (error := Sync(Writer(root, by), Settings(), False).run().error):
+        raise GitError(error)
+    return root

@@ -1,0 +1,53 @@
+"""How syncing stands on this device."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from vault_indexer import places
+from vault_indexer.errors import GitError
+from vault_indexer.history.git import Repository
+from vault_indexer.notes.safe_write import write_file
+from vault_indexer.sync.remote import upstream_of
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    """`unpushed` counts commits, as of the last fetch. `last_failure` is None once a sync has succeeded again."""
+
+    remote: str | None = None
+    unpushed: int | None = None
+    last_success: str | None = None
+    last_failure: str | None = None
+    failed_at: str | None = None
+
+
+def record_outcome(root: str, failure: str | None) -> None:
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    state = _load(root) | {"last_failure": failure, "failed_at": now} if failure else {"last_success": now}
+    with suppress(OSError):
+        write_file(_file(root), json.dumps(state).encode(), 0o600)
+
+
+def sync_status(root: str) -> SyncStatus:
+    state = {key: _load(root).get(key) for key in ("last_success", "last_failure", "failed_at")}
+    repository = Repository(root)
+    with suppress(GitError):
+        if os.path.exists(os.path.join(root, ".git")) and (upstream := upstream_of(repository)):
+            ahead = repository.run("rev-list", "--count", "--ignore-missing", "HEAD", "--not", upstream.tracking)
+            return SyncStatus(upstream.remote, int(ahead), **state)
+    return SyncStatus(None, None, **state)
+
+
+def _file(root: str) -> Path:
+    return Path(places.state_folder(root), "sync.json")
+
+
+def _load(root: str) -> dict[str, str | None]:
+    try:
+        return dict(json.loads(_file(root).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

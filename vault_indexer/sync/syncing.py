@@ -1,0 +1,203 @@
+"""One sync: commit hand edits, fetch, merge, push. The work tree only ever moves forward, to a finished commit."""
+
+import itertools
+import random
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vault_indexer import faults, places
+from vault_indexer.errors import GitError, Refused, VaultError
+from vault_indexer.history import log
+from vault_indexer.history.git import Repository
+from vault_indexer.locks import file_lock
+from vault_indexer.memory.checkpoints import vetted_hand_edits
+from vault_indexer.memory.writer import Writer
+from vault_indexer.settings import Settings
+from vault_indexer.sync.conflicts import Conflict, conflicts_in
+from vault_indexer.sync.outgoing import refuse_secrets
+from vault_indexer.sync.remote import Upstream, talk, upstream_of
+from vault_indexer.sync.state import record_outcome
+
+_ATTEMPTS = 6
+_OVERTAKEN = ("fetch first", "non-fast-forward", "cannot lock ref", "failed to update ref", "incorrect old value")
+_ALLOW = "if that is meant, run `vault sync --allow-empty`"
+
+
+@dataclass
+class Synced:
+    """Each stage on its own. `pushed` means that the remote now has every commit; `error` is why it stopped."""
+
+    saved: list[str] = field(default_factory=list)
+    committed: str | None = None
+    pulled: list[str] = field(default_factory=list)
+    pushed: bool = False
+    sent_commits: int = 0
+    conflicts: list[Conflict] = field(default_factory=list)
+    error: str | None = None
+
+
+class Sync:
+    def __init__(self, writer: Writer, settings: Settings, allow_empty: bool) -> None:
+        self._writer, self._settings, self._allow_empty = writer, settings, allow_empty
+        self._git = Repository(writer.root)
+        self._report = Synced()
+
+    def run(self) -> Synced:
+        root, report = self._writer.root, self._report
+        try:
+            with file_lock(Path(places.make_private(places.state_folder(root)), "sync.lock"), wait=60):
+                self._run()
+        except (VaultError, OSError) as error:
+            report.error = str(error)
+        report.conflicts = conflicts_in(root, report.pulled, self._settings.notes.max_bytes)
+        record_outcome(root, report.error)
+        return report
+
+    def _run(self) -> None:
+        self._git.require_own()
+        with self._writer.locked():
+            self._commit_hand_edits()
+        if not (upstream := upstream_of(self._git)):
+            raise GitError("there is no remote; set one with `vault remote URL`")
+        for attempt in range(1, _ATTEMPTS + 1):
+            upstream, theirs = self._fetch(upstream)
+            faults.reach("sync:fetched")
+            # Not held while the network is in use, so that writing never waits for it.
+            with self._writer.locked():
+                head = self._take_in(theirs)
+            faults.reach("sync:merged")
+            try:
+                self._push(upstream, head, theirs)
+                return
+            except GitError as error:
+                if attempt == _ATTEMPTS or not any(sign in str(error) for sign in _OVERTAKEN):
+                    raise
+                time.sleep(random.uniform(0, 0.1 * attempt))
+
+    def _commit_hand_edits(self) -> None:
+        if not (paths := vetted_hand_edits(self._git)):
+            return
+        root = Path(self._writer.root)
+        if (
+            not self._allow_empty
+            and (head := self._git.head())
+            and not any((root / path).exists() for path in paths if _is_note(path))
+        ):
+            notes = self._notes_at(head) if any(map(_is_note, paths)) else set()
+            if len(notes) > 1 and notes <= set(paths):
+                raise Refused(
+                    f"all {len(notes)} notes are gone from this device; `git restore .` brings them back, or {_ALLOW}"
+                )
+        self._report.committed = self._git.commit(paths, log.by_hand(len(paths))) or self._report.committed
+        self._report.saved = sorted({*self._report.saved, *paths})
+        faults.reach("sync:committed")
+
+    def _fetch(self, upstream: Upstream) -> tuple[Upstream, str | None]:
+        talk(
+            self._git,
+            self._settings.sync.timeout_seconds,
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--prune",
+            "--",
+            upstream.remote,
+        )
+        branches = self._branches(upstream)
+        # One device says main and another master, and they mean the same memory.
+        if upstream.branch not in branches and len(branches) == 1 and self._is_default(upstream):
+            upstream = upstream._replace(branch=next(iter(branches)), is_recorded=False)
+        return upstream, branches.get(upstream.branch)
+
+    def _is_default(self, upstream: Upstream) -> bool:
+        return upstream.branch in ("main", "master", "trunk") or not self._git.head()
+
+    def _branches(self, upstream: Upstream) -> dict[str, str]:
+        prefix = upstream._replace(branch="").tracking
+        rows = self._git.run("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
+        return {name: commit for name, commit in (row[len(prefix) :].split() for row in rows) if name != "HEAD"}
+
+    def _take_in(self, theirs: str | None) -> str | None:
+        for attempt in itertools.count():
+            ours = self._git.head()
+            base = (
+                self._git.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
+                if ours and theirs
+                else ""
+            )
+            self._refuse_emptied(base, ours, theirs)
+            if not theirs or base == theirs:
+                return ours
+            merged = theirs
+            if ours and base != ours:
+                from vault_indexer.sync.trees import merge_commits
+
+                merged = merge_commits(
+                    self._git, base or None, ours, theirs, log.message("Sync", "sync", self._writer.by)
+                )
+            faults.reach("sync:merge-made")
+            try:
+                self._git.run(
+                    "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-stat", merged
+                )
+            except GitError:
+                if attempt == 2 or not self._git.uncommitted():
+                    raise
+                self._commit_hand_edits()  # Someone saved one of those files a moment ago.
+                continue
+            arrived = (
+                self._git.run("diff-tree", "-r", "-z", "--name-only", ours, merged)
+                if ours
+                else self._git.run("ls-files", "-z")
+            )
+            self._report.pulled = sorted({*self._report.pulled, *arrived.split("\0")[:-1]})
+            return merged
+        raise AssertionError
+
+    def _refuse_emptied(self, base: str, ours: str | None, theirs: str | None) -> None:
+        for side, commit in (("the remote", theirs), ("this device", ours)):
+            if (
+                base
+                and commit
+                and commit != base
+                and not self._allow_empty
+                and not self._has_notes(commit)
+                and len(self._notes_at(base)) > 1
+            ):
+                raise Refused(f"{side} suddenly has no notes; `git revert` the commit that removed them, or {_ALLOW}")
+
+    def _has_notes(self, commit: str) -> bool:
+        return any(map(_is_note, self._git.run("ls-tree", "-z", "--name-only", commit).split("\0"))) or bool(
+            self._notes_at(commit)
+        )
+
+    def _notes_at(self, commit: str) -> set[str]:
+        return set(filter(_is_note, self._git.run("ls-tree", "-r", "-z", "--name-only", commit).split("\0")))
+
+    def _push(self, upstream: Upstream, head: str | None, theirs: str | None) -> None:
+        if head and head != theirs:
+            refuse_secrets(self._git, head, theirs, upstream.tracking.removeprefix("refs/remotes/"))
+            count = int(self._git.run("rev-list", "--count", head, *(["--not", theirs] if theirs else [])))
+            faults.reach("sync:before-push")
+            # By its id: a commit made since has not been checked.
+            target = f"{head}:refs/heads/{upstream.branch}"
+            talk(
+                self._git,
+                self._settings.sync.timeout_seconds,
+                "push",
+                "--quiet",
+                "--no-follow-tags",
+                "--",
+                upstream.remote,
+                target,
+            )
+            self._report.sent_commits = count
+            faults.reach("sync:pushed")
+        if head and not upstream.is_recorded:  # So that plain git knows it too.
+            self._git.run_bytes("branch", "--quiet", f"--set-upstream-to={upstream.tracking}", accept=range(256))
+        self._report.pushed = True
+
+
+def _is_note(path: str) -> bool:
+    return path.lower().endswith(".md")

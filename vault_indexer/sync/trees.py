@@ -1,0 +1,141 @@
+"""Makes a merge commit from two commits, without touching the work tree or git's index."""
+
+import os
+import tempfile
+from contextlib import suppress
+from typing import NamedTuple
+
+from vault_indexer.errors import BadNote
+from vault_indexer.history.git import Repository
+from vault_indexer.notes.disputes import copy_name
+from vault_indexer.notes.layout import date_of, id_from_path
+from vault_indexer.notes.splice import Document
+from vault_indexer.sync.merge import merge_file
+from vault_indexer.sync.sequences import pick
+
+
+class Blob(NamedTuple):
+    id: str
+    mode: str
+
+
+class Side(NamedTuple):
+    """What one side did since the base: each touched file before, and where it is and what it is now."""
+
+    before: dict[str, Blob]
+    after: dict[str, tuple[str, Blob] | None]
+    added: dict[str, Blob]
+
+
+def merge_commits(repository: Repository, base: str | None, ours: str, theirs: str, message: str) -> str:
+    start = base or repository.run("hash-object", "-t", "tree", "--stdin").strip()
+    one, other = _side(repository, start, ours), _side(repository, start, theirs)
+    merger = _Merger(repository)
+    placed: dict[str, list[Blob]] = {}
+    gone = one.before | other.before
+    for path, old in gone.items():
+        for name, blob in merger.fate(path, old, one.after.get(path, (path, old)), other.after.get(path, (path, old))):
+            placed.setdefault(name, []).append(blob)
+    for path, blob in [*one.added.items(), *other.added.items()]:
+        placed.setdefault(path, []).append(blob)
+
+    folders = {path[:n] for path in placed for n, character in enumerate(path) if character == "/"}
+    files: dict[str, Blob] = {}
+    for path, blobs in placed.items():
+        for blob in merger.combine(path, None, *sorted(set(blobs))):
+            # A second file for one name, or a file where the other side made a folder, is kept beside it.
+            files[copy_name(path, blob.id) if path in files or path in folders else path] = blob
+    nothing = "0" * len(ours)
+    removed = {*gone, *one.added, *(new[0] for new in one.after.values() if new)} - files.keys()
+    rows = [f"0 {nothing}\t{path}\0" for path in removed] + [f"{b.mode} {b.id}\t{path}\0" for path, b in files.items()]
+    with tempfile.TemporaryDirectory(prefix="vault-merge-") as scratch:
+        env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        repository.run("read-tree", ours, env=env)
+        repository.run("update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)), env=env)
+        tree = repository.run("write-tree", env=env).strip()
+    sign = ["-S"] * (repository.setting("commit.gpgsign", "--type=bool") == "true")
+    return repository.run_as_someone(
+        "commit-tree", *sign, tree, "-p", ours, "-p", theirs, stdin=message.encode()
+    ).strip()
+
+
+class _Merger:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+
+    def fate(
+        self, path: str, old: Blob, one: tuple[str, Blob] | None, other: tuple[str, Blob] | None
+    ) -> list[tuple[str, Blob]]:
+        if not one or not other:  # An edit beats a delete, but a mere rename does not.
+            survivor = one or other
+            return [survivor] if survivor and survivor[1].id != old.id else []
+        name = pick(path, *sorted((one[0], other[0]), key=lambda each: (each == path, each)))
+        return [(name, blob) for blob in self.combine(name, old, *sorted({one[1], other[1]}))]
+
+    def combine(self, path: str, old: Blob | None, first: Blob, *others: Blob) -> list[Blob]:
+        """One blob if they can be merged, and else all of them."""
+        kept = [first]
+        for blob in others:
+            merged = self._merge(path, old, kept[0], blob)
+            kept = [merged, *kept[1:]] if merged else [*kept, blob]
+        return kept
+
+    def _merge(self, path: str, old: Blob | None, one: Blob, other: Blob) -> Blob | None:
+        mode = pick(old.mode if old else "", one.mode, other.mode)
+        if one.id == other.id or (old and old.id in (one.id, other.id)):
+            return Blob(pick(old.id if old else "", one.id, other.id), mode)
+        if not (one.mode.startswith("100") and other.mode.startswith("100")):
+            return None
+        *base, first, second = self._repository.objects([blob.id for blob in (old, one, other) if blob])
+        data = merge_file(path, base[0] if base else b"", first, second)
+        if data is None:
+            return None
+        return Blob(self._repository.run("hash-object", "-w", "--stdin", stdin=data).strip(), mode)
+
+
+def _side(repository: Repository, base: str, commit: str) -> Side:
+    """Facts share so much frontmatter that git takes one deleted and one added for a rename. Their ids tell."""
+    side = Side({}, {}, {})
+    words = iter(repository.run("diff-tree", "-r", "-z", "-M", "--no-abbrev", base, commit).split("\0")[:-1])
+    renames = []
+    for about in words:
+        old_mode, new_mode, old_id, new_id, status = about[1:].split()
+        path, new = next(words), Blob(new_id, new_mode)
+        if status == "A":
+            side.added[path] = new
+            continue
+        side.before[path] = Blob(old_id, old_mode)
+        side.after[path] = None if status == "D" else (path, new)
+        if status.startswith("R"):
+            side.after[path], target = None, next(words)
+            side.added[target] = new
+            renames.append((path, target))
+    for path, target in _true_renames(repository, side, renames):
+        side.after[path] = target, side.added.pop(target)
+    return side
+
+
+def _true_renames(repository: Repository, side: Side, guessed: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    gone = {path: side.before[path] for path, now in side.after.items() if not now}
+    if not gone or not side.added:
+        return []
+
+    def ids(files: dict[str, Blob]) -> dict[str, str | None]:
+        notes = [path for path, blob in files.items() if path.lower().endswith(".md") and blob.mode.startswith("100")]
+        found = {}
+        for path, data in zip(notes, repository.objects([files[path].id for path in notes]), strict=True):
+            with suppress(BadNote):
+                found[path] = Document.load(data).header.text("id")
+        return found
+
+    old_ids, new_ids = ids(gone), ids(side.added)
+    by_id = {fact_id: path for path, fact_id in new_ids.items() if fact_id}
+    renames = {by_id[name]: path for path in gone if (name := old_ids.get(path) or id_from_path(path)) in by_id}
+    for path, target in guessed:
+        are_two_facts = old_ids.get(path) and new_ids.get(target)
+        are_two_days = date_of(path) and date_of(target) and date_of(path) != date_of(target)
+        is_same_file = gone[path].id == side.added[target].id
+        if (is_same_file or not (are_two_facts or are_two_days)) and path not in renames.values():
+            renames.setdefault(target, path)
+    # Empty files are all alike, and forgotten facts' markers are empty.
+    return [(path, target) for target, path in renames.items() if not path.startswith(".vault/")]
