@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from vault_indexer.errors import NotFound, Refused
+from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.plain import to_plain
 
 SCOPES = {"global": "public", "user:ann": "annword", "user:bo": "boword", "shared": "groupword"}
@@ -114,3 +114,34 @@ def test_promote_and_prune(repo, filled):
     assert vault.scopes.list() == ["global", "shared", "user:bo"]
     with pytest.raises(Refused):
         vault.scopes.prune("*")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\nscope:user:ann\n---\nlithium",
+        "---\nscope: user:ann\n\nlithium",
+        "<!-- scope: user:ann -->\nlithium",
+        "lithium\n<!-- scope: user:ann -->\n",
+    ],
+)
+def test_a_scope_that_is_nearly_right_still_hides(notes, text):
+    notes.write("a.md", text)
+    assert notes.paths("lithium", scope="user:ann") and not notes.paths("lithium", scope="user:bo")
+
+
+def test_no_write_makes_private_text_public(repo):
+    repo.write(".vault/config.toml", '[notes]\nlayout = "standard"\nscopes = { "memory/health/" = "user:ann" }\n')
+    repo.write("memory/fact/a.md", "diabetes <!-- scope: user:ann -->")
+    with repo.open() as vault:
+        private = vault.facts.store("Ann takes lithium", category="health")
+        derived = vault.facts.store("Ann has an appointment", derived_from=private.path)
+        vault.scopes.promote(derived.id)
+        bo = vault.seen_by("user:bo")
+        assert "lithium" not in f"{bo.facts.list()} {bo.get(derived.id)} {bo.history.provenance(derived.id)}"
+        assert vault.history.provenance(derived.id).derived_from[0].path == private.path
+        with pytest.raises(UsageError, match="own scope"):
+            vault.facts.update("memory/fact/a.md", "type 2")
+        for write in (lambda: bo.scopes.promote(derived.id, "user:bo"), lambda: bo.notes.move(derived.id, "x.md")):
+            with pytest.raises(Refused, match="owner"):
+                write()

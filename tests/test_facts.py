@@ -292,3 +292,44 @@ def test_a_typed_secret_is_never_committed_and_blocks_no_write(repo, vault):
         vault.history.checkpoint("now")
     assert vault.forget(f"{name}:1").commit and SECRET not in repo.git("log", "--all", "-p")
     assert vault.history.undo().commit is None and TOKEN in repo.read(name)
+
+
+def test_a_repeat_keeps_what_it_adds(repo, vault):
+    claim = {"entity": "Bo", "key": "allergy", "value": "nuts"}
+    first = vault.facts.store("Bo is allergic to nuts.", decay="ephemeral", **claim)
+    vault.facts.store("The EpiPen is in the red bag.", decay="permanent", tags="health", multi=True, **claim)
+    fact = vault.facts.show(first.id)
+    assert (fact.decay, fact.tags, fact.multi) == ("permanent", ["health"], True) and "EpiPen" in fact.text
+
+
+def test_a_secret_split_over_key_and_value_is_refused(vault):
+    with pytest.raises(Refused):
+        vault.facts.store("Router login", entity="router", key="admin password", value=SECRET[:12])
+
+
+def test_a_backdated_correction_leaves_a_timeline_with_an_end(vault):
+    wrong = tea(vault, "sencha")
+    tea(vault, "oolong", "2025-01-01", supersedes=wrong.id)
+    tea(vault, "mate", "2025-06-01")
+    assert values(vault) == ["mate"]
+
+
+@pytest.mark.parametrize("correction", [{"entity": "Eve"}, {"source_date": "2024-01-01"}])
+def test_a_corrected_fact_lets_go_of_what_it_superseded(vault, correction):
+    tea(vault, "sencha", "2025-01-01")
+    vault.facts.update(tea(vault, "oolong", "2026-01-01").id, **correction)
+    assert values(vault) == ["sencha"]
+
+
+def test_a_generated_sentence_follows_its_value(vault):
+    fact = vault.facts.store(entity="Cy", key="phone", value="111")
+    vault.facts.update(fact.id, value="222")
+    assert found(vault, "phone") == ["Cy's phone is 222."]
+
+
+def test_forgetting_the_middle_of_a_chain_revives_nothing(vault):
+    middle = vault.facts.store("York walrus", supersedes=vault.facts.store("Leeds walrus").id)
+    last = vault.facts.store("Hull walrus", supersedes=middle.id)
+    vault.forget(middle.id)
+    vault.notes.move(last.id, "notes/")
+    assert [fact.text for fact in vault.facts.list()] == ["Hull walrus"]

@@ -156,3 +156,26 @@ def test_provenance_gives_the_writer_the_source_lines_and_what_was_replaced(repo
     assert vault.history.provenance(f"{logged.path}:1").written.by == "hand"
     repo.write(logged.path, "rewritten\n")
     assert vault.history.provenance(new.id).derived_from[0].path is None
+
+
+def test_a_staged_version_of_the_same_file_is_left_alone(repo, vault):
+    repo.write("s.md", "staged only\n")
+    repo.git("add", "s.md")
+    repo.write("s.md", "one\n\ntwo\n")
+    assert "staged" in vault.forget("s.md:3").uncommitted and repo.git("show", ":s.md") == "staged only\n"
+
+
+def test_restore_replaces_nothing_that_git_does_not_have(repo, vault):
+    repo.write("diary.md", "one")
+    vault.history.checkpoint("one")
+    repo.git("rm", "-q", "--cached", "diary.md")
+    repo.write(".git/info/exclude", "diary.md")
+    repo.write("diary.md", "private")
+    vault.history.checkpoint("two")
+    vault.history.restore("one")
+    assert repo.read("diary.md") == "private" and "private" not in repo.git("log", "-p")
+    repo.write("draft.md", "my only draft")
+    repo.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1").chmod(0o755)
+    with pytest.raises(Refused, match="a hook may have refused"):
+        vault.history.restore("one")
+    assert repo.read("draft.md") == "my only draft"

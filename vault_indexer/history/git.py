@@ -135,6 +135,9 @@ class Repository:
         """Of these paths, or of all in the vault, those that differ from the last commit."""
         specs = [literal(path) for path in paths] if paths and len(paths) <= _MAX_PATHSPECS else ["."]
         status = self.run("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules", "--", *specs)
+        for row in status.split("\0") if paths else ():
+            if row[:2] in ("MM", "AM") and row[3 + len(self._location[1]) :] in (paths or ()):
+                raise GitError(f"you have staged one version of {row[3:]} and saved another; commit it yourself")
         # A folder is listed only if it is a repository of its own.
         found = {row[3 + len(self._location[1]) :] for row in status.split("\0") if row and not row.endswith("/")}
         return sorted(found if paths is None else found.intersection(paths))
@@ -201,7 +204,7 @@ def _output(args: Sequence[str], status: int, output: bytes, errors: bytes, acce
     if status not in accept:
         said = [line.strip() for line in (errors or output).decode(errors="replace").splitlines()]
         cause = " ".join(line for line in said if line and not line.startswith("hint:"))
-        raise GitError(f"git {args[0]} failed: {cause or status}")
+        raise GitError(f"git {args[0]} failed: {cause or 'it gave no reason; a hook may have refused'}")
     return output
 
 

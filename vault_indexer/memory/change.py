@@ -37,7 +37,7 @@ class Change:
     """A command fills this in under the vault's lock. Nothing reaches the disk until the Writer applies it.
 
     `subject` becomes the commit's, so it must not quote a note. `restores` marks bytes that were in the vault
-    before, which are put back whatever they hold.
+    before, which are put back whatever they hold. With `needs_history`, it is refused unless git has what it replaces.
     """
 
     root: str
@@ -46,6 +46,7 @@ class Change:
     facts: list[str] = field(default_factory=list)
     scope: str | None = None
     restores: bool = False
+    needs_history: bool = False
     _edits: dict[str, FileEdit] = field(default_factory=dict)
     _listings: dict[str, set[str]] = field(default_factory=dict)
 

@@ -24,6 +24,7 @@ def vetted_hand_edits(repository: Repository) -> list[str]:
     """Every uncommitted path in the vault. Raises if they cannot be committed now."""
     repository.check_ready()
     paths = repository.uncommitted()
+    paths = sorted(set(paths) - repository.ignored(paths)) if paths else []  # Such as one that was just untracked.
     files = {path: Path(repository.root, path) for path in paths}
     if leak := leaks.first_leak(
         (p, read_or_none(file)) for p, file in files.items() if file.is_file() and not file.is_symlink()
@@ -66,6 +67,7 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
             if (tree.admits(path, is_folder=False) or path.startswith(declined.FOLDER + "/"))
             and not os.path.islink(os.path.join(tree.root, path))
         ]
+        paths = sorted(set(paths) - repository.ignored(paths))
         # Whatever is replaced must go into history first, and a secret cannot.
         if leak := leaks.first_leak((path, change.read(path)) for path in paths):
             raise Refused(f"nothing was restored: {leak}")
@@ -73,6 +75,6 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
         for path in paths:
             change.write(path, then.get(path))
         change.describe("restore", f"Restore checkpoint: {found.checkpoint}")
-        change.restores = True
+        change.restores = change.needs_history = True
 
     return Checkpointed(**vars(access.change(plan, dry_run)[1]), name=name)

@@ -14,7 +14,7 @@ from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.storing import Stored, Storing, stamp
 from vault_indexer.notes.fact import TIERS, folded
 from vault_indexer.notes.inline import as_plain_text
-from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
 from vault_indexer.search.filters import Day, Names, as_names, tagged
 from vault_indexer.search.records import LISTED, NEWEST_FIRST, Fact, in_slot
@@ -52,7 +52,7 @@ class Facts:
         given = inputs.Fields(**fields)
         values = given.as_frontmatter()
         if text is None and given.value:
-            text = f"{given.entity}'s {given.key} is {given.value}."
+            text = inputs.sentence_for(given.entity, given.key, given.value)
         if names := inputs.checked_tags(tags):
             values["tags"] = names
         folder = None if category is None else inputs.checked_category(category)
@@ -89,7 +89,7 @@ class Facts:
         if category is not None:
             values["category"] = inputs.checked_category(category)
         if scope is not None:
-            values["scope"] = self._access.scope_to_write(scope)
+            values["scope"] = self._access.as_owner().scope_to_write(scope)
         added, removed = inputs.checked_tags(tags), {tag.casefold() for tag in inputs.checked_tags(remove_tags)}
         body = None if text is None else as_plain_text(inputs.checked_text(text))
         if not (values or added or removed or body):
@@ -98,15 +98,22 @@ class Facts:
         def plan(change: Change) -> Fact:
             fact = self._access.fact(target)
             page = self._access.page(fact.path)
-            if body is not None and page.hidden:
-                raise UsageError(f"{fact.path} has lines of another scope, which new text would replace")
+            if body is not None and any(entry.scope for entry in page.note.entries):
+                raise UsageError(
+                    f"{fact.path} has lines with their own scope, which new text would lose; use `vault edit`"
+                )
             document = change.document(self._access.take(change, page))
             if added or removed:
                 kept = [tag for tag in document.header.tags if tag.casefold() not in removed]
                 values["tags"] = kept + [tag for tag in added if tag.casefold() not in map(str.casefold, kept)] or None
             document.set_fields(values)
+            claim = [document.header.text(key) for key in ("entity", "key", "value")]
             if body is not None:
                 document.set_body(body)
+            elif all(claim) and fact.text == inputs.sentence_for(fact.entity, fact.key, fact.value):
+                document.set_body(as_plain_text(inputs.sentence_for(*claim)))
+            if not values.keys().isdisjoint(("entity", "key", "valid_from", "multi")):
+                self._leave_timeline(change, fact, document)
             change.write(fact.path, document.dump())
             change.describe(
                 "update", f"Update fact {fact.id[:8]}: {', '.join([*values, *['text'] * bool(body)])}", fact.id
@@ -116,6 +123,19 @@ class Facts:
         fact, saved = self._access.change(plan, dry_run, allow_secret)
         return Updated(**vars(saved), id=fact.id, path=fact.path)
 
+    def _leave_timeline(self, change: Change, fact: Fact, document: Document) -> None:
+        """What it superseded by its place in a timeline is for its new place to decide."""
+        slot = in_slot(fact.entity or "", fact.key, fact.scope) & Condition("NOT f.multi AND f.key NOT NULL")
+        timeline = self._access.records(lambda records: records.select(slot), Validity.parse(everything=True))
+        released = [each for each in timeline if each.id in fact.supersedes and not fact.multi]
+        document.set_fields(
+            {"supersedes": [name for name in fact.supersedes if name not in {each.id for each in released}] or None}
+            if released
+            else {}
+        )
+        for each in released:
+            stamp(self._access, change, each, {"superseded_by": None})
+
     def confirm(self, target: str, *, dry_run: bool = False) -> Updated:
         """Says that it is still true, which starts its lifetime anew and restores its confidence."""
 
@@ -123,6 +143,8 @@ class Facts:
             fact = self._access.fact(target)
             if fact.state == "superseded":
                 raise UsageError(f"{fact.id[:8]} is superseded; to make it hold again, store it anew")
+            if fact.state == "expired" and fact.valid_until:
+                raise UsageError(f"{fact.id[:8]} was to end on {fact.valid_until}; update it with --unset valid_until")
             stamp(self._access, change, fact, {"confirmed": inputs.now()})
             if (document := change.document(fact.path)).header.text("confidence"):
                 document.set_fields({"confidence": 1})

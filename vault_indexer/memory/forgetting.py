@@ -9,10 +9,11 @@ from vault_indexer.memory import declined
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.storing import stamp
+from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target
 from vault_indexer.search.excerpts import Page
-from vault_indexer.search.validity import Validity
+from vault_indexer.search.validity import Validity, names
 
 STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts says how to purge it."
 
@@ -46,7 +47,7 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
         else:
             change.write(path, None)
             change.describe("forget", f"Forget fact {note.id[:8]}" if note.id else "Forget a note", note.id)
-            uncovers = _uncover(access, change, note.id) if note.id else []
+            uncovers = _uncover(access, change, note) if note.id else []
         if note.id and not wanted.first:
             markers = [declined.marker_for_text(note.body)]
             markers += [declined.marker_for_id(note.id)] * ("derived_from" in note.values)
@@ -80,14 +81,19 @@ def remove_lines(access: Access, change: Change, page: Page, numbers: Collection
     change.write(path, document.dump())
 
 
-def _uncover(access: Access, change: Change, fact_id: str) -> list[str]:
-    ended_by = Validity.parse().successor()
-    condition = Condition(f"{ended_by.sql} = ?", (*ended_by.values, fact_id))
-    facts = access.records(lambda records: records.select(condition), Validity.parse(everything=True))
-    for fact in facts:
-        if (
-            not access.library.tree.is_extra(fact.path)
-            and change.document(fact.path).header.text("superseded_by") == fact_id
-        ):
-            stamp(access, change, fact, {"superseded_by": None})
-    return [fact.id for fact in facts[:1] if fact.key] + [fact.id for fact in facts if not fact.key]
+def _uncover(access: Access, change: Change, note: Note) -> list[str]:
+    """Mends the chain that a fact leaves: what it superseded passes to its successor, or else holds again."""
+    everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
+    is_earlier = Condition(f"{ended_by.sql} = ?", (*ended_by.values, note.id))
+    is_later = Condition(f"EXISTS (SELECT 1 FROM facts g WHERE g.id = ? AND {names('f', 'g')})", (note.id,))
+    earlier, later = access.records(lambda records: (records.select(is_earlier), records.select(is_later)), everything)
+    is_outside = access.library.tree.is_extra
+    for fact in (fact for fact in later if not is_outside(fact.path)):
+        kept = [name for name in fact.supersedes if not (note.id or "").startswith(name.casefold())]
+        stamp(access, change, fact, {"supersedes": [*kept, *note.supersedes] or None})
+    for fact in (fact for fact in earlier if not is_outside(fact.path)):
+        if change.document(fact.path).header.text("superseded_by") == note.id:
+            stamp(access, change, fact, {"superseded_by": later[0].id if later else None})
+    if later:
+        return []
+    return [fact.id for fact in earlier[:1] if fact.key] + [fact.id for fact in earlier if not fact.key]

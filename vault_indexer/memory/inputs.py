@@ -58,7 +58,14 @@ class Fields:
             "valid_from": _when(self.source_date),
             "valid_until": _when(self.valid_until),
         }
+        if values["valid_from"] and values["valid_until"] and str(values["valid_until"]) <= str(values["valid_from"]):
+            raise UsageError("it would end before it starts; swap the source date and the end")
         return {key: value for key, value in values.items() if value is not None}
+
+
+def sentence_for(entity: object, key: object, value: object) -> str:
+    """The text of a fact that was given none."""
+    return f"{entity}'s {key} is {value}."
 
 
 def now() -> datetime:

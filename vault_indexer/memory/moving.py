@@ -10,10 +10,10 @@ from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.fact import GLOBAL, LINK_TYPES
+from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.links import name_of, resolve, rewrite_links, target_in_field
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.search.audience import Audience
 from vault_indexer.search.graph import Graph
 
 
@@ -32,8 +32,7 @@ def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
         page = access.whole_page(target)
         note, old = page.note, access.take(change, page)
         new = _destination(access, change, old, destination)
-        # Links are mended wherever they stand, also where this audience cannot read.
-        relinking = access.library.read(lambda snapshot: _Relinking(Graph(snapshot.catalog, Audience()), old, new))
+        relinking = access.library.read(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), old, new))
         for source in relinking.sources:
             if not access.library.tree.is_extra(source):
                 relinking.mend(change, source)
@@ -41,6 +40,8 @@ def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
         kept: dict[str, NewValue | None] = {"id": note.id} if note.id and "id" not in note.values else {}
         if "scope" not in note.values and access.library.tree.scope_of(new) != note.scope:
             kept["scope"] = note.scope or GLOBAL  # A path rule must not change who reads it.
+        if note.category and "category" not in note.values and not folder_category(new):
+            kept["category"] = note.category  # Or it would stop being listed as a fact.
         document.set_fields(kept)
         change.write(old, None)
         change.write(new, document.dump())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vault_indexer.errors import BadNote, Conflict, Refused
+from vault_indexer.errors import BadNote, Conflict
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.moving import Moved, move
@@ -29,9 +29,7 @@ class Notebook:
 
     def source(self, target: str) -> Source:
         """For an editor, and so for the owner only."""
-        if not self._access.audience.is_owner:
-            raise Refused("only the owner edits whole notes; leave out --scope and --shared")
-        page = self._access.page(target)
+        page = self._access.as_owner().page(target)
         return Source(self._access.take(Change(self._access.library.root), page), page.data)
 
     def replace(self, source: Source, data: bytes, *, dry_run: bool = False, allow_secret: bool = False) -> Edited:
@@ -54,4 +52,4 @@ class Notebook:
 
     def move(self, target: str, destination: str, *, dry_run: bool = False) -> Moved:
         """To a new path or into a folder. Links to it are rewritten, and a fact keeps its id and its scope."""
-        return move(self._access, target, destination, dry_run)
+        return move(self._access.as_owner(), target, destination, dry_run)

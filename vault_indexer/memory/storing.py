@@ -70,7 +70,12 @@ class Storing:
         access, now = self.access, inputs.now()
         named = [access.fact(target) for target in self.supersedes]
         references, source_scopes = self._sources()
-        scope = self._scope(named, source_scopes)
+        fact_id = str(uuid.uuid4())
+        category = self.category or (named[0].category if named else None) or inputs.choose_category(self.text)
+        name = f"{inputs.slug(self.text)}-{fact_id[:8]}.md"
+        path = access.new_path(change, f"memory/{inputs.checked_category(category)}/{name}")
+        by_rule = access.library.tree.scope_of(path)
+        scope = self._scope(named, source_scopes, by_rule)
         start = self.values.get("valid_from")
         begins = When.parse(start.isoformat()) if start else None  # type: ignore[union-attr]
         is_today = not begins or (begins.day == now.date().isoformat() and not begins.has_time)
@@ -106,11 +111,7 @@ class Storing:
         if 0 <= latest - now.timestamp() < 60:
             now += timedelta(seconds=math.floor(latest - now.timestamp()) + 1)
 
-        fact_id = str(uuid.uuid4())
-        category = self.category or (named[0].category if named else None) or inputs.choose_category(self.text)
-        folder = inputs.checked_category(category)
-        path = access.new_path(change, f"memory/{folder}/{inputs.slug(self.text)}-{fact_id[:8]}.md")
-        is_implied = scope == (access.library.tree.scope_of(path) or GLOBAL) == GLOBAL
+        is_implied = scope == (by_rule or GLOBAL) == GLOBAL
         document = Document([])
         document.set_fields(
             {"id": fact_id, **self.values, "scope": None if is_implied else scope, "created": now}
@@ -134,7 +135,19 @@ class Storing:
 
     def _confirm(self, change: Change, repeat: Fact, named: list[Fact], now: datetime) -> Stored:
         ended = list(dict.fromkeys([*repeat.supersedes, *_ids(named)])) if named else None
-        stamp(self.access, change, repeat, {"confirmed": now} | ({"supersedes": ended} if ended else {}))
+        # A repeat may still bring something new, and none of that is dropped.
+        news = {
+            key: value
+            for key, value in self.values.items()
+            if key not in ("entity", "key", "value", "valid_from", "tags")
+        }
+        stamp(self.access, change, repeat, {"confirmed": now, **news} | ({"supersedes": ended} if ended else {}))
+        document, language = change.document(repeat.path), self.access.library.settings.notes.language
+        if tags := [tag for tag in self.values.get("tags", ()) if tag.casefold() not in repeat.tags]:  # type: ignore[union-attr]
+            document.set_fields({"tags": [*document.header.tags, *tags]})
+        if _stems(self.text, language) - _stems(f"{repeat.text} {repeat.entity} {repeat.key} {repeat.value}", language):
+            document.append(f"\n{self.text}")
+        change.write(repeat.path, document.dump())
         for fact in named:
             stamp(self.access, change, fact, {"superseded_by": repeat.id})
         change.describe("confirm", f"Confirm fact {repeat.id[:8]}", repeat.id, *_ids(named))
@@ -172,14 +185,15 @@ class Storing:
             ]
             if not 0 < len(entries) <= inputs.MAX_TAGS:
                 raise UsageError(f"{target} holds {len(entries)} entries; name the lines that the fact comes from")
-            references += [reference_to(page.note.path, entry) for entry in entries]
+            # A fact's file name is made of its words, which may be for fewer readers than this one.
+            references += [page.note.id] if page.note.id else [reference_to(page.note.path, e) for e in entries]
             scopes |= {entry.scope or page.note.scope or GLOBAL for entry in entries}
         return references, scopes
 
-    def _scope(self, named: list[Fact], source_scopes: set[str]) -> str:
-        """A fact keeps the audience of what it replaces or comes from, unless told otherwise."""
+    def _scope(self, named: list[Fact], source_scopes: set[str], by_rule: str | None) -> str:
+        """A fact keeps the audience of what it replaces or comes from, or of its folder, unless told otherwise."""
         inherited = {fact.scope for fact in named} | source_scopes
-        inherited = inherited - {GLOBAL} or inherited
+        inherited = inherited - {GLOBAL} or ({by_rule} if by_rule else inherited)
         if len(inherited) > 1 and not self.scope:
             raise Refused(f"its sources have different scopes ({', '.join(sorted(inherited))}); say which with --scope")
         scope = self.access.scope_to_write(self.scope, next(iter(inherited), None))

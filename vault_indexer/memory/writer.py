@@ -80,7 +80,10 @@ class Writer:
         if dry_run or not (edits or undoes):
             return Saved(paths, dry_run=dry_run, diff=change.diff() if dry_run else None)
         repository = Repository(self.root)
-        uncommitted = self._commit_hand_edits(repository, edits) or leaks.first_leak((e.path, e.after) for e in edits)
+        uncommitted = self._commit_hand_edits(repository, edits)
+        if uncommitted and change.needs_history:
+            raise Refused(f"nothing was changed, because your edits could not be committed first: {uncommitted}")
+        uncommitted = uncommitted or leaks.first_leak((e.path, e.after) for e in edits)
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
         record = Record(message, edits, uncommitted, undoes)
         try:

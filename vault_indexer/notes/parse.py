@@ -1,7 +1,7 @@
 """Reads one note's bytes into entries, with their heading trail, date, tags, links and scope."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -37,7 +37,7 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     warnings = [header.problem] if header.problem else []
     times = _times(header, warnings)
     day = _note_date(path, times, warnings)
-    body = [block for block in read_blocks(lines, header.stop) if inline.words_of(block.text)]
+    body = _with_words(read_blocks(lines, header.stop))
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
     category = values.get("category") or layout.folder_category(path)
     is_fact = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
@@ -52,7 +52,10 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         category=category.casefold() if category else None,
         tags=_note_tags(header, lines, body),
         names=" ".join(filter(None, names))[:_MAX_NAMES_CHARS],
-        scope=_one_scope(frozenset(scope.strip().casefold() for scope in header.items("scope"))) or path_scope,
+        scope=_one_scope(
+            frozenset(scope.strip().casefold() for scope in header.items("scope") or _mistyped_scope(lines, warnings))
+        )
+        or path_scope,
         values=header.values,
         warnings=tuple(warnings),
         field_links=tuple(_field_links(header)),
@@ -62,6 +65,32 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         body_line=header.stop + 1,
         disputed=b"<!-- vault:conflict " in data,
     )
+
+
+def _with_words(blocks: Iterable[Block]) -> list[Block]:
+    """A scope comment on a line of its own is for the block that it follows directly, or else for the next."""
+    kept: list[Block] = []
+    waiting: frozenset[str] = frozenset()
+    for block in blocks:
+        if inline.words_of(block.text):
+            kept.append(replace(block, scopes=block.scopes | waiting) if waiting else block)
+            waiting = frozenset()
+        elif block.scopes and kept and kept[-1].stop == block.start and kept[-1].kind != "heading":
+            kept[-1] = replace(kept[-1], scopes=kept[-1].scopes | block.scopes)
+        elif block.kind == "paragraph":
+            waiting |= inline.scopes_in(block.text)
+    return kept
+
+
+def _mistyped_scope(lines: Sequence[str], warnings: list[str]) -> list[str]:
+    """Frontmatter with no space after a colon, or never closed, must not make a private note public."""
+    for number, line in enumerate(lines[1:50] if lines and lines[0].rstrip() == "---" else (), 2):
+        if line.strip() in ("", "---"):
+            break
+        if match := re.fullmatch(r"(?i)scope *:\s*[\"']?([^\"']+?)[\"']?\s*", line):
+            warnings.append(f"line {number}: broken frontmatter; write `scope: NAME`, and close it with ---")
+            return [match[1]]
+    return []
 
 
 def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:

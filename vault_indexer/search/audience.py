@@ -6,11 +6,14 @@ from typing import NamedTuple
 from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.notes.fact import GLOBAL, SHARED
+from vault_indexer.notes.secrets import find_secrets
 
 _SCOPE = re.compile(r"\w(?:[\w .:@/+]|-(?!-)){0,127}")
 
 
 def checked_scope(scope: str) -> str:
+    if find_secrets(scope):
+        raise UsageError("that scope looks like a secret; use a plain name")
     scope = scope.strip().casefold()
     if not _SCOPE.fullmatch(scope) or scope.endswith(":") or scope in ("user", "agent", "session"):
         raise UsageError(f"{scope!r} is not a scope; use global, shared, user:ID, agent:ID, session:ID or a plain name")

@@ -7,7 +7,7 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import Condition
 from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import GLOBAL, When
+from vault_indexer.notes.fact import GLOBAL, SHARED, When
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.search.filters import Day, days_of
 
@@ -27,10 +27,13 @@ def _points_at(fact: str) -> str:
 _NOT_UNDONE = f"g.note != f.note AND NOT {names('f', 'g')}"
 _SUCCESSORS = (
     "facts g WHERE g.entity = f.entity AND g.key = f.key AND g.scope = f.scope AND NOT (g.multi OR f.multi) "
-    f"AND g.starts >= f.starts AND (g.starts, g.created, g.id) > (f.starts, f.created, f.id) AND {_NOT_UNDONE}",
+    f"AND g.starts >= f.starts AND (g.starts, g.created, g.id) > (f.starts, f.created, f.id) AND {_NOT_UNDONE} "
+    # Nor does one that was corrected by a fact from before its start: it never held.
+    f"AND NOT EXISTS (SELECT 1 FROM supersessions s CROSS JOIN facts h ON h.note = s.note WHERE {_points_at('g')} "
+    "AND h.starts < g.starts AND (h.entity, h.key, h.scope) = (g.entity, g.key, g.scope))",
     # One audience's note cannot take a fact away from another.
     f"supersessions s CROSS JOIN facts g ON g.note = s.note WHERE {_points_at('f')} "
-    f"AND g.scope IN (f.scope, '{GLOBAL}') AND {_NOT_UNDONE}",
+    f"AND g.scope IN (f.scope, '{GLOBAL}', '{SHARED}') AND {_NOT_UNDONE}",
 )
 
 

@@ -1,0 +1,103 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vault_indexer.notes.disputes import find_disputes
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.sync.merge import merge_file
+
+
+def merge(base, one, other, path="note.md"):
+    merged, swapped = (merge_file(path, base.encode(), a.encode(), b.encode()) for a, b in ((one, other), (other, one)))
+    assert merged == swapped
+    return merged and merged.decode()
+
+
+def at(clock, text, offset="+00:00"):
+    return f"- {clock} {text} <!-- at: 2026-03-02T{clock}:00{offset} -->\n"
+
+
+TABLE = "| a | b |\n|---|---|\n| 1 | one |\n"
+CASES = {
+    "timed lines, in order across zones": (
+        "",
+        "# Day\n\n" + at("09:00", "a") + at("12:00", "c"),
+        "# Day\n\n" + at("19:00", "b", "+09:00"),
+        "# Day\n\n" + at("09:00", "a") + at("19:00", "b", "+09:00") + at("12:00", "c"),
+    ),
+    "the same entry once": ("- a\n", "- a\n- x\n- y\n", "- a\n- y\n- z", "- a\n- x\n- y\n- z\n"),
+    "a delete stays": ("- a\n- b\n", "- a\n", "- a\n- b\n- c\n", "- a\n- c\n"),
+    "an edit beats a delete": ("- a\n- b c d\n", "- a\n", "- a\n- b c e\n", "- a\n- b c e\n"),
+    "a move and a delete": ("- a\n- b\n- c\n", "- b\n- c\n- a\n", "- b\n- c\n", "- b\n- c\n"),
+    "moved both ways": ("- a\n- b\n- c\n- d\n", "- b\n- c\n- a\n- d\n", "- b\n- c\n- d\n- a\n", "- b\n- c\n- a\n- d\n"),
+    "children of one item": ("- a\n", "- a\n  - x\n", "- a\n  - y\n", "- a\n  - x\n  - y\n"),
+    "items stay under their heading": ("- a\n", "- a\n\n## New\n- x\n", "- a\n- b\n", "- a\n- b\n\n## New\n- x\n"),
+    "alike, under two headings": ("", "## A\n- done\n", "## B\n- done\n", "## A\n- done\n\n## B\n- done\n"),
+    "table rows": (TABLE, TABLE + "| 2 | two |\n", TABLE + "| 3 | tri |\n", TABLE + "| 2 | two |\n| 3 | tri |\n"),
+    "code blocks whole": ("", "```\nx\ny\n```\n", "```\nx\nz\n```\n", "```\nx\ny\n```\n\n```\nx\nz\n```\n"),
+    "line endings and a BOM": ("- a\n", "\ufeff- a\r\n- b\r\n", "- a\n- c\n", "\ufeff- a\r\n- c\r\n- b\r\n"),
+    "keys, sets and dates": (
+        "---\nk: 1 # c\ntags: [a, b]\nconfirmed: 2026-01-01\n---\nx\n",
+        "---\nk: 1 # c\ntags: [b, c]\nconfirmed: 2026-03-01\nnew: 0123\n---\nx\n",
+        "---\nk: 2 # c\ntags: [a, b, d]\nconfirmed: 2026-02-01\n---\nx\n",
+        "---\nk: 2 # c\ntags: [b, c, d]\nconfirmed: 2026-03-01\nnew: 0123\n---\nx\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_merges_cleanly(case):
+    base, one, other, expected = CASES[case]
+    assert merge(base, one, other) == expected
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["Cone {}.\n", "- fire to cone {}\n", "```\nx = {}\n```\n", "---\ncone: {}\n---\nx\n", TABLE + "| 2 | to {} |\n"],
+)
+def test_a_dispute_keeps_both_texts_searchable(template):
+    merged = merge(*(template.format(word) for word in ("six", "seven", "eight")))
+    [dispute] = find_disputes(merged.split("\n"))
+    texts = " ".join(entry.text for entry in parse_note("a.md", merged.encode()).entries)
+    assert "eight" in dispute.options[0] and "seven" in dispute.options[1] and "seven" in texts and "six" not in merged
+
+
+def test_a_disputed_scope_opens_the_note_to_neither():
+    merged = merge(*(f"---\nscope: {scope}\n---\nx\n" for scope in ("user:ann", "global", "shared")))
+    assert parse_note("a.md", merged.encode()).scope == "global & shared"
+
+
+def test_the_config_merges_by_key_and_other_files_do_not_merge():
+    texts = ("[notes]\nexclude = []\n", '[notes]\nexclude = ["a"]\n[search]\nlimit = 3\n', '[notes]\nexclude = ["b"]\n')
+    assert merge(*texts, path=".vault/config.toml") == '[notes]\nexclude = ["a", "b"]\n[search]\nlimit = 3\n'
+    assert merge("a", "b", "c", path="x.json") is None
+
+
+SHAPES = ["- {}\n", "- {}\n  - child\n", "\n{}\n\n", "\n## {}\n", "\n```\n{}\n```\n", "\n> {}\n\n"]
+edits = st.lists(
+    st.tuples(st.sampled_from(["add", "delete", "edit"]), st.integers(0, 9), st.sampled_from(SHAPES)), max_size=5
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(SHAPES), max_size=6), edits, edits)
+def test_no_added_text_is_lost_or_doubled(shapes, first, second):
+    base = [shape.format(f"base{n}x") for n, shape in enumerate(shapes)]
+    sides = []
+    for name, steps in (("one", first), ("two", second)):
+        blocks = list(base)
+        for n, (verb, place, shape) in enumerate(steps):
+            if verb == "add" or not blocks:
+                blocks.insert(place, shape.format(f"{name}{n}x"))
+            elif verb == "delete":
+                del blocks[place % len(blocks)]
+            else:
+                blocks[place % len(blocks)] = blocks[place % len(blocks)].replace("x", f"x {name}{n}x", 1)
+        sides.append("".join(blocks))
+    merged = merge("".join(base), *sides)
+    words = [{word for word in side.split() if word.endswith("x")} for side in sides]
+    for word in words[0] | words[1]:
+        if not word.startswith("base"):
+            assert merged.split().count(word) == 1
+        elif word in words[0] & words[1]:
+            assert word in merged
