@@ -93,6 +93,13 @@ def ask(root: str, request: Message, on_news: Callable[[Message], None] | None =
     raise NoAnswer("not finishing")
 
 
+def is_running(root: str) -> bool:
+    try:
+        return bool(ask(root, {"do": "status"}))
+    except NoAnswer:
+        return False
+
+
 def is_forwarded(name: str) -> bool:
     """The environment variables that a command, and the git that it runs, must see as its caller set them."""
     return name in _FORWARDED or name.startswith("GIT_")

@@ -7,6 +7,8 @@ from vault_indexer.errors import ConfigError, VaultUnavailable
 
 APP = "vault-indexer"
 BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+# In each index folder: the path of its vault, so that the index of one that is gone can be found.
+ROOT_LABEL = "vault-path"
 VAULT_CONFIG = ".vault/config.toml"
 
 

@@ -85,14 +85,14 @@ def index_fully(library: Library, rebuild: bool) -> IndexReport:
         embedding.embed_backlog(library.progress)
     except (ModelUnavailable, Busy) as error:
         degraded = str(error)
-    contents = library.read_again(partial(_contents, library))
+    contents = library.read_again(partial(contents_of, library))
     return IndexReport(**vars(contents), embedded=embedding.embedded - before, degraded=degraded)
 
 
 def status_of(library: Library, sidecar: SidecarStatus) -> Status:
     model = library.embedding.model
     return Status(
-        **vars(library.read(partial(_contents, library))),
+        **vars(library.read(partial(contents_of, library))),
         root=library.root,
         layout="flat" if library.layout().is_flat else "standard",
         index_folder=str(library.folder),
@@ -102,7 +102,7 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
     )
 
 
-def _contents(library: Library, snapshot: Snapshot) -> Contents:
+def contents_of(library: Library, snapshot: Snapshot) -> Contents:
     problems = snapshot.catalog.problems()
     skipped = {path: reason for path, reason, _ in problems if reason} | snapshot.unreadable
     return Contents(

@@ -16,7 +16,6 @@ from vault_indexer.progress import Progress, no_progress
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.filters import Day, Filters, Names, as_names, days_of
 from vault_indexer.search.results import Found
-from vault_indexer.search.searcher import search
 from vault_indexer.search.validity import Validity
 
 if TYPE_CHECKING:
@@ -139,6 +138,8 @@ class Vault:
         explain: bool = False,
     ) -> Found:
         """`today` anchors words such as "last week". Filters apply before the list is cut to `limit`."""
+        from vault_indexer.search.searcher import search
+
         library, audience = self._settled(), self._audience.narrowed(scope, shared)
         day = days_of(today, date.today()).first if today else date.today()
         paths = [library.tree.relative(each) for each in as_names(path)]

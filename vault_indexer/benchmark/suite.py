@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vault_indexer import places
@@ -59,7 +60,7 @@ def run_benchmark(plan: Plan, progress: Progress) -> Report:
         time.sleep(_SETTLE_SECONDS)
         suite = _Suite(plan, report, small, large, model)
         steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog]
-        steps += [suite.storing, suite.bulk_change, suite.endurance]
+        steps += [suite.storing, suite.syncing, suite.bulk_change, suite.endurance]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()
@@ -158,21 +159,52 @@ class _Suite:
         def bare_commit() -> None:
             name = f"memory/fact/bare-{next(counter)}.txt"
             (large.root / name).write_text(large.writer.sentence())
-            run(["git", "-C", root, "add", name])
-            run(["git", "-C", root, "commit", "--quiet", "-m", "bare"])
+            _git(root, "add", name)
+            _git(root, "commit", "--quiet", "-m", "bare")
 
         def store() -> None:
             if not large.command("store", large.writer.sentence())["commit"]:
                 raise VaultError("a measured `store` was not committed")
 
-        def start_python() -> None:
-            run([sys.executable, "-c", "pass"])
+        for setting, sidecar in (("sidecar running", large.sidecar), ("no sidecar", nullcontext)):
+            with sidecar():
+                ours, git, start = medians(self.plan.rounds, store, bare_commit, _start_python, pause=_INDEXING_SECONDS)
+            work = f"`vault store`, large, {setting}, whole process less Python's start"
+            self.report.compare(work, "`git add` and `git commit`", ours - start, git, 3)
+
+    def syncing(self) -> None:
+        """Both sides have committed a few changes to different notes, so plain git can merge them too."""
+        large, counter = self.large, itertools.count()
+        remote, other = (large.root.with_name(name) for name in ("remote.git", "other"))
+        _git(large.root, "add", "--all")
+        _git(large.root, "clone", "--quiet", "--bare", ".", str(remote))
+        _git(large.root, "clone", "--quiet", str(remote), str(other))
+        _git(large.root, "remote", "add", "origin", str(remote))
+        large.command("sync")
+
+        def after_changes(work: Callable[[], object]) -> float:
+            _git(other, "pull", "--quiet")
+            for root in (other, large.root):
+                for _ in range(3):
+                    (root / f"memory/fact/synced-{next(counter)}.md").write_text(large.writer.sentence())
+                _git(root, "add", "--all")
+                _git(root, "commit", "--quiet", "-m", "changes")
+            _git(other, "push", "--quiet")
+            time.sleep(_INDEXING_SECONDS)
+            return seconds(work)
+
+        def pull_and_push() -> None:
+            _git(large.root, "pull", "--quiet", "--no-rebase", "--no-edit")
+            _git(large.root, "push", "--quiet")
 
         for setting, sidecar in (("sidecar running", large.sidecar), ("no sidecar", nullcontext)):
             with sidecar():
-                ours, git, start = medians(self.plan.rounds, store, bare_commit, start_python, pause=_INDEXING_SECONDS)
-            work = f"`vault store`, large, {setting}, whole process less Python's start"
-            self.report.compare(work, "`git add` and `git commit`", ours - start, git, 3)
+                works = (partial(large.command, "sync"), pull_and_push)
+                times = [[after_changes(work) for work in works] for _ in range(max(self.plan.rounds // 2, 1))]
+            ours, git = (statistics.median(column) for column in zip(*times, strict=True))
+            [start] = medians(self.plan.rounds, _start_python)
+            work = f"`vault sync`, large, {setting}, whole process less Python's start"
+            self.report.compare(work, "`git pull` and `git push`", ours - start, git, 3)
 
     def bulk_change(self) -> None:
         def timed(files: int) -> float:
@@ -185,7 +217,7 @@ class _Suite:
                     change.write(f"memory/fact/{number}.md", self.small.writer.sentence().encode())
 
             taken = seconds(Writer(str(root), "benchmark").apply, plan)
-            if run(["git", "-C", str(root), "show", "--format=", "--name-only"]).count("\n") != files:
+            if _git(root, "show", "--format=", "--name-only").count("\n") != files:
                 raise VaultError("a measured change was not one commit")
             return taken
 
@@ -212,10 +244,18 @@ class _Suite:
             report.note("sidecar CPU when idle", 100 * (cpu_seconds(pid) - before) / idle, "% of a core")
 
 
+def _start_python() -> None:
+    run([sys.executable, "-c", "pass"])
+
+
+def _git(root: Path | str, *arguments: str) -> str:
+    return run(["git", "-C", str(root), *arguments])
+
+
 def _start_repository(root: Path) -> None:
     initialise(Writer(str(root), "benchmark"), dry_run=False)
     for command in (["add", "--all"], ["commit", "--quiet", "--allow-empty", "-m", "notes"], ["gc", "--quiet"]):
-        run(["git", "-C", str(root), *command])
+        _git(root, *command)
 
 
 @contextmanager

@@ -30,6 +30,8 @@ _GROUPS = {
         "config": "setup",
         "status": "indexing",
         "index": "indexing",
+        "doctor": "doctoring",
+        "clean": "doctoring",
         "watch": "watching",
         "sidecar": "watching",
         "benchmark": "measuring",

@@ -75,6 +75,12 @@ class Index:
                 self._discard()
             self._read_locked(lambda _: None, EVERYWHERE, progress)
 
+    def is_damaged(self) -> bool:
+        """Whether the next read will throw an existing index away."""
+        with suppress(Busy, OSError), self._lock(LOCK_WAIT_SECONDS):
+            return self._files.exists() and self._seal.inspect()[0] is State.BROKEN
+        return False
+
     def close(self) -> None:
         self._drop_stand_in()
         if self._open:
@@ -154,6 +160,7 @@ class Index:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._files)
         self._files.mkdir()
+        (self._folder / places.ROOT_LABEL).write_bytes(os.fsencode(self._tree.root))
         self._seal.lift()
 
     def _private_copy(self) -> "Index":

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import RLock
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from vault_indexer import places
 from vault_indexer.config import load_config
 from vault_indexer.errors import VaultUnavailable
-from vault_indexer.index.embedding import Embedding
 from vault_indexer.index.index import EVERYWHERE, Index, Snapshot
-from vault_indexer.models.model import Model
 from vault_indexer.notes.layout import Layout, resolve_layout
 from vault_indexer.notes.walk import Tree
 from vault_indexer.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from vault_indexer.index.embedding import Embedding
 
 T = TypeVar("T")
 
@@ -32,7 +33,20 @@ class Library:
         self.changes: Callable[[], Sequence[str]] = lambda: EVERYWHERE
         self.embeds_in_background = False
         self.index = Index(self.tree, self.settings.notes, self.folder)
-        self.embedding = Embedding(Model(self.settings.model), self.index, self.folder, self.guard)
+        self._embedding: Embedding | None = None
+
+    @property
+    def embedding(self) -> "Embedding":
+        """Made on first use: it brings NumPy with it, which writing and syncing have no need of."""
+        if not self._embedding:
+            from vault_indexer.index.embedding import Embedding
+            from vault_indexer.models.model import Model
+
+            with self.guard:
+                self._embedding = self._embedding or Embedding(
+                    Model(self.settings.model), self.index, self.folder, self.guard
+                )
+        return self._embedding
 
     def read(self, reader: Callable[[Snapshot], T], quietly: bool = False) -> T:
         """Runs `reader` on an index that has every write which finished before this call."""
@@ -57,4 +71,5 @@ class Library:
     def close(self) -> None:
         with self.guard:
             self.index.close()
-            self.embedding.model.close()
+            if self._embedding:
+                self._embedding.model.close()

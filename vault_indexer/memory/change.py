@@ -90,8 +90,8 @@ class Change:
                 place = os.path.join(self.root, folder)
                 self._listings[folder] = set(os.listdir(place) if os.path.isdir(place) else ())
             if name not in (names := self._listings[folder]):
-                wanted = _same_name(name)
-                name = min((each for each in names if _same_name(each) == wanted), default=name)
+                wanted = same_name(name)
+                name = min((each for each in names if same_name(each) == wanted), default=name)
                 names.add(name)
             folder = f"{folder}/{name}" if folder else name
         return folder
@@ -116,7 +116,7 @@ def read_or_none(path: Path) -> bytes | None:
         raise Refused(f"{path} cannot be a note: a file or folder is in the way; move that") from None
 
 
-def _same_name(name: str) -> str:
+def same_name(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 

@@ -134,14 +134,16 @@ class Storing:
         return Stored([], id=fact_id, path=path, action=action, holds=holds, supersedes=list(ended), similar=similar)
 
     def _confirm(self, change: Change, repeat: Fact, named: list[Fact], now: datetime) -> Stored:
-        ended = list(dict.fromkeys([*repeat.supersedes, *_ids(named)])) if named else None
+        ended: dict[str, NewValue | None] = {}
+        if named:
+            ended["supersedes"] = list(dict.fromkeys([*repeat.supersedes, *_ids(named)]))
         # A repeat may still bring something new, and none of that is dropped.
         news = {
             key: value
             for key, value in self.values.items()
             if key not in ("entity", "key", "value", "valid_from", "tags")
         }
-        stamp(self.access, change, repeat, {"confirmed": now, **news} | ({"supersedes": ended} if ended else {}))
+        stamp(self.access, change, repeat, {"confirmed": now, **news} | ended)
         document, language = change.document(repeat.path), self.access.library.settings.notes.language
         if tags := [tag for tag in self.values.get("tags", ()) if tag.casefold() not in repeat.tags]:  # type: ignore[union-attr]
             document.set_fields({"tags": [*document.header.tags, *tags]})

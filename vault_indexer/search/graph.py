@@ -72,6 +72,9 @@ class Graph:
     def outgoing(self, path: str) -> list[Link]:
         return self._links("n.path = ?", path)
 
+    def every_link(self) -> list[Link]:
+        return self._links("l.name != ?", "")
+
     def mentioning(self, *names: str) -> list[Link]:
         """The links whose target has one of these file names or ids, whichever note they turn out to mean."""
         return self._links(f"l.name {IN_LIST}", as_list(names))

@@ -16,10 +16,11 @@ _ARCHIVED = f"n.path GLOB '{ARCHIVE}*'"
 
 def names(newer: str, older: str) -> str:
     """SQL: the fact `newer` lists the fact `older` under `supersedes`."""
-    return f"EXISTS (SELECT 1 FROM supersessions s WHERE s.note = {newer}.note AND {_points_at(older)})"
+    return f"EXISTS (SELECT 1 FROM supersessions s WHERE s.note = {newer}.note AND {points_at(older)})"
 
 
-def _points_at(fact: str) -> str:
+def points_at(fact: str) -> str:
+    """SQL: the supersession `s` names this fact."""
     return f"s.prefix = substr({fact}.id, 1, {ID_PREFIX_CHARS}) AND s.target = substr({fact}.id, 1, length(s.target))"
 
 
@@ -29,10 +30,10 @@ _SUCCESSORS = (
     "facts g WHERE g.entity = f.entity AND g.key = f.key AND g.scope = f.scope AND NOT (g.multi OR f.multi) "
     f"AND g.starts >= f.starts AND (g.starts, g.created, g.id) > (f.starts, f.created, f.id) AND {_NOT_UNDONE} "
     # Nor does one that was corrected by a fact from before its start: it never held.
-    f"AND NOT EXISTS (SELECT 1 FROM supersessions s CROSS JOIN facts h ON h.note = s.note WHERE {_points_at('g')} "
+    f"AND NOT EXISTS (SELECT 1 FROM supersessions s CROSS JOIN facts h ON h.note = s.note WHERE {points_at('g')} "
     "AND h.starts < g.starts AND (h.entity, h.key, h.scope) = (g.entity, g.key, g.scope))",
     # One audience's note cannot take a fact away from another.
-    f"supersessions s CROSS JOIN facts g ON g.note = s.note WHERE {_points_at('f')} "
+    f"supersessions s CROSS JOIN facts g ON g.note = s.note WHERE {points_at('f')} "
     f"AND g.scope IN (f.scope, '{GLOBAL}', '{SHARED}') AND {_NOT_UNDONE}",
 )
 

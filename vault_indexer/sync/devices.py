@@ -2,6 +2,7 @@
 
 import os
 
+from vault_indexer import client
 from vault_indexer.errors import GitError, Refused
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.access import Access
@@ -25,7 +26,7 @@ class Devices:
         """Commits hand edits, fetches, merges and pushes. A failure is in the report's `error`, and loses nothing."""
         library = self._access.library
         report = Sync(self._access.writer, library.settings, allow_empty).run()
-        if report.pulled and not library.embeds_in_background:  # A sidecar sees the files arrive.
+        if report.pulled and not client.is_running(library.root):  # A sidecar sees the files arrive.
             library.read(lambda _: None)
         return report
 

@@ -1,0 +1,46 @@
+"""`doctor` and `clean`."""
+
+import click
+
+from vault_indexer.cli.options import json_option, write_options
+from vault_indexer.cli.output import ProgressLine, print_json, printable, say
+from vault_indexer.cli.session import vault_root
+from vault_indexer.doctor.clean import clean, gone_vaults
+from vault_indexer.doctor.examine import examine
+from vault_indexer.doctor.findings import ERROR, OK
+
+
+@click.command("doctor")
+@click.option("--fix", is_flag=True, help="Repair what is safe, and check again.")
+@click.option("--deep", is_flag=True, help="Also compare every hash, and try a round trip in a throwaway vault.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+def doctor_command(fix: bool, deep: bool, strict: bool, as_json: bool) -> int:
+    """Find what is wrong, and say how to fix it."""
+    progress = ProgressLine()
+    diagnosis = examine(vault_root(reading=not fix), fix, deep, progress)
+    progress.clear()
+    if as_json:
+        print_json(diagnosis)
+    else:
+        for check in (check for check in diagnosis.checks if check.status != OK):
+            label = click.style(f"{check.status} ({check.name})", fg="red" if check.status == ERROR else "yellow")
+            click.echo(f"{label} {printable(check.message)}")
+            click.secho(f"    {printable(check.fix or '')}", dim=True)
+        if diagnosis.repaired:
+            say(f"Repaired: {', '.join(diagnosis.repaired)}")
+        say(f"{diagnosis.overall.title()}: {diagnosis.summary}")
+    return int(diagnosis.overall == "unhealthy" or (strict and diagnosis.overall != "healthy"))
+
+
+@click.command("clean")
+@click.option("--gone", is_flag=True, help="For every vault whose folder no longer exists, in place of this one.")
+@write_options
+def clean_command(gone: bool, dry_run: bool, as_json: bool) -> None:
+    """Remove this device's index, service and hooks, but no note."""
+    cleaned = clean(gone_vaults() if gone else [vault_root()], dry_run)
+    if as_json:
+        print_json(cleaned)
+    else:
+        verb = "Would remove" if dry_run else "Removed"
+        say("\n".join(f"{verb} {path}" for path in cleaned.removed) or "Nothing to remove.")

@@ -1,0 +1,1 @@
+"""Finding what is wrong with a vault or this device, and mending what is safe to mend."""

@@ -1,0 +1,77 @@
+"""The slow checks: every hash, and a whole round trip."""
+
+import shutil
+import tempfile
+from functools import partial
+
+from vault_indexer import places
+from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
+from vault_indexer.errors import IndexDamaged, VaultError
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.models.model import Model
+from vault_indexer.notes.text import digest
+from vault_indexer.reports import index_fully
+from vault_indexer.vault import Vault
+
+
+def hashes(library: Library, files: dict[str, bytes]) -> Findings:
+    rebuild = partial(index_fully, library, rebuild=True)
+
+    def compare(snapshot: Snapshot) -> list[Finding]:
+        catalog = snapshot.catalog
+        try:
+            catalog.check()
+            ids = [entry_id for (entry_id,) in catalog.db.execute("SELECT id FROM entries")]
+            for start in range(0, len(ids), 5000):
+                catalog.quotes(ids[start : start + 5000])
+        except IndexDamaged as error:
+            return [Finding(ERROR, f"the index is damaged: {error}", "vault index --rebuild", repair=rebuild)]
+        return [
+            Finding(ERROR, "differs from what the index holds", "vault index --rebuild", path, 1, rebuild)
+            for path, known in catalog.known([""]).items()
+            if path in files and known.trusted and known.digest != digest(files[path])
+        ]
+
+    return library.read(compare)
+
+
+def round_trip(library: Library) -> Findings:
+    """In a throwaway vault, with this vault's model."""
+    step = "init"
+    with tempfile.TemporaryDirectory(prefix="vault-doctor-") as folder:
+        root = Vault.init(folder, by="doctor").root
+        trial = Library(root)
+        trial.embedding.model = model = Model(library.settings.model)
+        try:
+            with Vault(trial, "doctor") as vault:
+                step = "store"
+                fact, other = (
+                    vault.facts.store(text) for text in ("The physician prescribed antibiotics.", "The fence is green.")
+                )
+                step = "embed"
+                if model.enabled and (degraded := vault.index().degraded):
+                    yield Finding(WARNING, f"embedding does not work: {degraded}", "vault index")
+                elif model.enabled:
+                    _require(
+                        vault.search("which medicine did the doctor give", 1, "vector", category="fact").results[0].id
+                        == fact.id
+                    )
+                step = "search"
+                _require([hit.id for hit in vault.search("antibiotics", mode="keyword").results] == [fact.id])
+                step = "link"
+                vault.links.add(other.id, fact.id)
+                _require(bool(vault.links.list(fact.id).incoming))
+                step = "forget"
+                vault.forget(fact.id)
+                _require(not vault.search("antibiotics", mode="keyword").results)
+        except (VaultError, OSError) as error:
+            yield Finding(ERROR, f"{step} failed in a throwaway vault: {error}", "vault config show")
+        finally:
+            for leftover in (places.index_folder(root), places.state_folder(root)):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _require(is_right: bool) -> None:
+    if not is_right:
+        raise VaultError("it gave a wrong answer")

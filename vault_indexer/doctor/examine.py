@@ -1,0 +1,95 @@
+"""Runs every check, and with `fix` the safe repairs and then every check again."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from vault_indexer import places
+from vault_indexer.doctor import deep
+from vault_indexer.doctor.device import DeviceChecks, config_finding
+from vault_indexer.doctor.findings import ERROR, OK, WARNING, Check, Diagnosis, Finding, Findings
+from vault_indexer.doctor.notes import NoteChecks
+from vault_indexer.errors import ConfigError, VaultError
+from vault_indexer.index.library import Library
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.writer import Writer
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.progress import Progress, no_progress
+from vault_indexer.search.audience import Audience
+
+_SHOWN_FOR_A_CHECK = 50
+
+
+def examine(folder: str, fix: bool = False, thorough: bool = False, progress: Progress = no_progress) -> Diagnosis:
+    """It takes a folder, not an open vault, because a vault with a broken config does not open."""
+    root = places.find_vault(folder)
+    try:
+        library = Library(root, progress)
+    except ConfigError as error:
+        return _diagnosis({"config": [config_finding(ERROR, str(error))]}, [])
+    with closing(library):
+        access = Access(library, Audience(), Writer(root, "doctor"))
+        access.writer.settle()
+        found = _run_checks(access, thorough)
+        repairable = {name: [f.repair for f in findings if f.repair] for name, findings in found.items()}
+        if not fix or not any(findings for name, findings in found.items() if repairable[name] or name == "index"):
+            return _diagnosis(found, [])
+        for repair in dict.fromkeys(repair for repairs in repairable.values() for repair in repairs):
+            with suppress(VaultError, OSError):  # The second look reports what is still wrong.
+                repair()
+        after = _run_checks(access, thorough)
+        return _diagnosis(after, [name for name in found if len(after[name]) < len(found[name])])
+
+
+def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
+    device, notes = DeviceChecks(access.library), NoteChecks(access)
+    checks: dict[str, Callable[[], Findings]] = {
+        "config": device.config,
+        "index": device.index,
+        "model": device.model,
+        "sidecar": device.sidecar,
+        "watching": device.watching,
+        "disk": device.disk,
+        "permissions": device.permissions,
+        "git": device.git,
+        "sync": device.sync,
+        "readable": notes.readable,
+        "frontmatter": notes.frontmatter,
+        "ids": notes.ids,
+        "links": notes.links,
+        "supersession": notes.supersession,
+        "names": notes.names,
+        "markers": notes.markers,
+        "disputes": notes.disputes,
+        "copies": notes.copies,
+        "secrets": notes.secrets,
+        "memory_size": notes.memory_size,
+    }
+    if thorough:
+        checks["hashes"] = lambda: deep.hashes(access.library, NoteChecks(access).files)
+        checks["round_trip"] = partial(deep.round_trip, access.library)
+    found = {}
+    for name, check in checks.items():
+        try:
+            found[name] = list(check())
+        except (VaultError, OSError) as error:
+            found[name] = [Finding(ERROR, f"could not be checked: {error}", "vault status")]
+    return found
+
+
+def _diagnosis(found: dict[str, list[Finding]], repaired: list[str]) -> Diagnosis:
+    checks = []
+    for name, findings in found.items():
+        for status, message, fix, path, line, _ in findings[:_SHOWN_FOR_A_CHECK]:
+            checks.append(
+                Check(name, status, mask_secrets(f"{path}:{line}: {message}" if path else message), fix, path, line)
+            )
+        if more := findings[_SHOWN_FOR_A_CHECK:]:
+            checks.append(Check(name, more[0].status, f"and {len(more):,} more like these", "vault doctor"))
+        checks += [] if findings else [Check(name, OK, "nothing found")]
+    counts = Counter(finding.status for findings in found.values() for finding in findings)
+    overall = "unhealthy" if counts[ERROR] else "degraded" if counts[WARNING] else "healthy"
+    passed = sum(not findings for findings in found.values())
+    summary = f"{passed} of {len(found)} checks passed; errors: {counts[ERROR]:,}, warnings: {counts[WARNING]:,}"
+    return Diagnosis(overall, checks, summary, repaired)

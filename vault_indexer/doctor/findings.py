@@ -1,0 +1,43 @@
+"""What a check reports."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+OK, WARNING, ERROR = "ok", "warning", "error"
+
+
+class Finding(NamedTuple):
+    """`fix` is a command. `repair` is given only where running it can lose nothing."""
+
+    status: str
+    message: str
+    fix: str
+    path: str | None = None
+    line: int | None = None
+    repair: Callable[[], object] | None = None
+
+
+Findings = Iterable[Finding]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One finding of a check, or its one all-clear. `message` starts with the file and line, if there is one."""
+
+    name: str
+    status: str
+    message: str
+    fix: str | None = None
+    path: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`overall` is healthy, degraded (warnings) or unhealthy (errors). `checks` are as they stand after any repairs."""
+
+    overall: str
+    checks: list[Check]
+    summary: str
+    repaired: list[str]

@@ -1,0 +1,183 @@
+"""Checks of the notes themselves."""
+
+import json
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property, partial
+from graphlib import CycleError, TopologicalSorter
+
+from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
+from vault_indexer.errors import BadNote
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, same_name
+from vault_indexer.memory.leaks import secrets_in
+from vault_indexer.notes.fact import PLAIN_LINK
+from vault_indexer.notes.links import name_of
+from vault_indexer.notes.secrets import ALLOW_MARK
+from vault_indexer.notes.text import read_bytes
+from vault_indexer.reports import contents_of
+from vault_indexer.search.graph import Graph
+from vault_indexer.search.validity import points_at
+from vault_indexer.sync.conflicts import list_conflicts
+
+# OpenClaw loads 20,000 characters of a file, and Claude Code 200 lines of MEMORY.md.
+_MEMORY_CHARS, _MEMORY_LINES = 20_000, 200
+_MARKERS = re.compile(rb"(?m)^<{7} [^\n]*\n(?:(?!<{7} )[^\n]*\n)*?={7}\r?\n")
+_ANOTHER_TOOLS_COPY = re.compile(
+    r"\.sync-conflict-\d{8}-\d{6}-\w+| \([^()]*conflicted copy[^()]*\)|(?P<icloud> [2-9](?=\.md$))"
+)
+_ATTACHMENT = re.compile(r"\.(?!md$)[a-z][a-z0-9]{1,9}$|/$", re.IGNORECASE)
+
+
+class NoteChecks:
+    def __init__(self, access: Access) -> None:
+        self._access, self._library = access, access.library
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """The vault's own notes. One that cannot be read is reported by `readable`."""
+        tree, files = self._library.tree, {}
+        for path in sorted(path for path in tree.scan().notes if not tree.is_extra(path)):
+            try:
+                files[path] = read_bytes(tree.locate(path), self._library.settings.notes.max_bytes)
+            except (OSError, BadNote):
+                continue
+        return files
+
+    def readable(self) -> Findings:
+        for problem in self._library.read(partial(contents_of, self._library)).skipped:
+            yield Finding(
+                WARNING,
+                f"is not searchable as it is now: {problem.reason}",
+                self._editor(problem.path),
+                problem.path,
+                1,
+            )
+
+    def frontmatter(self) -> Findings:
+        for problem in self._library.read(partial(contents_of, self._library)).warnings:
+            line, reason = re.fullmatch(r"(?s)(?:line (\d+): )?(.*)", problem.reason).groups("1")  # type: ignore[union-attr]
+            yield Finding(WARNING, reason, _edit(problem.path), problem.path, int(line))
+
+    def ids(self) -> Findings:
+        query = "SELECT json_group_array(path) FROM notes WHERE fact_id NOT NULL GROUP BY fact_id HAVING count(*) > 1"
+        for (paths,) in self._rows(query):
+            first, *others = sorted(json.loads(paths))
+            for path in others:
+                yield Finding(
+                    WARNING,
+                    f"has the same id as {first}; remove this id line",
+                    _edit(path),
+                    path,
+                    self._line(path, "id"),
+                )
+
+    def links(self) -> Findings:
+        def dangling(graph: Graph) -> list[Finding]:
+            return [
+                Finding(
+                    WARNING, f"links to {link.written}, which is not there", _edit(link.source), link.source, link.line
+                )
+                for link in graph.every_link()
+                if not link.target
+                and (link.type != PLAIN_LINK or not _ATTACHMENT.search(link.written))
+                and not self._library.tree.is_extra(link.source)
+            ]
+
+        return self._access.graph(dangling)
+
+    def supersession(self) -> Findings:
+        ends = defaultdict(set)
+        for newer, older in self._rows(
+            f"SELECT m.path, n.path FROM facts f JOIN supersessions s ON {points_at('f')} "
+            "JOIN notes m ON m.id = s.note JOIN notes n ON n.id = f.note"
+        ):
+            ends[newer].add(older)
+        while True:
+            try:
+                TopologicalSorter(ends).prepare()
+                return
+            except CycleError as cycle:
+                paths = sorted(set(cycle.args[1]))
+            del ends[paths[0]]
+            fix = f"vault update {shlex.quote(paths[0])} --unset supersedes"
+            yield Finding(
+                WARNING, f"supersedes in a cycle: {', '.join(paths)}", fix, paths[0], self._line(paths[0], "supersedes")
+            )
+
+    def names(self) -> Findings:
+        spellings: dict[str, dict[str, str]] = defaultdict(dict)
+        for path in self.files:
+            parts = path.split("/")
+            for start in ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1)):
+                spellings[same_name(start)].setdefault(start, path)
+        for first, *others in (list(group.items()) for group in spellings.values()):
+            for name, path in others:
+                message = f"{name} and {first[0]} are one name on macOS and Windows"
+                yield Finding(WARNING, message, f"vault mv {shlex.quote(path)} NEW_NAME", path, 1)
+
+    def markers(self) -> Findings:
+        for path, data in self.files.items():
+            for match in _MARKERS.finditer(data) if b"<<<<<<<" in data else ():
+                if data.count(b"```", 0, match.start()) % 2 == 0:  # Not a note about git.
+                    yield Finding(
+                        WARNING, "has git conflict markers", _edit(path), path, data.count(b"\n", 0, match.start()) + 1
+                    )
+
+    def disputes(self) -> Findings:
+        for conflict in list_conflicts(self._access):
+            fix = f"vault conflicts resolve {conflict.id} --keep first|second"
+            yield Finding(WARNING, "was changed both ways in a sync", fix, conflict.path, conflict.line)
+
+    def copies(self) -> Iterator[Finding]:
+        for path, data in self.files.items():
+            if not (mark := _ANOTHER_TOOLS_COPY.search(path)):
+                continue
+            original = path[: mark.start()] + path[mark.end() :]
+            is_same = self.files.get(original) == data
+            # "Chapter 2" is only iCloud's copy of "Chapter" if they start alike.
+            if mark["icloud"] and self.files.get(original, b"-")[:20] != data[:20]:
+                continue
+            fix = f"diff {shlex.quote(original)} {shlex.quote(path)}; vault forget {shlex.quote(path)} --yes"
+            repair = partial(self._remove_copy, path, original) if is_same and not mark["icloud"] else None
+            yield Finding(WARNING, f"is a sync tool's conflict copy of {original}", fix, path, 1, repair)
+
+    def secrets(self) -> Findings:
+        for path, data in self.files.items():
+            for secret, _ in secrets_in(data):
+                message = f"holds a secret ({secret.kind}); remove and rotate it, or add <!-- {ALLOW_MARK} -->"
+                yield Finding(ERROR, message, _edit(path), path, secret.line)
+
+    def memory_size(self) -> Findings:
+        for path in (path for path in self.files if "/" not in path and name_of(path) == "memory"):
+            text = self.files[path].decode(errors="replace")
+            last = min(text.count("\n", 0, _MEMORY_CHARS) + (len(text) <= _MEMORY_CHARS), _MEMORY_LINES)
+            if text.rstrip().count("\n") >= last:
+                message = f"agents stop reading here, at {_MEMORY_CHARS:,} characters or {_MEMORY_LINES} lines"
+                yield Finding(WARNING, message, _edit(path), path, last + 1)
+
+    def _remove_copy(self, path: str, original: str) -> None:
+        def plan(change: Change) -> None:
+            change.describe("doctor", "Remove a conflict copy that equals its original")
+            if change.read(path) == change.read(original):
+                change.write(path, None)
+
+        self._access.change(plan, dry_run=False)
+
+    def _rows(self, query: str) -> list[tuple[str, ...]]:
+        return self._library.read_again(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
+
+    def _line(self, path: str, key: str) -> int:
+        data = self.files.get(path, b"")
+        match = re.search(rb"(?im)^" + key.encode() + rb" *:", data)
+        return data.count(b"\n", 0, match.start()) + 1 if match else 1
+
+    def _editor(self, path: str) -> str:
+        return f"$EDITOR {shlex.quote(os.path.normpath(self._library.tree.locate(path)))}"
+
+
+def _edit(path: str) -> str:
+    return f"vault edit {shlex.quote(path)}"
