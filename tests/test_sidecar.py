@@ -175,6 +175,19 @@ def test_an_upgrade_restarts_it_in_place(notes, tmp_path):
             ask(notes, "status")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_it_keeps_nothing_of_what_it_has_printed(notes):
+    notes.write("a.md", "word " * 40_000)
+    with watching(notes) as process:
+        ask(notes, "search", "word")
+        sizes = []
+        for _ in range(2):
+            for _ in range(40):
+                ask(notes, "get", "a.md")
+            sizes.append(int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE"))
+    assert sizes[1] - sizes[0] < 40 * 200_000 / 2
+
+
 def test_bad_requests_are_refused_and_harm_nothing(notes):
     with watching(notes):
         for line in (b"nonsense\n", b"[]\n", b'{"do": "command"}\n', b"[" * 100000 + b"\n"):

@@ -24,7 +24,7 @@ from vault_indexer.reports import SidecarStatus, sidecar_status
 from vault_indexer.sidecar import control, heap
 from vault_indexer.sidecar.indexer import Indexer
 from vault_indexer.sidecar.schedule import SyncSchedule
-from vault_indexer.sidecar.server import Capture, Server
+from vault_indexer.sidecar.server import Capture, Relay, Server
 from vault_indexer.vault import Vault
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ class Sidecar:
         self._indexer = Indexer(Library(root))
         # One at a time: commands share the process's stdout and environment.
         self._commands = ThreadPoolExecutor(1, "command")
+        self._stdout, self._stderr = Relay(), Relay()
         self._leaving = threading.Event()
         self._reason = ""
         self._last_request = time.monotonic()
@@ -137,8 +138,8 @@ class Sidecar:
             if request["arguments"][0] != "status":  # Polling it must not hold up what it reports on.
                 stack.enter_context(self._indexer.giving_way())
             stack.enter_context(_environment(request["environment"]))
-            stack.enter_context(redirect_stdout(stdout))
-            stack.enter_context(redirect_stderr(stderr))
+            stack.enter_context(redirect_stdout(self._stdout.to(stdout)))
+            stack.enter_context(redirect_stderr(self._stderr.to(stderr)))
             try:
                 code = self._run_command(request["arguments"], Vault(library, "cli", sidecar=self.status))
             except NeedsCaller:

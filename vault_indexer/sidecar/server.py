@@ -35,6 +35,22 @@ class Capture(io.StringIO):
         return text
 
 
+class Relay(io.StringIO):
+    """One lasting stream in front of each request's own, because click never lets go of a stream that it has seen."""
+
+    target = Capture()
+
+    def write(self, text: str) -> int:
+        return self.target.write(text)
+
+    def isatty(self) -> bool:
+        return self.target.isatty()
+
+    def to(self, target: Capture) -> "Relay":
+        self.target = target
+        return self
+
+
 # Given a request and the client's stderr: the last line to send, now or later.
 Respond = Callable[[Message, Capture], Message | Future[Message]]
 
