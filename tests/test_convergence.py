@@ -130,6 +130,8 @@ class ThreeDevices(RuleBasedStateMachine):
 def test_three_devices_converge_and_lose_nothing():
     phases = [Phase.generate]  # Shrinking would take many minutes of git.
     ThreeDevices.TestCase.settings = settings(max_examples=RUNS, stateful_step_count=25, phases=phases)
-    ThreeDevices.TestCase().runTest()
-    print(f"{ThreeDevices.operations} operations")
+    try:
+        ThreeDevices.TestCase().runTest()
+    finally:
+        print(f"{ThreeDevices.operations} operations")
     assert ThreeDevices.operations > RUNS

@@ -62,6 +62,10 @@ def test_a_dispute_keeps_both_texts_searchable(template):
     assert "eight" in dispute.options[0] and "seven" in dispute.options[1] and "seven" in texts and "six" not in merged
 
 
+def test_one_word_extended_both_ways_is_a_dispute_and_not_two_entries():
+    assert "vault:conflict" in merge("- kiln\n", "- kiln is hot, so mind it\n", "- kiln cold\n- more\n")
+
+
 def test_a_disputed_scope_opens_the_note_to_neither():
     merged = merge(*(f"---\nscope: {scope}\n---\nx\n" for scope in ("user:ann", "global", "shared")))
     assert parse_note("a.md", merged.encode()).scope == "global & shared"

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from typing import Generic, NamedTuple, TypeVar
 
+from vault_indexer.index.terms import fold, words
+
 T = TypeVar("T")
 
 # Past this many comparisons, changed items are taken as removed and added, which loses no text.
@@ -62,10 +64,10 @@ def edits_of(
 
 
 def text_likeness(old: str, new: str) -> float:
-    """The share of words in common, or 0 if that is under half."""
-    one, other = (set(text.split() if " " in text.lstrip("-*+ ") else text) - {"-", "*", "|"} for text in (old, new))
+    """The share of words in common, or 0 if that is under half and neither has all the other's."""
+    one, other = (set(words(fold(text))) for text in (old, new))
     share = 2 * len(one & other) / (len(one) + len(other) or 1)
-    return share if share >= 0.5 else 0
+    return share if share >= 0.5 or one <= other or other <= one else 0
 
 
 def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_additions: bool) -> list[str] | None:
