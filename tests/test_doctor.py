@@ -29,7 +29,7 @@ def test_a_good_vault_is_healthy_and_untouched_even_in_depth(repo, home):
     repo.index()
     before = repo.files()
     report = repo.json("doctor", "--deep", "--strict")
-    assert report["overall"] == "healthy" and len(report["checks"]) == 22 and repo.files() == before
+    assert report["overall"] == "healthy" and len(report["checks"]) == 23 and repo.files() == before
     assert len(list(repo.index_folder.parent.iterdir())) == 1
 
 
@@ -70,6 +70,8 @@ def test_names_that_clash_elsewhere(repo, names):
 
 def test_the_device_checks_fire(repo, monkeypatch, tmp_path):
     start_merge(repo)
+    repo.write("inner/.git/HEAD", "x")
+    repo.write("inner/a.md", "x")
     repo.git("remote", "add", "origin", str(tmp_path / "nowhere"))
     state = {"last_success": "2020-01-01T00:00:00+00:00", "last_failure": "offline"}
     Path(places.state_folder(str(repo.root)), "sync.json").write_text(json.dumps(state))
@@ -79,7 +81,7 @@ def test_the_device_checks_fire(repo, monkeypatch, tmp_path):
     monkeypatch.setenv("VAULT_MODELS_DIR", str(tmp_path / "no-models"))
     diagnosis = examine(str(repo.root))
     fired = [check.name for check in diagnosis.checks if check.status != "ok"]
-    assert set(fired) >= {"git", "watching", "disk", "model"} and fired.count("sync") == 3
+    assert set(fired) >= {"git", "watching", "disk", "model", "nesting"} and fired.count("sync") == 3
     assert diagnosis.overall == "unhealthy" and not (tmp_path / "no-models").exists()
 
 

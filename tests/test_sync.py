@@ -120,7 +120,7 @@ def test_it_retries_when_overtaken_and_when_an_editor_saves_meanwhile(devices):
 
 def test_a_secret_in_any_unpushed_commit_stops_the_push(devices, remote):
     a, _ = devices
-    a.write("leak.txt", TOKEN)
+    a.write("leak.txt", TOKEN.encode("utf-16"))
     assert "leak.txt:1" in sync(a).error
     a.commit_all()
     a.write("leak.txt", "gone")
@@ -129,7 +129,7 @@ def test_a_secret_in_any_unpushed_commit_stops_the_push(devices, remote):
     subprocess.run(error.split("`")[1], shell=True, cwd=a.root, check=True)
     assert sync(a).pushed
     a.commit_all(f"note {TOKEN}")
-    assert "message of commit" in sync(a).error and SECRET not in remote.git("log", "--all", "-p")
+    assert "commit message" in sync(a).error and SECRET not in remote.git("log", "--all", "-p")
 
 
 def test_a_side_that_is_suddenly_empty_stops_and_asks(devices):

@@ -29,7 +29,7 @@ def backup_command(file: str, recipients: tuple[str, ...], passphrase: bool, as_
     else:
         say(f"Wrote {done.path}: {done.bytes:,} bytes, {'encrypted' if done.encrypted else 'not encrypted'}")
     if done.left_out:
-        warn(f"It lacks {count(len(done.left_out), 'note')} that git ignores, such as {done.left_out[0]}")
+        warn(f"It lacks {count(len(done.left_out), 'note')} that git does not track, such as {done.left_out[0]}")
 
 
 @click.command("restore")

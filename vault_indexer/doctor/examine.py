@@ -60,6 +60,7 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "links": notes.links,
         "supersession": notes.supersession,
         "names": notes.names,
+        "nesting": notes.nesting,
         "markers": notes.markers,
         "disputes": notes.disputes,
         "copies": notes.copies,

@@ -119,6 +119,14 @@ class NoteChecks:
                 message = f"{name} and {first[0]} are one name on macOS and Windows"
                 yield Finding(WARNING, message, f"vault mv {shlex.quote(path)} NEW_NAME", path, 1)
 
+    def nesting(self) -> Findings:
+        folders = {path[:n] for path in self.files for n, character in enumerate(path) if character == "/"}
+        for folder in sorted(
+            name for name in folders if os.path.exists(os.path.join(self._library.root, name, ".git"))
+        ):
+            fix = f"git -C {shlex.quote(os.path.join(self._library.root, folder))} push"
+            yield Finding(WARNING, f"{folder} is a repository of its own, so sync and backup leave its notes out", fix)
+
     def markers(self) -> Findings:
         for path, data in self.files.items():
             for match in _MARKERS.finditer(data) if b"<<<<<<<" in data else ():

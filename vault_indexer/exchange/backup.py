@@ -21,7 +21,7 @@ _AGE = b"age-encryption.org/"
 
 @dataclass(frozen=True)
 class BackedUp:
-    """`left_out` are notes that git is told to ignore."""
+    """`left_out` are notes that git ignores, or that lie in a repository of their own."""
 
     path: str
     bytes: int
@@ -56,7 +56,7 @@ def back_up(access: Access, out: str | os.PathLike[str], recipients: Sequence[st
     data = pyrage.encrypt(data, keys) if keys else pyrage.passphrase.encrypt(data, passphrase) if passphrase else data
     write_file(target, data, 0o600)
     notes = [path for path in access.library.tree.scan().notes if not access.library.tree.is_extra(path)]
-    return BackedUp(str(target), len(data), head, bool(keys or passphrase), sorted(repository.ignored(notes)))
+    return BackedUp(str(target), len(data), head, bool(keys or passphrase), sorted(set(notes) - repository.tracked()))
 
 
 def needs_passphrase(file: str | os.PathLike[str]) -> bool:

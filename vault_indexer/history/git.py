@@ -131,6 +131,9 @@ class Repository:
         listed = self.run_bytes("check-ignore", "-z", "--stdin", stdin=_listed(f"./{p}" for p in paths), accept=(0, 1))
         return {path[2:] for path in os.fsdecode(listed).split("\0") if path}
 
+    def tracked(self) -> set[str]:
+        return set(self.run("ls-files", "-z").split("\0")[:-1])
+
     def uncommitted(self, paths: Sequence[str] | None = None) -> list[str]:
         """Of these paths, or of all in the vault, those that differ from the last commit."""
         specs = [literal(path) for path in paths] if paths and len(paths) <= _MAX_PATHSPECS else ["."]

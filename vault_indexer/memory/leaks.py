@@ -8,12 +8,15 @@ from vault_indexer.notes.secrets import ALLOW_MARK, Secret, find_secrets, mask_s
 
 
 def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
-    text = (data or b"").decode(errors="replace")
+    # Without its zero bytes, a token saved as UTF-16 reads like any other.
+    text = (data or b"").replace(b"\0", b"").decode(errors="replace")
     return [(secret, text[secret.start : secret.stop]) for secret in find_secrets(text)]
 
 
 def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
     for path, data in files:
+        if data is not None and find_secrets(path):
+            return f"the name {mask_secrets(path)} holds a secret; rename it"
         for secret, _ in secrets_in(data):
             return f"{path}:{secret.line} holds a secret ({secret.kind}); remove it, or add <!-- {ALLOW_MARK} --> there"
     return None

@@ -11,18 +11,26 @@ from vault_indexer.notes.blocks import top_level_blocks
 from vault_indexer.notes.disputes import find_disputes, write_dispute
 from vault_indexer.notes.fact import When
 from vault_indexer.notes.inline import stamp_in, words_of
-from vault_indexer.sync.sequences import edits_of, merge_lines, opcodes, pick, text_likeness
+from vault_indexer.sync.sequences import (
+    Edits,
+    edits_of,
+    merge_lines,
+    opcodes,
+    pick,
+    text_likeness,
+    without_doubled_lines,
+)
 
 _CLOCK = re.compile(r"(?:[-*+]|#+) +\**(\d\d?):(\d\d)\b")
 
 
 class Unit(NamedTuple):
-    """`gap` counts the blank lines before it, and `section` is the heading that it was written under."""
+    """`gap` counts the blank lines before it, and `section` has the headings that it was written under."""
 
     kind: str
     text: str
     gap: int
-    section: str
+    section: tuple[str, ...]
 
     @property
     def key(self) -> str:
@@ -35,6 +43,8 @@ def merge_body(base: list[str], one: list[str], other: list[str]) -> list[str]:
     versions = [_units(lines) for lines in (base, one, other)]
     old = versions[0]
     first, second = (edits_of(old, side, lambda unit: unit.key, _likeness) for side in versions[1:])
+    _follow(old, first, second)
+    _follow(old, second, first)
     merged: list[tuple[Unit, bool]] = []  # With whether it was added.
     for position in range(len(old) + 1):
         merged += [(unit, True) for unit in _interleave(first.added.get(position, []), second.added.get(position, []))]
@@ -60,15 +70,37 @@ def _units(lines: list[str]) -> list[Unit]:
         if start >= inside:
             starts.append(start)
             inside = disputes.get(start, start)
-    units, end, section = [], 0, ""
+    units, end = [], 0
+    section: tuple[str, ...] = ()
     for start, stop in pairwise([*starts, len(lines)]):
         while stop > start + 1 and not lines[stop - 1].strip():
             stop -= 1
         kind, text = kinds.get(start, "paragraph"), "\n".join(lines[start:stop])
-        section = text.rstrip() if kind == "heading" else section
+        if kind == "heading":
+            section = (*(above for above in section if _level(above) < _level(text)), text.rstrip())
         units.append(Unit(kind, text, start - end, section))
         end = stop
     return units
+
+
+def _level(heading: str) -> int:
+    return len(heading) - len(heading.lstrip("#")) or 1 + heading.rstrip().endswith("-")
+
+
+def _follow(old: list[Unit], mover: Edits[Unit], editor: Edits[Unit]) -> None:
+    """An edit goes along with a unit that the other side moved, and a heading stays if it was given more to head."""
+    arrivals = {unit.key: (units, n) for units in mover.added.values() for n, unit in enumerate(units)}
+    headed = {unit.section for units in editor.added.values() for unit in units if unit.kind != "heading"}
+    headings = {section[: depth + 1] for section in headed for depth in range(len(section))}
+    for position, unit in enumerate(old):
+        if position in mover.became or not (edited := editor.became.get(position)):
+            continue
+        if unit.key in arrivals and edited.key != unit.key:
+            units, n = arrivals[unit.key]
+            units[n] = edited._replace(gap=units[n].gap)
+            del editor.became[position]
+        elif unit.kind == "heading" and unit.key not in arrivals and unit.section in headings:
+            mover.became[position] = unit
 
 
 def _likeness(old: Unit, new: Unit, alone: bool) -> float:
@@ -95,26 +127,34 @@ def _settle(base: Unit, one: Unit | None, other: Unit | None) -> Unit | None:
     )
     if merged is None:
         return one._replace(kind="dispute", text=write_dispute(_closed(one), _closed(other)))
-    return one._replace(text="\n".join(merged))
+    return one._replace(text="\n".join(without_doubled_lines(merged, *lines[1:]) if base.kind == "table" else merged))
 
 
 def _interleave(one: Sequence[Unit], other: Sequence[Unit]) -> list[Unit]:
     """What both sides added at one place: shared units once, and each unit still under its own heading."""
     if not one or not other:
         return [*one, *other]
-    sections: dict[str, tuple[list[Unit], list[Unit]]] = {"": ([], [])}
+    # A section is named by its headings, each with how often that one has come.
+    sections: dict[tuple[tuple[str, int], ...], tuple[list[Unit], list[Unit]]] = {(): ([], [])}
     for side, units in enumerate((one, other)):
-        name, seen = "", Counter[str]()
+        name: tuple[tuple[str, int], ...] = ()
+        seen = Counter[tuple[str, ...]]()
         for unit in units:
             if unit.kind == "heading":
-                seen[unit.key] += 1
-                name = f"{seen[unit.key]} {unit.key}"
+                seen[unit.section] += 1
+                name = tuple((heading, seen[unit.section[: depth + 1]]) for depth, heading in enumerate(unit.section))
             sections.setdefault(name, ([], []))[side].append(unit)
-    groups = [_together(*pair) for pair in sections.values()]
-    if all(_clock(group[0]) for group in groups[2:]) and len(groups) > 2:
-        start = 1 if _clock(groups[1][0]) else 2  # The first heading may be the day's title.
-        groups[start:] = sorted(groups[start:], key=lambda group: _clock(group[0]) or ())
-    return [unit for group in groups for unit in group]
+    groups = {name: _together(*pair) for name, pair in sections.items()}
+    arrival = {name: position for position, name in enumerate(groups)}
+    untimed_under = {name[:-1] for name, group in groups.items() if name and not _clock(group[0])}
+
+    def place(name: tuple[tuple[str, int], ...]) -> tuple[tuple[int, ...], int]:
+        """Among its siblings: by the clock if they all have one. A heading that was there before comes first."""
+        is_timed = name in groups and name[:-1] not in untimed_under
+        return (_clock(groups[name][0]) or ()) if is_timed else (), arrival.get(name, -1)
+
+    ordered = sorted(groups, key=lambda name: [place(name[: depth + 1]) for depth in range(len(name))])
+    return [unit for name in ordered for unit in groups[name]]
 
 
 def _together(one: list[Unit], other: list[Unit]) -> list[Unit]:
@@ -154,8 +194,8 @@ def _without_doubles(
     """A moved unit looks deleted and added, so it would survive a delete, or stand twice if both sides moved it."""
     old = Counter(unit.key for unit in base)
 
-    def name(unit: Unit) -> tuple[str, str]:
-        return unit.key, "" if unit.key in old else unit.section
+    def name(unit: Unit) -> tuple[str, tuple[str, ...]]:
+        return unit.key, () if unit.key in old else unit.section
 
     ours, theirs = Counter(map(name, one)), Counter(map(name, other))
     standing = Counter(name(unit) for unit, is_added in merged if not is_added)

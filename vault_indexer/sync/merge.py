@@ -15,7 +15,7 @@ from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import decode, split_lines
 from vault_indexer.sync.body import merge_body
-from vault_indexer.sync.sequences import merge_lines, pick
+from vault_indexer.sync.sequences import merge_lines, pick, without_doubled_lines
 
 _SETS = ("tags", "aliases", "supersedes", *LINK_TYPES)
 # Keys that have an answer without asking anyone.
@@ -37,7 +37,7 @@ def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None
         elif path == places.VAULT_CONFIG:
             lines = _merge_config(*("\n".join(each) + "\n" for each in (old, first, second)))
         elif path.rpartition("/")[2] in (".gitignore", ".gitattributes"):
-            lines = merge_lines(old, first, second, keep_both_additions=True)
+            lines = without_doubled_lines(merge_lines(old, first, second, True) or first + second, first, second)
         else:
             return None
     except BadNote:
@@ -109,7 +109,9 @@ def _merge_field(
         if key == "scope":  # Two scopes together are neither's, so nobody new can read it until this is settled.
             return _with_items(one, key, ours + theirs), write_dispute("\n".join(one), "\n".join(other), is_field=True)
     if not is_flat and (merged := merge_lines(old or [], one, other, keep_both_additions=False)):
-        return merged, None
+        names = [[line.partition(":")[0] for line in lines] for lines in (merged, one, other)]
+        if without_doubled_lines(*names) == names[0]:
+            return merged, None
     return one, write_dispute("\n".join(one), "\n".join(other), is_field=True)
 
 
@@ -126,7 +128,7 @@ def _merge_config(base: str, one: str, other: str) -> list[str] | None:
         return None
     for key in first | second:
         was, ours, theirs = old.get(key), first.get(key), second.get(key)
-        if isinstance(ours, list) and isinstance(theirs, list) and ours != theirs:
+        if isinstance(ours, list) and isinstance(theirs, list) and isinstance(was, list | None) and ours != theirs:
             both = [*ours, *(item for item in theirs if item not in ours)]
             one = with_value(one, key, [i for i in both if i not in (was or []) or (i in ours and i in theirs)])
         elif key == ("notes", "layout") and was is None and "flat" in (ours, theirs):

@@ -3,6 +3,7 @@
 from vault_indexer.errors import Refused
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.leaks import secrets_in
+from vault_indexer.notes.secrets import mask_secrets
 
 _OBJECTS_AT_ONCE = 500
 
@@ -19,7 +20,11 @@ def refuse_secrets(repository: Repository, head: str, remote_head: str | None, t
             there = repository.files_at(remote_head, [path]).get(path) if remote_head and path else None
             known = {value for _, value in secrets_in(there)}
             for secret in (secret for secret, value in found if value not in known):
-                place = f"{path}:{secret.line}" if path else f"the message of commit {object_id[:7]}"
+                place = (
+                    mask_secrets(f"{path}:{secret.line}")
+                    if path
+                    else f"a file name or commit message ({object_id[:7]})"
+                )
                 back = (
                     f"git reset --soft $(git merge-base HEAD {tracking})" if remote_head else "git update-ref -d HEAD"
                 )

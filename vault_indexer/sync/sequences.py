@@ -1,5 +1,6 @@
 """Three-way merging of sequences, whatever their items are."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from typing import Generic, NamedTuple, TypeVar
@@ -50,15 +51,18 @@ def edits_of(
             edits.became.update(zip(range(first, last), side[start:stop], strict=True))
             continue
         alone = last - first == stop - start == 1
-        for old in range(first, last) if (last - first) * (stop - start) <= _MAX_PAIRINGS else ():
-            # What still stands elsewhere was moved, not edited.
-            candidates = [
-                n for n in range(start, stop) if side_keys[n] not in in_base and base_keys[old] not in in_side
-            ]
-            score, new = max(((likeness(base[old], side[n], alone), -n) for n in candidates), default=(0, 0))
-            if score > 0:
-                edits.added.setdefault(old, []).extend(side[start:-new])
-                edits.became[old], start = side[-new], 1 - new
+        # What still stands elsewhere was moved, not edited.
+        olds = [n for n in range(first, last) if base_keys[n] not in in_side]
+        news = [n for n in range(start, stop) if side_keys[n] not in in_base]
+        olds = olds if len(olds) * len(news) <= _MAX_PAIRINGS else []
+        scored = [(-likeness(base[o], side[n], alone), o, n) for o in olds for n in news]
+        pairs: list[tuple[int, int]] = []
+        for score, old, new in sorted(scored):  # The likeliest first, and never across one another.
+            if score < 0 and all((old - o) * (new - n) > 0 for o, n in pairs):
+                pairs.append((old, new))
+        for old, new in sorted(pairs):
+            edits.added.setdefault(old, []).extend(side[start:new])
+            edits.became[old], start = side[new], new + 1
         edits.added.setdefault(last, []).extend(side[start:stop])
     return edits
 
@@ -82,10 +86,23 @@ def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_add
         ours, theirs = first.added.get(position, []), second.added.get(position, [])
         if ours and theirs and ours != theirs and not keep_both_additions:
             return None
-        merged += ours + [line for line in theirs if line not in ours]
+        # Further on, an equal line may belong to something else: "paid" under another name.
+        shared = next(
+            (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs))
+        )
+        merged += ours + theirs[shared:]
         if position < len(base):
             versions = {side.became.get(position) for side in (first, second)} - {base[position]}
             if len(versions - {None}) > 1:
                 return None
             merged += [line for line in versions or [base[position]] if line is not None]
     return merged
+
+
+def without_doubled_lines(merged: list[str], one: list[str], other: list[str]) -> list[str]:
+    """For lines that stand on their own, such as table rows: none more often than either side has it."""
+    left, kept = Counter(one) | Counter(other), []
+    for line in merged:
+        left[line] -= 1
+        kept += [line] * (left[line] >= 0)
+    return kept
