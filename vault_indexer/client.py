@@ -25,7 +25,8 @@ MAX_REQUEST_BYTES = 4_000_000
 GO = b"go\n"
 _MAX_HEARTBEATS = 600
 _WRITE_SILENCE_SECONDS = 15
-_FORWARDED = ("TZ", "NO_COLOR", "PATH", "EMAIL", "SSH_AUTH_SOCK", "GNUPGHOME", "GPG_TTY")
+_FORWARDED: tuple[str, ...] = ("TZ", "NO_COLOR", "PATH", "EMAIL", "SSH_AUTH_SOCK", "GNUPGHOME", "GPG_TTY")
+_FORWARDED += tuple(variable for variable, _ in places.HOST_FOLDERS.values() if variable)
 # `sockaddr_un` holds 104 bytes on macOS and 108 on Linux.
 _MAX_SOCKET_PATH = 100
 
@@ -105,24 +106,32 @@ def is_forwarded(name: str) -> bool:
     return name in _FORWARDED or name.startswith("GIT_")
 
 
-def command_request(root: str, arguments: list[str], writes: bool = False) -> Message:
+def command_request(root: str, arguments: list[str], writes: bool = False, stdin: str | None = None) -> Message:
     return {
         "do": "command",
         "arguments": arguments,
         "writes": writes,
+        "stdin": stdin,
         "surroundings": surroundings(root),
         "environment": {name: value for name, value in os.environ.items() if is_forwarded(name)},
         "terminals": [sys.stdout.isatty(), sys.stderr.isatty()],
     }
 
 
-def run_command(root: str, arguments: list[str], writes: bool) -> int:
+def read_stdin() -> str:
+    """Nothing from a terminal. What is past the limit is cut off, and then fails as JSON or as too long a text."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    return sys.stdin.buffer.read(MAX_REQUEST_BYTES).decode(errors="surrogateescape")
+
+
+def run_command(root: str, arguments: list[str], writes: bool, stdin: str | None = None) -> int:
     """Has the sidecar run a command line, prints what that printed, and gives its exit code. Raises NoAnswer."""
 
     def show_progress(news: Message) -> None:
         print(news.get("stderr", ""), end="", file=sys.stderr, flush=True)
 
-    reply = ask(root, command_request(root, arguments, writes), show_progress)
+    reply = ask(root, command_request(root, arguments, writes, stdin), show_progress)
     print(reply["stdout"], end="", flush=True)
     print(reply["stderr"], end="", file=sys.stderr)
     return int(reply["code"])

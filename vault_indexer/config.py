@@ -234,6 +234,11 @@ def _from_words(key: str, words: Sequence[str]) -> object:
 def _checked(key: str, value: object) -> Any:
     """Raises ValueError with what the key takes."""
     default, rule = DEFAULTS[key], RULES[key]
+    if rule.choices and isinstance(default, tuple):
+        names = re.findall(r"[^,\s]+", " ".join(map(str, value if isinstance(value, list) else [value])).lower())
+        if unknown := set(names) - set(rule.choices):
+            raise ValueError(f"{key} takes any of {', '.join(rule.choices)}, not {min(unknown)!r}")
+        return tuple(dict.fromkeys(names))
     if rule.choices:
         if str(value).lower() not in rule.choices:
             raise ValueError(f"{key} must be one of {', '.join(rule.choices)}, not {value!r}")

@@ -8,15 +8,23 @@ import sys
 from vault_indexer import client, places
 from vault_indexer.errors import VaultError
 
-_READS = ("search", "get", "status", "lookup", "show", "list")
-_WRITES = ("store", "log")
+HOOK_SECONDS = 5
+
+_READS = ("search", "get", "status", "lookup", "show", "list", "recall", "context", "hook")
+_WRITES = ("store", "log", "tool")
+_START_A_SIDECAR = ("search", "recall", "context", "hook", *_WRITES)
+_HELP = {"-h", "--help"}
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    arguments = sys.argv[1:]
+    rest = _split_vault_option(arguments)[1]
+    # A mistyped option before the command's name must not block a host either.
+    is_hook = "hook" in rest and (rest[0] == "hook" or rest[0].startswith("-")) and not _HELP.intersection(rest)
     try:
-        code = _run(sys.argv[1:])
+        code = _run_hook(arguments) if is_hook else _run(arguments)
         sys.stdout.flush()
         sys.stderr.flush()
     except KeyboardInterrupt:
@@ -24,21 +32,51 @@ def main() -> None:
     except BrokenPipeError:
         code = 1
     # Every command has closed what it opened; taking the interpreter apart would add a tenth to a search.
-    os._exit(code)
+    os._exit(0 if is_hook else code)
+
+
+def _run_hook(arguments: list[str]) -> int:
+    """Prints a whole reply or nothing, and in time. To a host, exit code 2 would mean "drop the user's prompt"."""
+    import signal
+
+    stdout, reply = sys.stdout, io.StringIO()
+
+    def give_up(*_: object) -> None:
+        try:
+            if reply.getvalue().endswith("}\n"):  # It had answered, and was only waiting for the model to close.
+                print(reply.getvalue(), end="", file=stdout, flush=True)
+            _start_sidecar(_split_vault_option(arguments)[0])  # Which carries on with what took too long.
+        finally:
+            os._exit(0)
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(HOOK_SECONDS)
+    sys.stdout = reply
+    try:
+        code = _run(arguments)
+    except Exception as error:
+        code = _fail([], repr(error))
+    signal.alarm(0)
+    sys.stdout = stdout
+    print("" if code else reply.getvalue(), end="")
+    return 0
 
 
 def _run(arguments: list[str]) -> int:
     given, rest = _split_vault_option(arguments)
-    wants_sidecar = False
-    if rest and rest[0] in _READS + _WRITES and not {"-h", "--help"}.intersection(rest):
+    wants_sidecar, stdin = False, None
+    if rest and rest[0] in _READS + _WRITES and not _HELP.intersection(rest):
+        if rest[0] == "hook" or (rest[0] == "tool" and any(each.startswith("memory_") for each in rest)):
+            stdin = client.read_stdin()
         try:
-            return client.run_command(places.find_vault(given, reading=rest[0] in _READS), rest, rest[0] in _WRITES)
+            root = places.find_vault(given, reading=rest[0] in _READS)
+            return client.run_command(root, rest, rest[0] in _WRITES, stdin)
         except client.NoAnswer as silence:
             if silence.may_have_written:
                 return _fail(
                     rest, "the sidecar stopped in the middle of this write; see `vault history` before repeating it"
                 )
-            wants_sidecar = silence.absent and rest[0] in ("search", *_WRITES)
+            wants_sidecar = silence.absent and rest[0] in _START_A_SIDECAR
         except (VaultError, FileNotFoundError):
             pass  # The full command line reports it properly.
 
@@ -47,12 +85,17 @@ def _run(arguments: list[str]) -> int:
     gc.set_threshold(50_000)  # Importing makes objects by the hundred thousand, and no garbage.
     from vault_indexer.cli import run
 
-    code = run(arguments)
-    if wants_sidecar and not code and os.environ.get("VAULT_SIDECAR", "").lower() not in ("off", "0", "false", "no"):
+    code = run(arguments, stdin=stdin)
+    if wants_sidecar and not code:
+        _start_sidecar(given)
+    return code
+
+
+def _start_sidecar(folder: str | None) -> None:
+    if places.allows_sidecar():
         from vault_indexer.sidecar.control import start_on_demand
 
-        start_on_demand(places.find_vault(given))
-    return code
+        start_on_demand(places.find_vault(folder))
 
 
 def _fail(arguments: list[str], message: str) -> int:

@@ -10,6 +10,14 @@ BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 # In each index folder: the path of its vault, so that the index of one that is gone can be found.
 ROOT_LABEL = "vault-path"
 VAULT_CONFIG = ".vault/config.toml"
+# A service or an agent host starts us with little of the shell's environment, and we must still find our folders.
+FOLDER_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "VAULT_MODELS_DIR")
+HOST_FOLDERS = {
+    "claude-code": ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    "codex": ("CODEX_HOME", "~/.codex"),
+    "cursor": ("", "~/.cursor"),
+    "openclaw": ("OPENCLAW_STATE_DIR", "~/.openclaw"),
+}
 
 
 def find_vault(given: str | os.PathLike[str] | None = None, *, reading: bool = True) -> str:
@@ -76,6 +84,12 @@ def models_folder() -> str:
     return os.path.abspath(os.path.expanduser(folder))
 
 
+def host_folder(host: str) -> str:
+    """Where an agent host keeps its config and its transcripts."""
+    variable, default = HOST_FOLDERS[host]
+    return os.path.abspath(os.path.expanduser(os.environ.get(variable) or default))
+
+
 def vault_key(root: str) -> str:
     return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
@@ -85,14 +99,22 @@ def index_folder(root: str) -> str:
     return os.path.join(_user_folder("cache"), "vaults", vault_key(root))
 
 
+def user_state_folder() -> str:
+    return _user_folder("state")
+
+
 def state_folder(root: str) -> str:
     """What this device knows about a vault and cannot derive again."""
-    return os.path.join(_user_folder("state"), "vaults", vault_key(root))
+    return os.path.join(user_state_folder(), "vaults", vault_key(root))
 
 
 def journal_folder(root: str) -> str:
     """Empty unless a change is under way or was interrupted."""
     return os.path.join(state_folder(root), "journal")
+
+
+def allows_sidecar() -> bool:
+    return os.environ.get("VAULT_SIDECAR", "").lower() not in ("off", "0", "false", "no")
 
 
 def make_private(folder: str) -> str:

@@ -8,6 +8,7 @@ from vault_indexer.errors import Busy, ModelUnavailable
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.sync.state import SyncStatus, sync_status
+from vault_indexer.transcripts.mirror import Mirrored
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Contents:
 class IndexReport(Contents):
     """`embedded` counts distinct texts in this run. `degraded` says why vectors are missing."""
 
+    transcripts: Mirrored | None
     embedded: int
     degraded: str | None
 
@@ -65,6 +67,7 @@ class Status(Contents):
     model: ModelStatus
     sidecar: SidecarStatus
     sync: SyncStatus
+    transcripts: Mirrored | None
 
 
 def sidecar_status(root: str) -> SidecarStatus:
@@ -77,6 +80,7 @@ def sidecar_status(root: str) -> SidecarStatus:
 
 def index_fully(library: Library, rebuild: bool) -> IndexReport:
     embedding = library.embedding
+    transcripts = library.copy_transcripts()
     with library.guard:
         library.index.update(rebuild, library.progress)
     before, degraded = embedding.embedded, None
@@ -86,11 +90,13 @@ def index_fully(library: Library, rebuild: bool) -> IndexReport:
     except (ModelUnavailable, Busy) as error:
         degraded = str(error)
     contents = library.read_again(partial(contents_of, library))
-    return IndexReport(**vars(contents), embedded=embedding.embedded - before, degraded=degraded)
+    return IndexReport(
+        **vars(contents), transcripts=transcripts, embedded=embedding.embedded - before, degraded=degraded
+    )
 
 
 def status_of(library: Library, sidecar: SidecarStatus) -> Status:
-    model = library.embedding.model
+    model, transcripts = library.embedding.model, library.copy_transcripts()
     return Status(
         **vars(library.read(partial(contents_of, library))),
         root=library.root,
@@ -99,6 +105,7 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
         model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
         sidecar=sidecar,
         sync=sync_status(library.root),
+        transcripts=transcripts,
     )
 
 

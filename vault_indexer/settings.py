@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 FORMAT_VERSION = 1
 PRESET_NAMES = ("minilm", "multilingual", "embeddinggemma", "none")
+TRANSCRIPT_HOSTS = ("claude-code", "codex", "openclaw")
 LANGUAGES = (
     "english arabic danish dutch finnish french german greek hungarian italian norwegian portuguese romanian "  # noqa: SIM905
     "russian spanish swedish tamil turkish".split()
@@ -83,9 +84,26 @@ class SearchSettings:
 
 
 @dataclass(frozen=True)
+class RecallSettings:
+    max_chars: int = _setting(2000, "The most that recall gives for one prompt", between=(300, 100_000))
+    min_fit: float = _setting(0.5, "Recall is silent unless some entry fits the prompt this well", between=(0, 1))
+    deadline_seconds: float = _setting(2.0, "Past this, recall answers by keywords and hot facts", between=(0, 60))
+    context_chars: int = _setting(8000, "The most that the opening context takes", between=(300, 1_000_000))
+    capture: bool = _setting(True, "Whether hooks log what you ask to have remembered, and your clear preferences")
+
+
+@dataclass(frozen=True)
+class TranscriptSettings:
+    hosts: tuple[str, ...] = _setting(
+        (), "Whose conversations to search: claude-code, codex, openclaw", choices=TRANSCRIPT_HOSTS, personal=True
+    )
+    keep_days: int = _setting(90, "Older conversations leave the index", between=(1, 36_500), personal=True)
+
+
+@dataclass(frozen=True)
 class SidecarSettings:
     autostart: bool = _setting(
-        True, "Whether search, store and log start a sidecar when none is running", personal=True
+        True, "Whether searching, writing and agents start a sidecar when none is running", personal=True
     )
     idle_minutes: float = _setting(
         30.0, "A sidecar started on demand leaves after this long; 0 is never", between=(0, 525_600), personal=True
@@ -106,5 +124,7 @@ class Settings:
     notes: NotesSettings = field(default_factory=NotesSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
+    recall: RecallSettings = field(default_factory=RecallSettings)
+    transcripts: TranscriptSettings = field(default_factory=TranscriptSettings)
     sidecar: SidecarSettings = field(default_factory=SidecarSettings)
     sync: SyncSettings = field(default_factory=SyncSettings)

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from vault_indexer.memory.past import History
     from vault_indexer.memory.scoping import Scopes
     from vault_indexer.memory.setup import Initialised
+    from vault_indexer.recall.conversation import Conversation
+    from vault_indexer.recall.opening import Opening
+    from vault_indexer.recall.receipt import Recalled
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.excerpts import Excerpt
     from vault_indexer.sync.devices import Devices
@@ -94,6 +97,10 @@ class Vault:
         """The same open vault, limited to `scope` and global, or to what is shared. Nothing widens it again."""
         return type(self)(self._library, self._by, self._audience.narrowed(scope, shared), self._sidecar)
 
+    def acting_as(self, by: str) -> Self:
+        """The same open vault, whose commits name `by`, such as `agent:codex`."""
+        return type(self)(self._library, by, self._audience, self._sidecar)
+
     @property
     def root(self) -> str:
         return self._library.root
@@ -141,7 +148,7 @@ class Vault:
         from vault_indexer.search.searcher import search
 
         library, audience = self._settled(), self._audience.narrowed(scope, shared)
-        day = days_of(today, date.today()).first if today else date.today()
+        day = _day(today)
         paths = [library.tree.relative(each) for each in as_names(path)]
         condition = Filters.parse(day, since, until, tag, category, paths, source).condition(library.layout())
         condition &= audience.condition("e.scope") & Validity.parse(as_of, include_superseded, day).entries()
@@ -154,6 +161,24 @@ class Vault:
 
         wanted = Target.parse(target)
         return open_page(self._settled(), self._audience, wanted).excerpt(wanted)
+
+    def recall(self, prompt: str, max_chars: int | None = None, today: Day = None) -> Recalled:
+        """The entries that fit a prompt, as one block for an agent, which is empty if none does."""
+        from vault_indexer.recall.recalling import Recalling
+
+        return Recalling(self._settled(), self._audience, _day(today)).run(prompt, max_chars)
+
+    def context(self, max_chars: int | None = None, today: Day = None) -> Opening:
+        """What a conversation opens with: MEMORY.md, USER.md, hot facts, and the last two days' logs."""
+        from vault_indexer.recall.opening import opening_context
+
+        return opening_context(self._settled(), self._audience, _day(today), max_chars)
+
+    def conversation(self, id: str | None = None) -> Conversation:
+        """Context, recall and capture for a host's conversation, which is never given the same entry twice."""
+        from vault_indexer.recall.conversation import Conversation
+
+        return Conversation(self._access, id, captures=self.config.settings.recall.capture)
 
     def status(self) -> Status:
         from vault_indexer.reports import sidecar_status, status_of
@@ -232,3 +257,7 @@ class Vault:
 
             Writer(self.root, self._by).settle()
         return self._library
+
+
+def _day(today: Day) -> date:
+    return days_of(today, date.today()).first if today else date.today()

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,8 +35,8 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def run(argv: list[str]) -> str:
-    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+def run(argv: list[str], stdin: str = "") -> str:
+    done = subprocess.run(argv, capture_output=True, text=True, input=stdin)
     if done.returncode:
         raise VaultError(f"a measured command failed: {done.stderr.strip()[-500:]}")
     return done.stdout
@@ -70,6 +71,15 @@ class Subject:
         if found["mode"] != "hybrid":
             raise VaultError(f"the benchmark needs the model: {found['degraded']}")
         return found
+
+    def prompt_hook(self) -> bool:
+        """In a new conversation, so that nothing is held back as given already. Says whether it recalled anything."""
+        event = {
+            "hook_event_name": "UserPromptSubmit",
+            "session_id": uuid.uuid4().hex,
+            "prompt": self.writer.question(),
+        }
+        return bool(run(self.argv("hook", "claude-code"), json.dumps(event)))
 
     def append_and_find(self) -> None:
         self._appended += 1

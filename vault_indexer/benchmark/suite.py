@@ -125,6 +125,16 @@ class _Suite:
             report.compare(
                 "`vault search`, hybrid, sidecar running, whole process", "importing click", ours, floor, 1.5
             )
+            answered: list[bool] = []
+            ours, slow, floor = medians(
+                rounds,
+                lambda: answered.append(small.prompt_hook()),
+                large.prompt_hook,
+                lambda: run([sys.executable, "-c", "import click"]),
+            )
+            report.compare("the prompt hook, sidecar running, whole process", "importing click", ours, floor, 2)
+            report.note("prompts among those that it recalled something for", 100 * statistics.mean(answered), "%")
+            report.note("the prompt hook, large", 1000 * slow, "ms")
             slow, fast = medians(5 * rounds, lambda: large.query(large.ask), lambda: small.query(small.ask))
             report.compare("warm hybrid query, large", "small", slow, fast, 3)
             slow, fast = medians(2 * rounds, large.append_and_find, small.append_and_find)

@@ -15,6 +15,8 @@ from vault_indexer.vault import Vault
 _GROUPS = {
     "Find": {"search": "reading", "get": "reading", "lookup": "browsing", "show": "browsing", "list": "browsing"},
     "Write": dict.fromkeys(("store", "log", "update", "confirm", "edit", "mv", "forget"), "writing"),
+    "Agents": {"connect": "agents", "recall": "recalling", "context": "recalling"}
+    | {"mcp": "agents", "tool": "agents", "hook": "hooking"},
     "Look back": dict.fromkeys(("history", "provenance", "undo", "checkpoint"), "past"),
     "Organise": {
         "link": "linking",
@@ -67,10 +69,10 @@ def cli(session: Session, vault: str | None) -> None:
     session.folder = vault
 
 
-def run(arguments: Sequence[str], warm: Vault | None = None) -> int:
+def run(arguments: Sequence[str], warm: Vault | None = None, stdin: str | None = None) -> int:
     """Runs a command line and gives its exit code. The sidecar passes the vault that it keeps `warm`."""
     try:
-        return int(cli.main(list(arguments), "vault", standalone_mode=False, obj=Session(warm)) or 0)
+        return int(cli.main(list(arguments), "vault", standalone_mode=False, obj=Session(warm, stdin)) or 0)
     except click.Abort:
         return 130
     except click.ClickException as error:

@@ -7,6 +7,7 @@ from vault_indexer.cli.output import count, print_json, say, table, warn
 from vault_indexer.cli.session import open_vault
 from vault_indexer.reports import Contents, SidecarStatus
 from vault_indexer.sync.state import SyncStatus
+from vault_indexer.transcripts.mirror import Mirrored
 
 
 @click.command("index")
@@ -23,6 +24,8 @@ def index_command(rebuild: bool, as_json: bool) -> None:
         print_json(report)
         return
     say(f"{_size(report)}; embedded {count(report.embedded, 'new text')}.")
+    if report.transcripts:
+        say(f"Transcripts: {_conversations(report.transcripts)}.")
     _print_problems(report)
     if report.degraded:
         warn(f"Keywords only: {report.degraded}")
@@ -50,6 +53,7 @@ def status_command(as_json: bool) -> None:
             ("Index", status.index_folder),
             *sidecar_rows(status.sidecar),
             *_sync_rows(status.sync),
+            *([("Transcripts", _conversations(status.transcripts))] if status.transcripts else []),
         ]
     )
     _print_problems(status)
@@ -70,6 +74,13 @@ def _sync_rows(sync: SyncStatus) -> list[tuple[str, str]]:
     )
     failure = [("Sync failed", f"{sync.failed_at}: {sync.last_failure}")] if sync.last_failure else []
     return [("Sync", standing if sync.remote else "no remote"), *failure]
+
+
+def _conversations(copied: Mirrored) -> str:
+    skipped = f"{count(copied.skipped_lines, 'line')} skipped as half-written or unknown"
+    return "; ".join(
+        [count(copied.conversations, "conversation"), *[skipped] * bool(copied.skipped_lines), *copied.problems]
+    )
 
 
 def _size(contents: Contents) -> str:

@@ -25,7 +25,7 @@ from vault_indexer.search.results import Result
 @click.option("--tag", multiple=True, help="With this tag or one nested in it. Repeat to require several.")
 @click.option("--category", multiple=True, help="In this category. Repeat to allow several.")
 @click.option("--path", multiple=True, help="In this note or folder, or matching this pattern.")
-@click.option("--source", multiple=True, metavar="[memory|docs]", help="From this source.")
+@click.option("--source", multiple=True, metavar="[memory|docs|transcripts]", help="From this source.")
 @time_options
 @audience_options
 @click.option("--explain", is_flag=True, help="Show each signal's part in the scores, and each stage's time.")

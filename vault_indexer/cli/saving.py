@@ -8,6 +8,11 @@ from vault_indexer.memory.change import Saved
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
+def print_diff(diff: str) -> None:
+    for line in printable(diff).splitlines():
+        click.secho(line, fg=_DIFF_COLOURS.get(line[:1]))
+
+
 def report(
     saved: Saved,
     as_json: bool,
@@ -20,8 +25,7 @@ def report(
     if as_json:
         print_json(saved)
     elif saved.dry_run:
-        for line in printable(saved.diff or "").splitlines():
-            click.secho(line, fg=_DIFF_COLOURS.get(line[:1]))
+        print_diff(saved.diff or "")
         say(preview)
     elif not saved.changed and not saved.commit:
         say(unchanged or "Nothing to change.")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import click
 
-from vault_indexer import places
+from vault_indexer import client, places
 from vault_indexer.cli.output import ProgressLine, warn
+from vault_indexer.errors import NeedsCaller
 from vault_indexer.vault import Vault
 
 BY = "cli"
@@ -15,10 +16,18 @@ BY = "cli"
 
 @dataclass
 class Session:
+    """`stdin` is the caller's, where it has been read already."""
+
     warm: Vault | None
+    stdin: str | None = None
     folder: str | None = None
     scope: str | None = None
     shared: bool = False
+
+    def read_stdin(self) -> str:
+        if self.stdin is None and self.warm:
+            raise NeedsCaller
+        return client.read_stdin() if self.stdin is None else self.stdin
 
 
 def session() -> Session:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ from vault_indexer.cli.options import allow_secret_option, together, write_optio
 from vault_indexer.cli.output import count
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault, session
-from vault_indexer.errors import NeedsCaller, VaultError
-from vault_indexer.memory.inputs import MAX_TEXT_CHARS
+from vault_indexer.errors import VaultError
 
 _text_options = together(
     click.argument("words", metavar="[TEXT]", nargs=-1), click.option("--text", help="The text; - reads stdin.")
@@ -42,11 +40,9 @@ def _text(words: tuple[str, ...], option: str | None, is_needed: bool) -> str | 
     text = " ".join(words) if words else option
     if text != "-" and (text is not None or not is_needed):
         return text
-    if session().warm:
-        raise NeedsCaller
-    if text is None and sys.stdin.isatty():
+    if not (piped := session().read_stdin()) and text is None:
         raise click.UsageError("give the text as an argument, with --text, or on stdin")
-    return sys.stdin.buffer.read(4 * MAX_TEXT_CHARS + 1).decode(errors="surrogateescape")
+    return piped
 
 
 @click.command("store")

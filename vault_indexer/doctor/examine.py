@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from vault_indexer import places
-from vault_indexer.doctor import deep
+from vault_indexer.doctor import agents, deep
 from vault_indexer.doctor.device import DeviceChecks, config_finding
 from vault_indexer.doctor.findings import ERROR, OK, WARNING, Check, Diagnosis, Finding, Findings
 from vault_indexer.doctor.notes import NoteChecks
@@ -54,6 +54,8 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "permissions": device.permissions,
         "git": device.git,
         "sync": device.sync,
+        "hosts": partial(agents.hosts, access.library.root),
+        "transcripts": partial(agents.transcripts, access.library),
         "readable": notes.readable,
         "frontmatter": notes.frontmatter,
         "ids": notes.ids,

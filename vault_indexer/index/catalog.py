@@ -57,6 +57,9 @@ class Condition:
     def __and__(self, other: "Condition") -> "Condition":
         return Condition(f"({self.sql}) AND ({other.sql})", self.values + other.values)
 
+    def __invert__(self) -> "Condition":
+        return Condition(f"NOT ({self.sql})", self.values)
+
 
 class Quote(NamedTuple):
     """An entry with all that a result shows."""
@@ -199,6 +202,11 @@ class Catalog:
             f"SELECT e.id, e.text_key FROM {ENTRY_TO_NOTE} WHERE e.text_key {IN_LIST} AND {condition.sql}",
             (as_list(keys), *condition.values),
         ).fetchall()
+
+    def quotes_where(self, condition: Condition) -> list[Quote]:
+        """In the order of their notes' paths and their lines."""
+        query = f"SELECT e.id FROM {NOTE_TO_ENTRIES} WHERE e.kind != 'section' AND {condition.sql} ORDER BY n.path, 1"
+        return self.quotes([entry_id for (entry_id,) in self.db.execute(query, condition.values)])
 
     def quotes(self, ids: Sequence[int]) -> list[Quote]:
         rows = self.db.execute(

@@ -58,12 +58,11 @@ class Embedding:
             self.model.start_loading()
             self._load_vectors(self.model.fingerprint())  # Meanwhile: each takes about as long as the other.
         embedder, fingerprint = self.model.load(progress, patient)
-        with self._guard, _store_errors():
-            vectors = self._load_vectors(fingerprint)
-            assert vectors
-            if self.model.settings.endpoint:
-                self._check_model(embedder, vectors)
-            return embedder, vectors
+        vectors = self._load_vectors(fingerprint)
+        assert vectors
+        if self.model.settings.endpoint:
+            self._check_model(embedder, vectors)
+        return embedder, vectors
 
     def _load_vectors(self, fingerprint: str | None) -> VectorIndex | None:
         with self._guard, _store_errors():
@@ -143,11 +142,12 @@ class Embedding:
         if checked == (embedder, vectors, vectors.restarts) and time.monotonic() - when < _PROBE_EVERY_SECONDS:
             return
         now = embedder.embed_documents([_PROBE])[0]
-        before = vectors.store.probe()
-        if len(before) != now.nbytes or not np.frombuffer(before, np.float32) @ now > _SAME_MODEL_COSINE:
-            vectors.store.start_over(now.tobytes())
-            vectors.catch_up(searchable=True)
-        self._probed = (embedder, vectors, vectors.restarts), time.monotonic()
+        with self._guard, _store_errors():
+            before = vectors.store.probe()
+            if len(before) != now.nbytes or not np.frombuffer(before, np.float32) @ now > _SAME_MODEL_COSINE:
+                vectors.store.start_over(now.tobytes())
+                vectors.catch_up(searchable=True)
+            self._probed = (embedder, vectors, vectors.restarts), time.monotonic()
 
 
 def _live_keys(snapshot: Snapshot) -> set[int]:

@@ -1,5 +1,6 @@
 """One vault's notes, index and model, opened together and safe to share between threads."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import RLock
@@ -15,6 +16,7 @@ from vault_indexer.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from vault_indexer.index.embedding import Embedding
+    from vault_indexer.transcripts.mirror import Mirrored
 
 T = TypeVar("T")
 
@@ -26,8 +28,14 @@ class Library:
         self.config = load_config(root)
         self.settings = self.config.settings
         notes = self.settings.notes
-        self.tree = Tree(root, notes.exclude, notes.extra_paths, notes.scopes)
         self.folder = Path(places.index_folder(root))
+        self._transcripts = self.folder / "transcripts"
+        mirror = {"transcripts": str(self._transcripts)} if self.settings.transcripts.hosts else {}
+        self.tree = Tree(root, notes.exclude, notes.extra_paths | mirror, notes.scopes)
+        if mirror:
+            places.make_private(str(self._transcripts))
+        elif self._transcripts.exists():
+            shutil.rmtree(self._transcripts, ignore_errors=True)
         self.guard = RLock()
         # A sidecar knows where to look, and has a thread for the embedding backlog.
         self.changes: Callable[[], Sequence[str]] = lambda: EVERYWHERE
@@ -61,6 +69,14 @@ class Library:
         """For the later steps of one request, which need not look at the disk again."""
         with self.guard:
             return self.index.read(reader, (), self.progress)
+
+    def copy_transcripts(self, quietly: bool = False) -> "Mirrored | None":
+        """Brings the searchable copy of the hosts' conversations up to date, if one was asked for."""
+        if not self.settings.transcripts.hosts:
+            return None
+        from vault_indexer.transcripts.mirror import Mirror
+
+        return Mirror(self._transcripts, self.settings.transcripts).refresh(no_progress if quietly else self.progress)
 
     def layout(self) -> Layout:
         try:

@@ -125,8 +125,10 @@ def _entry_row(path: str, scope: str, first: int, position: int, entry: Entry) -
 def _text_key(entry: Entry) -> int:
     meaning = meaning_of(entry.text, entry.table_header)
     # A heading that is only a date or a time is no result, and says nothing to a model.
-    if entry.kind == "section" and not any(map(str.isalpha, meaning)):
-        return NO_VECTOR
+    return NO_VECTOR if entry.kind == "section" and not any(map(str.isalpha, meaning)) else key_of(meaning)
+
+
+def key_of(meaning: str) -> int:
     return int.from_bytes(hashlib.blake2b(meaning.encode(), digest_size=8).digest(), signed=True)
 
 

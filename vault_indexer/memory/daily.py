@@ -19,35 +19,37 @@ class Logged(Saved):
 
 
 def append_to_log(access: Access, text: str, scope: str | None, dry_run: bool, allow_secret: bool) -> Logged:
-    first, *rest = as_plain_text(inputs.checked_text(text)).split("\n")
+    text = inputs.checked_text(text)
+    (path, start), saved = access.change(lambda change: add_line(access, change, text, scope), dry_run, allow_secret)
+    return Logged(**vars(saved), path=path, start_line=start, end_line=start + text.count("\n"))
+
+
+def add_line(access: Access, change: Change, text: str, scope: str | None) -> tuple[str, int]:
+    """Adds an entry to today's log as part of a change, and gives its path and first line."""
+    first, *rest = as_plain_text(text).split("\n")
     wanted = access.scope_to_write(scope)
     is_asked_for = bool(scope or access.audience.home)
-
-    def plan(change: Change) -> tuple[str, int]:
-        now = inputs.now()  # Under the lock, so that lines are in order and midnight starts a new file.
-        path = access.new_path(change, f"memory/{now.date()}.md")
-        stamp = f"<!-- at: {now.isoformat()} -->"
-        marks = [f"{stamp} <!-- scope: {wanted} -->"]
-        # What stands above can swallow a line, or lend it another scope, so each try is read back.
-        for mark in marks if wanted != GLOBAL else [stamp, *marks]:
-            for gap in ("", "\n", "```\n\n", "~~~\n\n", "-->\n\n"):
-                document = change.document(path)
-                if not document.lines:
-                    document.append(f"# {now.date()}\n")
-                item = "\n".join([f"- {now:%H:%M} {first} {mark}", *(f"  {line}" if line else "" for line in rest)])
-                start = document.append(gap + item) + gap.count("\n")
-                try:
-                    note = parse_note(path, document.dump(), access.library.tree.scope_of(path))
-                except BadNote as error:
-                    raise BadNote(f"{path}: {error}") from None
-                entries = [entry for entry in note.entries if entry.end_line >= start]
-                scopes = {entry.scope or (note.scope if is_asked_for else None) or GLOBAL for entry in entries}
-                if entries and (entries[0].kind, entries[0].start_line) == ("item", start) and scopes == {wanted}:
-                    change.write(path, document.dump())
-                    change.describe("log", f"Log an entry for {now.date()}")
-                    change.scope = entries[0].scope or note.scope
-                    return path, start
-        raise Refused(f"{path} ends inside a code block or HTML that is never closed; close it, and log again")
-
-    (path, start), saved = access.change(plan, dry_run, allow_secret)
-    return Logged(**vars(saved), path=path, start_line=start, end_line=start + len(rest))
+    now = inputs.now()  # Under the lock, so that lines are in order and midnight starts a new file.
+    path = access.new_path(change, f"memory/{now.date()}.md")
+    stamp = f"<!-- at: {now.isoformat()} -->"
+    marks = [f"{stamp} <!-- scope: {wanted} -->"]
+    # What stands above can swallow a line, or lend it another scope, so each try is read back.
+    for mark in marks if wanted != GLOBAL else [stamp, *marks]:
+        for gap in ("", "\n", "```\n\n", "~~~\n\n", "-->\n\n"):
+            document = change.document(path)
+            if not document.lines:
+                document.append(f"# {now.date()}\n")
+            item = "\n".join([f"- {now:%H:%M} {first} {mark}", *(f"  {line}" if line else "" for line in rest)])
+            start = document.append(gap + item) + gap.count("\n")
+            try:
+                note = parse_note(path, document.dump(), access.library.tree.scope_of(path))
+            except BadNote as error:
+                raise BadNote(f"{path}: {error}") from None
+            entries = [entry for entry in note.entries if entry.end_line >= start]
+            scopes = {entry.scope or (note.scope if is_asked_for else None) or GLOBAL for entry in entries}
+            if entries and (entries[0].kind, entries[0].start_line) == ("item", start) and scopes == {wanted}:
+                change.write(path, document.dump())
+                change.describe("log", f"Log an entry for {now.date()}")
+                change.scope = entries[0].scope or note.scope
+                return path, start
+    raise Refused(f"{path} ends inside a code block or HTML that is never closed; close it, and log again")

@@ -17,7 +17,7 @@ from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
 from vault_indexer.search.filters import Day, Names, as_names, tagged
-from vault_indexer.search.records import LISTED, NEWEST_FIRST, Fact, in_slot
+from vault_indexer.search.records import LISTED, NEWEST_FIRST, TIER, Fact, in_slot
 from vault_indexer.search.validity import Validity
 
 _UNSETTABLE = "entity key value multi tags importance confidence decay tier category valid_from valid_until supersedes"
@@ -184,14 +184,13 @@ class Facts:
         """The newest first. `scope` keeps the facts of exactly that scope."""
         if limit is not None and limit < 1:
             raise UsageError(f"the number of facts must be 1 or more, not {limit}")
-        written_tier = "lower(json_extract(f.fields, '$.tier'))"
         columns = {
             "n.category": category,
             "f.entity": entity,
             "f.key": key,
             "f.scope": scope,
             "lower(json_extract(f.fields, '$.origin'))": origin,
-            f"iif({written_tier} IN {TIERS}, {written_tier}, 'warm')": inputs.choice("tier", tier, TIERS),
+            TIER: inputs.choice("tier", tier, TIERS),
         }
         condition = LISTED
         for column, wanted in columns.items():

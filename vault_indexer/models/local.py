@@ -8,6 +8,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import llama_cpp as llama
@@ -56,6 +57,7 @@ class LocalEmbedder:
     def __init__(self, path: Path, spec: ModelSpec, threads: int = 0) -> None:
         self._spec = spec
         self._lock = threading.Lock()
+        self._is_closed = False
         self._model = model = _load(path)
         vocabulary = llama.llama_model_get_vocab(model)
         assert vocabulary
@@ -89,20 +91,29 @@ class LocalEmbedder:
         raise ModelUnavailable(f"{path} gives no vector for a whole text; use an embedding model, or set model.pooling")
 
     def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
-        with self._lock:
+        with self._in_use():
             return self._embed([self._tokenize(text) for text in texts], self._spec.document_prefix, give_way)
 
     def embed_query(self, text: str) -> QueryVector:
-        with self._lock:
+        with self._in_use():
             tokens = self._tokenize(text)
             vector = self._embed([tokens], self._spec.query_prefix, None)[0]
         return QueryVector(vector, 1 - tokens.count(self._unknown) / len(tokens) if tokens else 0)
 
     def close(self) -> None:
-        with self._lock:
+        with self._in_use():
+            self._is_closed = True
             llama.llama_batch_free(self._batch)
             llama.llama_free(self._context)
             llama.llama_model_free(self._model)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """A thread that missed its deadline may come after `close`, when the memory is freed."""
+        with self._lock:
+            if self._is_closed:
+                raise ModelUnavailable("the model was closed; try again")
+            yield
 
     def _tokenize(self, text: str, special: bool = False) -> list[int]:
         data = text.encode(errors="replace")

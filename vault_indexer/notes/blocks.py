@@ -32,6 +32,7 @@ class Block:
     level: int = 0
     table_header: str = ""
     scopes: frozenset[str] = frozenset()
+    superseded: bool = False
 
 
 @dataclass

@@ -23,6 +23,7 @@ LINK_TYPES = (
     "derived_from",
 )
 PLAIN_LINK = "links_to"
+SUPERSEDED_TAG = "status/superseded"
 LIFETIMES: dict[str, timedelta | None] = {
     "permanent": None,
     "durable": timedelta(days=90),

@@ -15,6 +15,7 @@ _BOOKKEEPING = re.compile(
     r"<!-- *(?:(?:at|scope|importance|observed) *:|openclaw[-:]|vault[-:])[^<>]*-->", re.IGNORECASE
 )
 _STAMP = re.compile(r"<!-- *(?:[^<>|]*\| *)?at *: *([^\s<>|]+)", re.IGNORECASE)
+_SUPERSEDED = re.compile(r"<!-- *observed *:[^<>|]*\| *status *: *superseded *-->", re.IGNORECASE)
 _SCOPE = re.compile(r"<!-- *(?:[^<>|]*\| *)*?scope *:([^<>|]*)(?:\|[^<>]*)?-->", re.IGNORECASE)
 _LINE_MARKUP = re.compile(
     r"^[ \t>]*(?:#{1,6} |(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
@@ -66,16 +67,23 @@ def scopes_in(text: str) -> frozenset[str]:
     return frozenset(scope.strip().casefold() for scope in _SCOPE.findall(blank_code(text)) if scope.strip())
 
 
+def marks_superseded(text: str) -> bool:
+    """OpenClaw's comment above an entry of `USER.md` that no longer holds."""
+    return bool(_SUPERSEDED.search(text))
+
+
 def as_plain_text(text: str) -> str:
     """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
     return re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *:)", r"<\\!--", text, flags=re.IGNORECASE)
 
 
+def without_bookkeeping(text: str) -> str:
+    return _BOOKKEEPING.sub("", text) if "<!--" in text else text
+
+
 def words_of(text: str) -> str:
     """What keyword search sees: no markers that open a line, no bookkeeping comments."""
-    if "<!--" in text:
-        text = _BOOKKEEPING.sub("", text)
-    return _LINE_MARKUP.sub("", text).strip()
+    return _LINE_MARKUP.sub("", without_bookkeeping(text)).strip()
 
 
 def meaning_of(text: str, table_header: str = "") -> str:

@@ -8,8 +8,9 @@ from datetime import date
 
 from vault_indexer.notes.dates import leading_date
 
-SOURCES = ("memory", "docs")
+SOURCES = ("memory", "docs", "transcripts")
 EXTRA_PREFIX = "@"
+TRANSCRIPTS = EXTRA_PREFIX + "transcripts"
 ARCHIVE = "archive/"
 
 _ID_NAMESPACE = uuid.UUID("6f1d3c52-8a0e-5b47-9d21-7c4e0b9a5f38")
@@ -27,6 +28,8 @@ class Layout:
 
     def source_of(self, path: str) -> str:
         top = path.partition("/")[0]
+        if top == TRANSCRIPTS and top in self.extras:
+            return "transcripts"
         in_memory = top not in self.extras if self.is_flat else top.lower() in self.MEMORY_PATHS
         return "memory" if in_memory else "docs"
 

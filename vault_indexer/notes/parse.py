@@ -71,10 +71,15 @@ def _with_words(blocks: Iterable[Block]) -> list[Block]:
     """A scope comment on a line of its own is for the block that it follows directly, or else for the next."""
     kept: list[Block] = []
     waiting: frozenset[str] = frozenset()
+    has_ended = False
     for block in blocks:
         if inline.words_of(block.text):
-            kept.append(replace(block, scopes=block.scopes | waiting) if waiting else block)
-            waiting = frozenset()
+            is_marked = waiting or has_ended
+            kept.append(replace(block, scopes=block.scopes | waiting, superseded=has_ended) if is_marked else block)
+            waiting, has_ended = frozenset(), False
+        elif inline.marks_superseded(block.text):
+            has_ended = True
+            waiting |= inline.scopes_in(block.text)
         elif block.scopes and kept and kept[-1].stop == block.start and kept[-1].kind != "heading":
             kept[-1] = replace(kept[-1], scopes=kept[-1].scopes | block.scopes)
         elif block.kind == "paragraph":
@@ -162,6 +167,7 @@ def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: boo
             trail.pop()
         above = trail[-1][2] if trail else Entry("section", 0, 0, "", date=note_date)
         prose = "" if block.kind == "code" else block.text
+        tags = [fact.SUPERSEDED_TAG] * block.superseded + inline.tags_in(prose)
         entry = Entry(
             kind=block.kind,
             start_line=block.start + 1,
@@ -171,7 +177,7 @@ def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: boo
             section=trail[-1][1] if trail else None,
             table_header=block.table_header,
             date=leading_date(inline.stamp_in(prose) or "") or above.date,
-            tags=tuple(dict.fromkeys([*inline.tags_in(prose), *above.tags]))[:_MAX_TAGS],
+            tags=tuple(dict.fromkeys([*tags, *above.tags]))[:_MAX_TAGS],
             links=() if block.kind == "property" else tuple(dict.fromkeys(inline.links_in(prose))),
             scope=_one_scope(block.scopes) or above.scope,
         )

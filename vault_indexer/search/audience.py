@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
-from vault_indexer.index.catalog import IN_LIST, Condition, as_list
+from vault_indexer.index.catalog import IN_LIST, Condition, Quote, as_list
 from vault_indexer.notes.fact import GLOBAL, SHARED
 from vault_indexer.notes.secrets import find_secrets
 
@@ -42,6 +42,12 @@ class Audience(NamedTuple):
 
     def sees(self, scope: str | None) -> bool:
         return self.scopes is None or (scope or GLOBAL) in self.scopes
+
+    def trimmed(self, quote: Quote) -> Quote:
+        """Where only this line is for them, it comes without what stands around it."""
+        if self.sees(quote.note_scope):
+            return quote
+        return quote._replace(headings=(), table_header="", tags=(), category=None, fact_id=None)
 
     def condition(self, column: str) -> Condition:
         return Condition() if self.scopes is None else Condition(f"{column} {IN_LIST}", (as_list(sorted(self.scopes)),))

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import Condition
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.layout import SOURCES, Layout
+from vault_indexer.notes.layout import SOURCES, TRANSCRIPTS, Layout
 from vault_indexer.search.periods import Period, whole_period
 
 Day = date | str | None
@@ -52,9 +52,8 @@ class Filters:
             condition &= _any([Condition("n.category = ?", (name,)) for name in self.categories])
         if self.paths:
             condition &= _any([_at_path(pattern) for pattern in self.paths])
-        if len(set(self.sources)) == 1:
-            memory = _in_memory(layout)
-            condition &= memory if "memory" in self.sources else Condition(f"NOT ({memory.sql})", memory.values)
+        if self.sources:
+            condition &= _any([in_source(source, layout) for source in set(self.sources)])
         return condition
 
 
@@ -98,8 +97,11 @@ def _at_path(pattern: str) -> Condition:
     return Condition("lower(n.path) GLOB lower(?) OR lower(n.path) GLOB lower(?)", (glob, glob + "/*"))
 
 
-def _in_memory(layout: Layout) -> Condition:
-    if not layout.is_flat:
-        return _any([_at_path(path) for path in layout.MEMORY_PATHS])
-    outside = _any([Condition("0"), *map(_at_path, layout.extras)])
-    return Condition(f"NOT ({outside.sql})", outside.values)
+def in_source(source: str, layout: Layout) -> Condition:
+    if source == "transcripts":
+        return _at_path(TRANSCRIPTS) if TRANSCRIPTS in layout.extras else Condition("0")
+    if source == "docs":
+        return ~_any([in_source("memory", layout), in_source("transcripts", layout)])
+    if layout.is_flat:
+        return ~_any([Condition("0"), *map(_at_path, layout.extras)])
+    return _any([_at_path(path) for path in layout.MEMORY_PATHS])

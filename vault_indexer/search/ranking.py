@@ -2,21 +2,28 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 
-from vault_indexer.index.catalog import Condition
+from vault_indexer.index.catalog import Condition, Quote
 from vault_indexer.index.index import Snapshot
 from vault_indexer.notes.layout import Layout
 from vault_indexer.notes.text import entry_hash
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning, draw_pool, with_phrases
-from vault_indexer.search.diversity import Pick, diversify
+from vault_indexer.search.diversity import diversify
 from vault_indexer.search.highlight import Highlighter
 from vault_indexer.search.query import Query
 from vault_indexer.search.results import Explanation, Result, Stopwatch
 from vault_indexer.search.scoring import Scorer
 from vault_indexer.settings import Settings
+
+
+class Ranked(NamedTuple):
+    quote: Quote
+    score: float
+    signals: dict[str, float]
 
 
 @dataclass
@@ -34,6 +41,11 @@ class Ranking:
     watch: Stopwatch
 
     def run(self, snapshot: Snapshot) -> tuple[list[Result], Explanation]:
+        ranked, explanation = self.rank(snapshot)
+        highlighter = Highlighter(self.query, self.settings.notes.language)
+        return [self._result(*each, highlighter) for each in ranked], explanation
+
+    def rank(self, snapshot: Snapshot) -> tuple[list[Ranked], Explanation]:
         query, settings, watch = self.query, self.settings.search, self.watch
         condition = with_phrases(snapshot, query, self.condition)
         size = max(settings.candidates, self.limit)
@@ -52,19 +64,15 @@ class Ranking:
         watch.lap("score")
         ids = [entries[n].id for n in order]
         picks = diversify(snapshot.catalog, ids, [scores[n] for n in order], self.limit, settings.diversity)
-        highlighter = Highlighter(query, self.settings.notes.language)
-        results = []
+        ranked = []
         for pick in picks:
             n = order[pick.place]
             signals = {name: float(part[n]) for name, part in parts.items()} | {"repeat": scores[n] * (pick.kept - 1)}
-            results.append(self._result(pick, scores[n] * pick.kept, signals, highlighter))
+            ranked.append(Ranked(self.audience.trimmed(pick.quote), scores[n] * pick.kept, signals))
         watch.lap("diversify")
-        return results, explanation
+        return ranked, explanation
 
-    def _result(self, pick: Pick, score: float, signals: dict[str, float], highlighter: Highlighter) -> Result:
-        quote = pick.quote
-        if not self.audience.sees(quote.note_scope):  # Only this line is for them, not what stands around it.
-            quote = quote._replace(headings=(), table_header="", tags=(), category=None, fact_id=None)
+    def _result(self, quote: Quote, score: float, signals: dict[str, float], highlighter: Highlighter) -> Result:
         return Result(
             path=quote.path,
             start_line=quote.start_line,

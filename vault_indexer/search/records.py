@@ -15,6 +15,9 @@ FACTS = "facts f CROSS JOIN notes n ON n.id = f.note"
 # A documentation page with an `id` can be fetched by it, but is not listed as a fact.
 LISTED = Condition("n.category NOT NULL OR f.entity NOT NULL")
 NEWEST_FIRST = "f.starts DESC, f.created DESC, f.id DESC"
+_WRITTEN_TIER = "lower(json_extract(f.fields, '$.tier'))"
+TIER = f"iif({_WRITTEN_TIER} IN {fact.TIERS}, {_WRITTEN_TIER}, 'warm')"
+IMPORTANCE = "coalesce(cast(json_extract(f.fields, '$.importance') AS REAL), 0.5)"
 
 
 @dataclass(frozen=True)

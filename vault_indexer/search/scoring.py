@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vault_indexer.index.index import Snapshot
-from vault_indexer.index.keywords import MAX_PRESENCE, Clause
+from vault_indexer.index.keywords import MAX_PRESENCE, Clause, Documents
 from vault_indexer.index.schema import note_of
 from vault_indexer.search.candidates import Meaning, Pool
 from vault_indexer.search.periods import Period
@@ -89,7 +89,7 @@ class Scorer:
         own = _relative(keywords.entries.search(clauses, self.settings.context_weight, len(ids), among=ids), ids)
         whole = _relative(keywords.notes.search(clauses, 0, len(ids), among=set(notes)), notes)
 
-        terms, shares, has = self._terms_present(ids)
+        terms, shares, has = terms_present(keywords.entries, self.query, ids)
         coverage = shares @ has
         own *= np.maximum(coverage / (coverage.max() or 1), _LEAST_COVERAGE) ** _COVERAGE_POWER
         # The entry that brings a word up in a note tells more than the tenth that goes on about it.
@@ -109,17 +109,6 @@ class Scorer:
             "keyword": settings.keyword_weight * trust * own,
             "file": settings.file_weight * trust * whole,
         }, coverage
-
-    def _terms_present(self, ids: list[int]) -> tuple[list[Clause], Scores, NDArray[np.int64]]:
-        """The query's terms that some note has, each one's share of the query by rarity, and who has it."""
-        index = self.snapshot.keywords.entries
-        counts = {clause: index.frequency(clause) for clause in self.query.topic_terms}
-        worth = {clause: clause.weight * index.rarity(count or 1) for clause, count in counts.items()}
-        terms = sorted(filter(counts.get, counts), key=lambda clause: -worth[clause])[:MAX_PRESENCE]
-        total = sum(worth[clause] for clause, count in counts.items() if not count or clause in terms)
-        bits = index.presence(terms, ids)
-        has = np.array([bits.get(entry_id, 0) for entry_id in ids]) >> np.arange(len(terms))[:, None] & 1
-        return terms, np.array([worth[clause] / total for clause in terms]), has
 
     def _vector(self, meaning: Meaning, keyword: Scores | None) -> Scores:
         """1 for the closest entry and 0 for a typical one, since each model has its own range of cosines."""
@@ -154,6 +143,17 @@ class Scorer:
             # The best neighbour, not their sum: a long list about the topic would otherwise lift all its items.
             borrowed = np.maximum(borrowed, share * own[other] * is_neighbour)
         return borrowed
+
+
+def terms_present(index: Documents, query: Query, ids: list[int]) -> tuple[list[Clause], Scores, NDArray[np.int64]]:
+    """The query's terms that some note has, each one's share of the query by rarity, and who has it."""
+    counts = {clause: index.frequency(clause) for clause in query.topic_terms}
+    worth = {clause: clause.weight * index.rarity(count or 1) for clause, count in counts.items()}
+    terms = sorted(filter(counts.get, counts), key=lambda clause: -worth[clause])[:MAX_PRESENCE]
+    total = sum(worth[clause] for clause, count in counts.items() if not count or clause in terms)
+    bits = index.presence(terms, ids)
+    has = np.array([bits.get(entry_id, 0) for entry_id in ids]) >> np.arange(len(terms))[:, None] & 1
+    return terms, np.array([worth[clause] / total for clause in terms]), has
 
 
 def _total(parts: dict[str, Scores]) -> Scores:

@@ -37,6 +37,7 @@ def search(
         raise UsageError(f"the number of results must be from 1 to {MAX_RESULTS}, not {limit}")
     query = read_query(text, settings.notes.language, today)
     watch.lap("analyse")
+    library.copy_transcripts()
     library.read(lambda _: None)
     watch.lap("refresh")
 

@@ -7,11 +7,12 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import Condition
 from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import GLOBAL, SHARED, When
+from vault_indexer.notes.fact import GLOBAL, SHARED, SUPERSEDED_TAG, When
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.search.filters import Day, days_of
 
 _ARCHIVED = f"n.path GLOB '{ARCHIVE}*'"
+_MARKED_AS_PAST = f"instr(e.tags, ' {SUPERSEDED_TAG} ')"
 
 
 def names(newer: str, older: str) -> str:
@@ -88,7 +89,7 @@ class Validity(NamedTuple):
 
     def entries(self) -> Condition:
         facts = self.facts()
-        other = Condition() if self.everything or self.as_of else Condition(f"NOT {_ARCHIVED}")
+        other = Condition() if self.everything or self.as_of else Condition(f"NOT ({_ARCHIVED} OR {_MARKED_AS_PAST})")
         if self.as_of:
             other &= Condition("e.date IS NULL OR e.date <= ?", (self.as_of.day,))
         return Condition(

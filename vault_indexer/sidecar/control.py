@@ -41,7 +41,7 @@ def command(root: str, on_demand: bool) -> list[str]:
 def start_on_demand(root: str) -> None:
     """Returns at once and never fails: the command that wanted a sidecar has answered without one."""
     with suppress(OSError, VaultError):
-        if load_config(root).settings.sidecar.autostart and not _is_locked(root):
+        if places.allows_sidecar() and load_config(root).settings.sidecar.autostart and not _is_locked(root):
             _spawn(root)
 
 

@@ -29,7 +29,7 @@ from vault_indexer.vault import Vault
 
 log = logging.getLogger(__name__)
 
-RunCommand = Callable[[Sequence[str], Vault], int]
+RunCommand = Callable[[Sequence[str], Vault, str | None], int]
 
 _CHECK_SECONDS = 5
 _LOG_BYTES = 1_000_000
@@ -141,7 +141,8 @@ class Sidecar:
             stack.enter_context(redirect_stdout(self._stdout.to(stdout)))
             stack.enter_context(redirect_stderr(self._stderr.to(stderr)))
             try:
-                code = self._run_command(request["arguments"], Vault(library, "cli", sidecar=self.status))
+                vault = Vault(library, "cli", sidecar=self.status)
+                code = self._run_command(request["arguments"], vault, request.get("stdin"))
             except NeedsCaller:
                 return {"refused": "it has no stdin"}
         return {"reply": {"stdout": stdout.take(), "code": code}}

@@ -79,6 +79,7 @@ class Indexer:
 
     def _round(self) -> None:
         try:
+            self.library.copy_transcripts(quietly=True)
             self._refresh()
             if self.library.embedding.model.enabled:
                 self.library.embedding.ready()

@@ -12,8 +12,7 @@ from vault_indexer import places
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.sidecar import control
 
-# A service starts with almost no environment, and must still find what the user's shell finds.
-_KEPT_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "VAULT_MODELS_DIR", "HF_HOME", "PATH")
+_KEPT_VARIABLES = (*places.FOLDER_VARIABLES, "HF_HOME", "PATH")
 
 
 @dataclass(frozen=True)

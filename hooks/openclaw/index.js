@@ -1,0 +1,164 @@
+// OpenClaw's memory slot, filled by the `vault` command. This file only passes requests on, and says who is asking.
+import { execFile } from "node:child_process";
+import { readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+const TOOLS = JSON.parse(readFileSync(new URL("./tools.json", import.meta.url), "utf8"));
+const SHARED_SESSION = /(^|:)(group|channel|subagent)[:-]|@g\.us/;
+const TOOL_MS = 30_000;
+const HOOK_MS = 8_000;
+const INDEX_MS = 6 * 3_600_000;
+const FLUSH =
+  "The conversation is about to be compacted. Append what is worth keeping (decisions, preferences, facts, open " +
+  "work) to PATH, as short list items that stand alone. Never rewrite that file, and never save secrets. " +
+  "Then reply NO_REPLY.";
+
+function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }) {
+  const run = (args, input, timeout) =>
+    new Promise((resolve, reject) => {
+      const all = [...command.slice(1), ...(vault ? ["--vault", vault] : []), ...args];
+      const options = { timeout, env: { ...process.env, ...env }, maxBuffer: 2 ** 26 };
+      const child = execFile(command[0], all, options, (error, stdout, stderr) =>
+        error ? reject(new Error(stderr.trim() || error.message)) : resolve(stdout),
+      );
+      child.stdin.on("error", () => {}).end(JSON.stringify(input ?? {}));
+    });
+  const flagsFor = ({ sessionKey = "" } = {}) =>
+    SHARED_SESSION.test(sessionKey) ? [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"] : flags;
+  return {
+    run,
+    async tool(name, args, context = {}) {
+      const agent = `--agent=openclaw:${context.agentId ?? "main"}`;
+      return JSON.parse(await run(["tool", name, agent, ...flagsFor(context)], args, TOOL_MS));
+    },
+    // Whatever goes wrong, the turn goes on without memory.
+    async hook(name, context, fields) {
+      const args = ["hook", "openclaw", ...flagsFor(context).filter((flag) => !flag.startsWith("--citations"))];
+      const event = { hook_event_name: name, session_id: context.sessionId, ...fields };
+      const reply = run(args, event, HOOK_MS).then((text) => JSON.parse(text).hookSpecificOutput.additionalContext);
+      return reply.catch(() => undefined);
+    },
+  };
+}
+
+function isWorkspace(vault, folder) {
+  try {
+    const usual = join(process.env.OPENCLAW_STATE_DIR ?? join(homedir(), ".openclaw"), "workspace");
+    return realpathSync((folder ?? usual).replace(/^~(?=\/)/, homedir())) === vault;
+  } catch {
+    return false;
+  }
+}
+
+// The flush can only write files in the workspace, so it is of use only where that is the vault.
+function flushPlan(config, { cfg, nowMs = Date.now() }) {
+  const defaults = cfg?.agents?.defaults;
+  const wanted = defaults?.compaction?.memoryFlush;
+  const isLimited = config.flags?.some((flag) => !flag.startsWith("--citations"));
+  if (wanted?.enabled === false || isLimited || !isWorkspace(config.vault, defaults?.workspace)) return null;
+  const day = new Intl.DateTimeFormat("sv-SE", { timeZone: defaults?.userTimezone }).format(nowMs);
+  const relativePath = `memory/${day}.md`;
+  const prompt = FLUSH.replace("PATH", relativePath);
+  return {
+    softThresholdTokens: wanted?.softThresholdTokens ?? 4000,
+    forceFlushTranscriptBytes: 2 * 1024 * 1024,
+    reserveTokensFloor: defaults?.compaction?.reserveTokensFloor ?? 20_000,
+    model: wanted?.model,
+    prompt,
+    systemPrompt: prompt,
+    relativePath,
+  };
+}
+
+function searchManager(vault, agentId) {
+  const status = async () => JSON.parse(await vault.run(["status", "--json"], null, TOOL_MS));
+  return {
+    search: async (query, { maxResults, minScore, sessionKey } = {}) =>
+      (await vault.tool("memory_search", { query, maxResults, minScore }, { agentId, sessionKey })).results,
+    readFile: ({ relPath, from, lines }) => vault.tool("memory_get", { path: relPath, from, lines }, { agentId }),
+    status: () => ({ backend: "builtin", provider: "vault-memory" }),
+    probeEmbeddingAvailability: async () => ({ ok: (await status()).model.available }),
+    probeVectorAvailability: async () => (await status()).model.available,
+  };
+}
+
+function addCommands(program, vault) {
+  const memory = program.command("memory").description("Search and inspect memory");
+  memory
+    .command("search [query]")
+    .description("Search memory")
+    .option("--query <text>", "The query")
+    .option("--agent <id>", "Agent id")
+    .option("--max-results <n>", "How many results", Number)
+    .option("--min-score <n>", "The lowest score", Number)
+    .option("--json", "Print JSON")
+    .action(async (words, { query = words, maxResults, minScore, json }) => {
+      const found = await vault.tool("memory_search", { query, maxResults, minScore });
+      const hits = found.results.map((hit) => `${hit.score.toFixed(3)} ${hit.snippet}\n\n`).join("");
+      process.stdout.write(json ? `${JSON.stringify(found, null, 2)}\n` : hits || `${found.error ?? "No matches."}\n`);
+    });
+  const passOn = (name, description, ours, theirs) =>
+    memory
+      .command(name)
+      .description(description)
+      .option("--agent <id>", "Agent id")
+      .option(`--${theirs}`)
+      .option("--json", "Print JSON")
+      .action(async (options) => {
+        const args = [...ours(options[theirs]), ...(options.json ? ["--json"] : [])];
+        process.stdout.write(await vault.run(args, null, INDEX_MS));
+      });
+  passOn("status", "Show the state of the index", () => ["status"], "deep");
+  passOn("index", "Bring the index up to date", (force) => (force ? ["index", "--rebuild"] : ["index"]), "force");
+}
+
+export default {
+  id: "vault-memory",
+  name: "Vault memory",
+  kind: "memory",
+  register(api) {
+    const config = api.pluginConfig ?? {};
+    const vault = vaultCommand(config);
+
+    for (const { name, description, inputSchema } of TOOLS) {
+      const tool = (context) => ({
+        name,
+        label: name,
+        description,
+        parameters: inputSchema,
+        async execute(_, args) {
+          const details = await vault.tool(name, args, context);
+          return { content: [{ type: "text", text: JSON.stringify(details) }], details };
+        },
+      });
+      api.registerTool(tool, { names: [name] });
+    }
+
+    api.registerMemoryCapability({
+      promptBuilder: ({ availableTools }) =>
+        availableTools.has("memory_search")
+          ? ["## Memory", "Call memory_search before answering about past work, decisions, people or dates.", ""]
+          : [],
+      flushPlanResolver: (request) => flushPlan(config, request),
+      runtime: {
+        getMemorySearchManager: async ({ agentId }) => ({ manager: searchManager(vault, agentId) }),
+        resolveMemoryBackendConfig: () => ({ backend: "builtin" }),
+      },
+    });
+
+    api.on("before_prompt_build", async (event, context) => {
+      const has_bootstrap = isWorkspace(config.vault, context.workspaceDir);
+      const opening = await vault.hook("SessionStart", context, { has_bootstrap });
+      const isPerson = (context.trigger ?? "user") === "user";
+      const prompt = event.currentUserMessage ?? event.prompt;
+      const recalled = isPerson ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;
+      return { prependSystemContext: opening, prependContext: recalled };
+    });
+    api.on("before_compaction", (_, context) => vault.hook("PreCompact", context).then(() => {}));
+    api.on("session_end", (event, context) => vault.hook("SessionEnd", { ...event, ...context }).then(() => {}));
+
+    const descriptors = [{ name: "memory", description: "Search and inspect memory", hasSubcommands: true }];
+    api.registerCli(({ program }) => addCommands(program, vault), { descriptors });
+  },
+};

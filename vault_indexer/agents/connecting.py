@@ -1,0 +1,82 @@
+"""Connects a host to a vault, disconnects it, and keeps the record of which is connected to which."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from vault_indexer import places
+from vault_indexer.agents import hosts
+from vault_indexer.agents.host_files import HostFiles
+from vault_indexer.agents.hosts import Connection
+from vault_indexer.agents.policy import Policy
+from vault_indexer.errors import UsageError
+from vault_indexer.notes.safe_write import write_file
+from vault_indexer.notes.text import is_unicode
+from vault_indexer.search.audience import Audience
+
+
+@dataclass(frozen=True)
+class Connected:
+    """`notes` say what is left for the user to do."""
+
+    host: str
+    vault: str
+    changed: list[str]
+    notes: list[str]
+    dry_run: bool
+    diff: str | None
+
+
+def connect(host: str, root: str, policy: Policy, remove: bool = False, dry_run: bool = False) -> Connected:
+    """A host has one vault: connecting another replaces the first."""
+    Audience().narrowed(policy.scope, policy.shared)
+    environment = {name: os.environ[name] for name in places.FOLDER_VARIABLES if os.environ.get(name)}
+    folder, config = places.host_folder(host), hosts.config_file(host)
+    connection = Connection(host, root, folder, config, _program(), environment, policy)
+    if not remove and (odd := [each for each in connection.command() if "${" in each or not is_unicode(each)]):
+        raise UsageError(f"a host would misread the path {odd[0]!r}; rename that folder")
+    known = connections()
+    if before := known.get(config):
+        connection.created, connection.skill, connection.slot = before.created, before.skill, before.slot
+    files = HostFiles()
+    notes = hosts.plan(files, connection, wanted=not remove)
+    if before and before.root != root and not remove:
+        notes.insert(0, f"It was connected to {before.root}, which this replaces.")
+    for path in map(Path, connection.created if remove else ()):
+        if (files.read(path) or b"").strip() in (b"", b"{}"):
+            files.write(path, None)
+    connection.created = sorted({*connection.created, *map(str, files.created)})
+    if not dry_run:
+        files.save()
+        known = {key: each for key, each in known.items() if key != config} | ({} if remove else {config: connection})
+        places.make_private(str(_record().parent))
+        write_file(_record(), json.dumps({key: asdict(each) for key, each in known.items()}).encode(), 0o600)
+    return Connected(host, root, list(map(str, files.changed)), notes, dry_run, files.diff() if dry_run else None)
+
+
+def connections() -> dict[str, Connection]:
+    """By the host's config file."""
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+        stored = json.loads(_record().read_bytes())
+        return {key: Connection(**each | {"policy": Policy(*each["policy"])}) for key, each in stored.items()}
+    return {}
+
+
+def out_of_date(connection: Connection) -> list[Path]:
+    """The host's files that connecting again would change. Raises ConfigError."""
+    files = HostFiles()
+    hosts.plan(files, connection, wanted=True)
+    return files.changed
+
+
+def _program() -> list[str]:
+    """By its whole path, since a host does not start with the shell's PATH."""
+    script = Path(sys.executable).with_name(places.APP)
+    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "vault_indexer"]
+
+
+def _record() -> Path:
+    return Path(places.user_state_folder(), "connections.json")

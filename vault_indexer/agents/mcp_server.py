@@ -1,0 +1,88 @@
+"""MCP over stdio. It holds no vault open: each call goes to the sidecar, or else opens the vault for itself."""
+
+import json
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from vault_indexer import __version__, client
+from vault_indexer.agents.policy import Policy, agent_name
+from vault_indexer.agents.tools import Answer, call_tool
+from vault_indexer.agents.toolset import INSTRUCTIONS, tools_for
+from vault_indexer.errors import VaultError
+from vault_indexer.sidecar.control import start_on_demand
+from vault_indexer.vault import Vault
+
+
+def serve(root: str, policy: Policy, agent: str | None) -> None:
+    """Returns when the client goes. Without `agent`, commits name the client as it names itself."""
+    tools = tools_for(policy)
+    one_at_a_time = anyio.Lock()  # Calls in this process would each load the model.
+
+    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(
+                    name=tool.name,
+                    description=tool.description,
+                    input_schema=tool.schema,
+                    annotations=types.ToolAnnotations(
+                        read_only_hint=not tool.writes,
+                        destructive_hint=tool.name == "memory_forget",
+                        open_world_hint=False,
+                    ),
+                )
+                for tool in tools.values()
+            ]
+        )
+
+    async def call(context: ServerRequestContext[Any], request: types.CallToolRequestParams) -> types.CallToolResult:
+        known = context.session.client_params
+        name = agent or (known.client_info.name if known else "mcp")
+        try:
+            async with one_at_a_time:
+                answer = await anyio.to_thread.run_sync(
+                    _call, root, policy, name, request.name, request.arguments or {}
+                )
+        except (VaultError, OSError) as error:
+            return types.CallToolResult(content=[types.TextContent(text=_encodable(str(error)))], is_error=True)
+        text = _encodable(json.dumps(answer, ensure_ascii=False, separators=(",", ":")))
+        return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=json.loads(text))
+
+    async def run() -> None:
+        server = Server(
+            "vault-memory", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call
+        )
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    start_on_demand(root)
+    anyio.run(run)
+
+
+def _call(root: str, policy: Policy, agent: str, name: str, arguments: Answer) -> Answer:
+    tool = tools_for(policy).get(name)
+    command = ["tool", *policy.flags, f"--agent={agent}", "--json", "--", name]
+    try:
+        reply = client.ask(
+            root, client.command_request(root, command, bool(tool and tool.writes), json.dumps(arguments))
+        )
+    except client.NoAnswer as silence:
+        if silence.may_have_written:
+            raise VaultError("the sidecar stopped in the middle of this write; search before repeating it") from None
+        with Vault.open(root, by=agent_name(agent)) as vault:
+            answer = call_tool(vault, policy, name, arguments)
+        start_on_demand(root)
+        return answer
+    answer = json.loads(reply["stdout"] or "{}")
+    if reply["code"]:
+        raise VaultError(answer.get("error") or reply["stderr"])
+    return dict(answer)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

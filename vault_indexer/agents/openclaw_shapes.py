@@ -1,0 +1,100 @@
+"""`memory_search` and `memory_get`, with OpenClaw's defaults and answers, so that prompts written for it hold."""
+
+import os
+from typing import Any
+
+from vault_indexer.agents.policy import Policy
+from vault_indexer.agents.toolset import MAX_RESULTS
+from vault_indexer.errors import NotFound, UsageError, VaultError
+from vault_indexer.notes.inline import without_bookkeeping
+from vault_indexer.notes.references import Target
+from vault_indexer.recall.blocks import citation
+from vault_indexer.recall.ledger import Ledger
+from vault_indexer.search.results import Result
+from vault_indexer.vault import Vault
+
+_RESULTS, _SNIPPET_CHARS = 6, 700
+_LINES, _GET_CHARS = 120, 12_000
+_BEFORE_A_MATCH = 200
+# OpenClaw's memory corpus has its extra paths in it.
+_SOURCES = {"all": (), "memory": ("memory", "docs"), "wiki": ("docs",), "sessions": ("transcripts",)}
+
+
+def search(
+    vault: Vault,
+    policy: Policy,
+    query: str,
+    max_results: int = _RESULTS,
+    min_score: float | None = None,
+    corpus: str = "all",
+    **filters: Any,
+) -> dict[str, Any]:
+    try:
+        found = vault.search(query, min(max_results, MAX_RESULTS), source=_SOURCES[corpus], **filters)
+    except UsageError:
+        raise
+    except VaultError as error:
+        advice = {"warning": "Memory search is unavailable.", "action": "Ask the user to run `vault doctor`."}
+        return {"results": [], "disabled": True, "unavailable": True, "error": str(error), **advice}
+    hits = [result for result in found.results if min_score is None or result.score >= min_score]
+    Ledger(vault.root).add_uses(hit.id for hit in hits[:1] if hit.id)
+    model = vault.config.settings.model
+    return {
+        "results": [_hit(result, policy.cites) for result in hits],
+        "provider": "none" if found.mode == "keyword" else "openai-compatible" if model.endpoint else "local",
+        "model": os.path.basename(model.name),
+        "citations": policy.citations,
+        "mode": found.mode,
+    } | ({"warning": found.degraded} if found.degraded else {})
+
+
+def get(vault: Vault, path: str, first: int | None = None, lines: int | None = None, corpus: str = "") -> object:
+    """`path` may also be a fact's id, or a citation."""
+    failure = {"status": "error", "text": "", "path": path}
+    try:
+        target = Target.parse(path)
+        place = os.path.normpath(os.path.join(vault.root, target.name))
+        is_inside = os.path.realpath(os.path.dirname(place)).startswith(vault.root) and ".." not in path.split("/")
+        if not is_inside or (not target.is_path and not target.name.replace("-", "").isalnum()):
+            return failure | {"code": "MEMORY_PATH_NOT_ALLOWED", "error": "give a .md path in the vault, or a fact id"}
+        note = vault.get(target.name)
+    except NotFound:
+        return failure | {"status": "not_found"}
+    except (VaultError, ValueError) as error:
+        return failure | {"code": "MEMORY_READ_FAILED", "error": str(error)}
+    if not first and not lines and target.first and target.last:
+        lines = target.last - target.first + 1
+    first = first or target.first or 1
+    wanted = note.text.split("\n")[: note.total_lines][first - 1 : first - 1 + (lines or _LINES)]
+    text = "\n".join(wanted)
+    if is_cut := len(text) > _GET_CHARS:
+        text = text[: _GET_CHARS + 1].rpartition("\n")[0] or text[:_GET_CHARS]
+    count = text.count("\n") + 1 if wanted else 0
+    answer = {"status": "ok", "text": text, "path": note.path, "from": first, "lines": count}
+    if first + count <= note.total_lines:
+        more = f"{text}\n\n[More content available. Use from={first + count} to continue.]"
+        return answer | {"text": more, "truncated": True, "nextFrom": first + count}
+    return answer | ({"truncated": True} if is_cut else {})
+
+
+def shortened(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def _hit(result: Result, cites: bool) -> dict[str, Any]:
+    is_late = result.matches and len(result.text) > _SNIPPET_CHARS and result.matches[0][1] > _SNIPPET_CHARS / 2
+    text = "…" + result.text[max(result.matches[0][0] - _BEFORE_A_MATCH, 0) :] if is_late else result.text
+    snippet = "\n".join(filter(None, [result.table_header, without_bookkeeping(text).rstrip()]))
+    snippet, place = shortened(snippet, _SNIPPET_CHARS), citation(result.path, result.start_line, result.end_line)
+    source = "sessions" if result.source == "transcripts" else "memory"
+    headings = " > ".join(heading for heading in result.headings if heading != str(result.date))
+    extras = {"citation": cites and place, "id": result.id, "date": result.date, "heading": headings}
+    return {
+        "path": result.path,
+        "startLine": result.start_line,
+        "endLine": result.end_line,
+        "score": result.score,
+        "snippet": f"{snippet}\n\nSource: {place}" if cites else snippet,
+        "source": source,
+        "corpus": source,
+    } | {key: value for key, value in extras.items() if value}

@@ -1,0 +1,108 @@
+"""Carries out a tool call: checks its arguments, calls the vault, and shapes the answer."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import jsonschema
+
+from vault_indexer.agents import openclaw_shapes
+from vault_indexer.agents.policy import Policy
+from vault_indexer.agents.toolset import MAX_RESULTS, tools_for
+from vault_indexer.errors import Refused, UsageError
+from vault_indexer.notes.references import Target
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.plain import to_plain
+from vault_indexer.search.records import Fact
+from vault_indexer.vault import Vault
+
+Answer = dict[str, Any]
+
+_LISTED = 20
+_FACT_CHARS = 1000
+_USUAL = {"state": "current", "scope": "global", "confidence": 1, "decay": "permanent", "tier": "warm"}
+
+
+def call_tool(vault: Vault, policy: Policy, name: str, arguments: object) -> Answer:
+    """`vault` names the agent. Raises VaultError."""
+    tools = tools_for(policy)
+    if name not in tools:
+        reason = "this memory is read-only" if name in tools_for(Policy()) else "there is no such tool"
+        raise UsageError(f"{name[:60]}: {reason}; the tools are {', '.join(tools)}")
+    # Some models fill every optional argument, with null or nothing.
+    if isinstance(arguments, dict):
+        arguments = {key: value for key, value in arguments.items() if value not in (None, "", [])}
+    if error := jsonschema.exceptions.best_match(jsonschema.Draft7Validator(tools[name].schema).iter_errors(arguments)):
+        problem = mask_secrets(": ".join([*map(str, error.path), error.message]))[:300]
+        raise UsageError(f"{problem}; {name} takes {', '.join(tools[name].properties) or 'no arguments'}")
+    assert isinstance(arguments, dict)
+    options = {_as_option(key): _whole(value, tools[name].properties[key]) for key, value in arguments.items()}
+    vault = vault.seen_by(policy.scope, shared=policy.shared)
+    if name == "memory_search":
+        options["policy"] = policy
+    return dict(to_plain(_HANDLERS[name](vault, **options)))
+
+
+def _as_option(name: str) -> str:
+    return "first" if name == "from" else re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+
+
+def _whole(value: Any, schema: Answer) -> Any:
+    """To JSON Schema, 3.0 is an integer too."""
+    return int(value) if schema["type"] == "integer" else value
+
+
+def _update(vault: Vault, id: str, **fields: Any) -> object:
+    return vault.facts.update(id, **fields) if fields else vault.facts.confirm(id)
+
+
+def _forget(vault: Vault, id: str) -> object:
+    if not Target.parse(id).first and not vault.forget(id, dry_run=True).id:
+        raise Refused(f"{id} is a whole note, which only the user removes; name its lines, as in {id}#L3-L4")
+    return vault.forget(id)
+
+
+def _recall(vault: Vault, query: str, max_chars: int | None = None) -> Answer:
+    recalled = vault.recall(query, max_chars)
+    return {"context": recalled.context, "silent": recalled.receipt.silent, "degraded": recalled.receipt.degraded}
+
+
+def _lookup(vault: Vault, **options: Any) -> Answer:
+    return _facts(vault.facts.lookup(**options), MAX_RESULTS)
+
+
+def _list(vault: Vault, limit: int = _LISTED, **options: Any) -> Answer:
+    limit = min(limit, MAX_RESULTS)
+    return _facts(vault.facts.list(limit=limit + 1, **options), limit)
+
+
+def _link(vault: Vault, source: str, target: str = "", type: str | None = None, remove: bool = False) -> object:
+    if not target:
+        return vault.links.list(source)
+    return vault.links.remove(source, target, type) if remove else vault.links.add(source, target, type or "related_to")
+
+
+def _facts(facts: list[Fact], limit: int) -> Answer:
+    """Without the fields that are empty or as usual."""
+    brief = [
+        {key: value for key, value in vars(fact).items() if value and value != _USUAL.get(key)}
+        | {"text": openclaw_shapes.shortened(fact.text, _FACT_CHARS)}
+        for fact in facts[:limit]
+    ]
+    return {"results": brief, "more": len(facts) > limit}
+
+
+_HANDLERS: dict[str, Callable[..., object]] = {
+    "memory_search": openclaw_shapes.search,
+    "memory_get": openclaw_shapes.get,
+    "memory_store": lambda vault, **options: vault.facts.store(**options),
+    "memory_log": lambda vault, **options: vault.log(**options),
+    "memory_update": _update,
+    "memory_forget": _forget,
+    "memory_recall": _recall,
+    "memory_lookup": _lookup,
+    "memory_list": _list,
+    "memory_stats": lambda vault: vault.facts.stats(),
+    "memory_link": _link,
+    "memory_provenance": lambda vault, id: vault.history.provenance(id),
+}

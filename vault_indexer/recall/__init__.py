@@ -1,0 +1,1 @@
+"""What an agent is given without asking: the opening context, and the lines that fit each prompt."""

@@ -1,0 +1,104 @@
+"""One conversation with an agent: what it is given at its start and with each prompt, and what is kept of it."""
+
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Saved
+from vault_indexer.memory.statements import statements_in
+from vault_indexer.recall import blocks
+from vault_indexer.recall.capture import MAX_LINES, log_heard
+from vault_indexer.recall.ledger import Heard, Ledger
+from vault_indexer.recall.opening import opening_context
+from vault_indexer.sync.state import sync_status
+from vault_indexer.transcripts.events import as_typed
+
+# Hosts cut a hook's text at 10,000 characters. This leaves room for the other blocks.
+MAX_CONTEXT_CHARS = 8500
+# A longer message is mostly something pasted, and not the user's own words.
+_LONGEST_MESSAGE_CHARS = 4000
+_ABANDONED_SECONDS = 3600
+_WARNING_CHARS = 300
+
+
+@dataclass
+class Conversation:
+    """Nothing is given to it twice. Without an `id`, every call stands alone."""
+
+    access: Access
+    id: str | None
+    captures: bool
+
+    def start(self, *, has_lost_context: bool = False, without: Collection[str] = ()) -> str:
+        """At most three blocks, as for a prompt. `without` names the parts that the host gives by itself."""
+        library, ledger = self.access.library, self._ledger
+        ledger.tidy()
+        if has_lost_context and self.id:
+            ledger.start_over(self.id)
+        budget = min(library.settings.recall.context_chars, MAX_CONTEXT_CHARS)
+        given = self._given()
+        opening = opening_context(library, self.access.audience, date.today(), budget, given, without)
+        return self._turn(opening.context, [(key, None) for key in opening.keys], self._trouble(), given)
+
+    def prompt(self, text: str) -> str:
+        from vault_indexer.recall.recalling import Recalling
+
+        library, given = self.access.library, self._given()
+        self._ledger.add_heard(self._heard_in([text]))
+        budget = min(library.settings.recall.max_chars, MAX_CONTEXT_CHARS)
+        recalled = Recalling(library, self.access.audience, date.today(), given).run(text, budget)
+        keys = [(each.key, each.id if each.why == "match" else None) for each in recalled.receipt.chosen]
+        degraded = recalled.receipt.degraded if library.embedding.model.enabled else None
+        return self._turn(recalled.context, keys, degraded and f"Recall is by keyword only: {degraded}", given)
+
+    def capture(self, messages: Iterable[str] = ()) -> Saved | None:
+        """Logs what was heard in its prompts and in the user's `messages`, and in conversations that never ended."""
+        ledger, name = self._ledger, self.id or ""
+        if not self.captures:
+            return None
+        settled, sees = ledger.settled(name), self.access.audience.sees
+        waiting = ledger.waiting(name, or_before=time.time() - _ABANDONED_SECONDS)
+        heard = [each for each in waiting if sees(each.scope)]
+        heard += [each for each in self._heard_in(messages) if each.line not in settled]
+        heard = list(dict.fromkeys(heard))[-MAX_LINES:]
+        saved = log_heard(self.access, heard) if heard else None
+        ledger.settle(heard)
+        return saved
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(self.access.library.root)
+
+    def _given(self) -> set[str]:
+        return self._ledger.given(self.id) if self.id else set()
+
+    def _heard_in(self, messages: Iterable[str]) -> list[Heard]:
+        """Nothing from a shared conversation, where "I" may be anybody."""
+        audience = self.access.audience
+        if not self.captures or not audience.sees(None):
+            return []
+        typed = (as_typed(message.encode(errors="replace").decode().replace("\0", "")) for message in messages)
+        found = (each for text in typed if len(text) <= _LONGEST_MESSAGE_CHARS for each in statements_in(text))
+        return [Heard(self.id or "", each.line, audience.home) for each in found]
+
+    def _trouble(self) -> str | None:
+        """The one thing that most needs the user's attention."""
+        library = self.access.library
+        query = "SELECT count(*) FROM notes WHERE disputed"
+        if library.read_again(lambda snapshot: snapshot.catalog.db.execute(query).fetchone()[0]):
+            return "Two devices changed the same text; `vault conflicts` shows where."
+        failure = sync_status(library.root).last_failure
+        return failure and f"The last sync failed, so other devices' notes may be missing: {failure}"
+
+    def _turn(self, context: str, keys: list[tuple[str, str | None]], warning: str | None, given: set[str]) -> str:
+        if warning and warning not in given and self.access.audience.is_owner:
+            keys.append((warning, None))
+            warning = blocks.block(blocks.WARNING, [blocks.inert(" ".join(warning.split())[:_WARNING_CHARS])])
+        else:
+            warning = None
+        if self.id:
+            self._ledger.add_given(self.id, keys)
+        return "\n".join(filter(None, [context, warning]))

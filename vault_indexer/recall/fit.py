@@ -1,0 +1,112 @@
+"""How likely it is that an entry is what a prompt is after.
+
+A search score only orders entries: the best scores about 1 even where nothing fits. This weighs absolute evidence
+instead, with weights that were fitted as docs/benchmarks.md describes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from vault_indexer.index.catalog import Condition
+from vault_indexer.index.index import Snapshot
+from vault_indexer.models.embedder import Embedder, Vectors
+from vault_indexer.recall import prompts
+from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.query import Query, is_identifier
+from vault_indexer.search.ranking import Ranked
+from vault_indexer.search.scoring import terms_present
+
+# Each model has its own cosine for texts that have nothing to do with each other. These find it.
+_UNRELATED = (
+    "Basalt forms when lava cools.",
+    "The choir rehearses upstairs.",
+    "Oil the hinge twice.",
+    "Herons wade in shallow water.",
+    "A sonnet has fourteen lines.",
+    "The parcel weighed too much.",
+)
+_unrelated_vectors: WeakKeyDictionary[Embedder, Vectors] = WeakKeyDictionary()
+_MOST_WORDS = 4
+
+
+class Evidence(NamedTuple):
+    """`closeness` is 0 for unrelated text and 1 for the same. Shares of the prompt's words are weighted by rarity."""
+
+    closeness: float
+    words_in_entry: float
+    words_in_vault: float
+    matched_words: float
+    identifier: float
+    own_affairs: float
+    event: float
+    rank_score: float
+    vault_size: float
+    constant: float = 1.0
+
+
+_WITH_MEANING = Evidence(10, 3, 2, 0, 3, 1, 1, 1, 0, -8)
+_BY_KEYWORD = Evidence(0, 6, 2, 0, 3, 1, 1, 1, 0, -6)
+
+
+class Sense(NamedTuple):
+    """A question's meaning, and its cosine with unrelated text."""
+
+    meaning: Meaning
+    floor: float
+
+
+def floor_for(embedder: Embedder, vector: Vectors) -> float:
+    if embedder not in _unrelated_vectors:
+        _unrelated_vectors[embedder] = embedder.embed_documents(_UNRELATED)
+    return float(np.median(_unrelated_vectors[embedder] @ vector))
+
+
+def fit_of(evidence: Evidence) -> float:
+    if math.isnan(evidence.closeness):
+        return _logistic(float(np.dot(_BY_KEYWORD[1:], evidence[1:])))
+    return _logistic(float(np.dot(_WITH_MEANING, evidence)))
+
+
+def weigh(snapshot: Snapshot, query: Query, sense: Sense | None, ranked: Sequence[Ranked]) -> list[Evidence]:
+    """`closeness` is NaN where the model has nothing to say."""
+    if not ranked:
+        return []
+    index, ids = snapshot.keywords.entries, [each.quote.id for each in ranked]
+    terms, shares, has = terms_present(index, query, ids)
+    identifiers = np.array([is_identifier(term) for term in terms], int) @ has
+    closeness = _closeness(snapshot, sense, ids)
+    own_affairs, event = prompts.is_about_own_affairs(query.text), prompts.is_about_an_event(query.text)
+    return [
+        Evidence(
+            closeness=closeness.get(each.quote.id, math.nan),
+            words_in_entry=float(shares @ has[:, n]),
+            words_in_vault=float(shares.sum()),
+            matched_words=min(int(has[:, n].sum()), _MOST_WORDS),
+            identifier=bool(identifiers[n]),
+            own_affairs=own_affairs,
+            event=event,
+            rank_score=each.score / (ranked[0].score or 1),
+            vault_size=math.log10(min(max(len(index), 100), 3000)) - 2,
+        )
+        for n, each in enumerate(ranked)
+    ]
+
+
+def _closeness(snapshot: Snapshot, sense: Sense | None, ids: list[int]) -> dict[int, float]:
+    if not sense or sense.meaning.query.readable < 0.7:
+        return {}
+    query, vectors = sense.meaning
+    entries = [each for each in snapshot.catalog.outlines(Condition(), ids) if each.text_key in vectors.rows]
+    cosines = (vectors.lookup([each.text_key for each in entries]) @ query.vector).tolist() if entries else []
+    return {
+        each.id: (cosine - sense.floor) / max(1 - sense.floor, 0.01)
+        for each, cosine in zip(entries, cosines, strict=True)
+    }
+
+
+def _logistic(value: float) -> float:
+    return 1 / (1 + math.exp(min(-value, 50)))

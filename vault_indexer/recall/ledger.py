@@ -1,0 +1,107 @@
+"""What this device remembers about recall: receipts, the use of facts, and what each conversation has been given.
+
+Losing it costs a repeated line at worst, so no trouble with it ever reaches a caller.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vault_indexer import places
+from vault_indexer.plain import to_plain
+
+KEPT_RECEIPTS = 50
+_KEPT_SECONDS = 30 * 86_400
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, receipt TEXT);
+CREATE TABLE IF NOT EXISTS uses (fact TEXT, day TEXT, PRIMARY KEY (fact, day)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS given (
+    conversation TEXT, key TEXT, fact TEXT, at REAL, PRIMARY KEY (conversation, key)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS heard (
+    conversation TEXT, line TEXT, scope TEXT, at REAL, is_settled INTEGER, UNIQUE (conversation, line));
+"""
+
+
+class Heard(NamedTuple):
+    """A line that waits to be logged."""
+
+    conversation: str
+    line: str
+    scope: str | None
+
+
+class Ledger:
+    def __init__(self, root: str) -> None:
+        self._file = Path(places.state_folder(root), "recall.db")
+
+    def add_receipt(self, receipt: object, used: Iterable[str]) -> None:
+        self._run(
+            ("INSERT INTO receipts (receipt) VALUES (?)", (json.dumps(to_plain(receipt)),)),
+            ("DELETE FROM receipts WHERE id <= last_insert_rowid() - ?", (KEPT_RECEIPTS,)),
+            *map(_use, used),
+        )
+
+    def receipts(self) -> list[dict[str, Any]]:
+        """The newest first."""
+        return [json.loads(text) for (text,) in self._run(("SELECT receipt FROM receipts ORDER BY id DESC", ()))]
+
+    def add_uses(self, facts: Iterable[str]) -> None:
+        self._run(*map(_use, facts))
+
+    def last_uses(self) -> dict[str, str]:
+        """The last day on which each fact was recalled."""
+        return dict(self._run(("SELECT fact, max(day) FROM uses GROUP BY 1", ())))
+
+    def given(self, conversation: str) -> set[str]:
+        return {key for (key,) in self._run(("SELECT key FROM given WHERE conversation = ?", (conversation,)))}
+
+    def add_given(self, conversation: str, keys: Iterable[tuple[str, str | None]]) -> None:
+        """Each with the id of the fact that it answered a prompt with, if it did."""
+        insert = "INSERT OR REPLACE INTO given VALUES (?, ?, ?, ?)"
+        self._run(*((insert, (conversation, key, fact, time.time())) for key, fact in keys))
+
+    def start_over(self, conversation: str) -> None:
+        """For a conversation that has lost its context."""
+        self._run(("DELETE FROM given WHERE conversation = ?", (conversation,)))
+
+    def tidy(self) -> None:
+        before = (time.time() - _KEPT_SECONDS,)
+        self._run(("DELETE FROM given WHERE at < ?", before), ("DELETE FROM heard WHERE at < ?", before))
+
+    def add_heard(self, heard: Iterable[Heard]) -> None:
+        self._run(*(("INSERT OR IGNORE INTO heard VALUES (?, ?, ?, ?, 0)", (*each, time.time())) for each in heard))
+
+    def waiting(self, conversation: str, or_before: float) -> list[Heard]:
+        query = "SELECT conversation, line, scope FROM heard WHERE NOT is_settled AND (conversation = ? OR at < ?)"
+        return list(map(Heard._make, self._run((f"{query} ORDER BY rowid", (conversation, or_before)))))
+
+    def settled(self, conversation: str) -> set[str]:
+        query = "SELECT line FROM heard WHERE is_settled AND conversation = ?"
+        return {line for (line,) in self._run((query, (conversation,)))}
+
+    def settle(self, heard: Iterable[Heard]) -> None:
+        self._run(*(("INSERT OR REPLACE INTO heard VALUES (?, ?, ?, ?, 1)", (*each, time.time())) for each in heard))
+
+    def _run(self, *statements: tuple[str, Sequence[object]]) -> list[Any]:
+        """In one transaction. Gives the rows of the last."""
+        if not statements:
+            return []
+        try:
+            places.make_private(str(self._file.parent))
+            with closing(sqlite3.connect(self._file, timeout=0.2)) as db, db:
+                db.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
+                return [db.execute(*statement) for statement in statements][-1].fetchall()
+        except (OSError, UnicodeError, sqlite3.OperationalError):
+            return []
+        except sqlite3.DatabaseError:
+            with suppress(OSError):
+                self._file.unlink()
+            return []
+
+
+def _use(fact: str) -> tuple[str, Sequence[object]]:
+    return "INSERT OR IGNORE INTO uses VALUES (?, date('now', 'localtime'))", (fact,)

@@ -1,0 +1,144 @@
+"""The context that a conversation opens with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from vault_indexer.errors import UsageError
+from vault_indexer.index.catalog import Condition, Quote
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.recall import blocks
+from vault_indexer.recall.packing import key_of
+from vault_indexer.recall.related import Related
+from vault_indexer.search.audience import Audience
+from vault_indexer.search.census import tokens_in
+from vault_indexer.search.filters import in_source
+from vault_indexer.search.validity import Validity
+
+# In the order given. A part that needs less than its share leaves the rest to the others.
+SHARES = {"MEMORY.md": 8, "USER.md": 3, "hot facts": 4, "yesterday": 2, "today": 3}
+_LOGS = ("yesterday", "today")
+_MOST_HOT_FACTS = 200
+_MIN_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Part:
+    """`left_out` counts the entries that the budget had no room for. Tokens are estimated from length."""
+
+    name: str
+    entries: int
+    left_out: int
+    chars: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Opening:
+    """`keys` stand for the entries in it."""
+
+    context: str
+    tokens: int
+    max_chars: int
+    parts: list[Part]
+    keys: list[str]
+
+
+class _Piece(NamedTuple):
+    """An entry's text, and the lines that must stand above it: its note's name, and its heading."""
+
+    quote: Quote
+    above: tuple[str, ...]
+    text: str
+
+
+def opening_context(
+    library: Library,
+    audience: Audience,
+    today: date,
+    max_chars: int | None,
+    given: Collection[str] = (),
+    without: Collection[str] = (),
+) -> Opening:
+    """`without` names the parts that the host gives by itself."""
+    max_chars = library.settings.recall.context_chars if max_chars is None else max_chars
+    if max_chars < _MIN_CHARS:
+        raise UsageError(f"a budget of {max_chars} characters holds no entry; give {_MIN_CHARS} or more")
+    seen, wanted = set(given), {}
+    for name, quotes in library.read(lambda snapshot: _quotes(snapshot, library, audience, today)).items():
+        fresh = [quote for quote in quotes if key_of(quote) not in seen and not seen.add(key_of(quote))]  # type: ignore[func-returns-value]
+        wanted[name] = [_piece(name, quote) for quote in fresh if name not in without]
+
+    room, shares, kept = blocks.room_in(max_chars), sum(SHARES.values()), {}
+    for name in sorted(SHARES, key=lambda name: _size(_lines(wanted[name])) / SHARES[name]):
+        kept[name] = _fitting(wanted[name], room * SHARES[name] // shares, from_the_end=name in _LOGS)
+        room, shares = room - _size(_lines(kept[name], len(wanted[name]))), shares - SHARES[name]
+    lines = {name: _lines(kept[name], len(wanted[name])) for name in SHARES}
+    parts = [
+        Part(name, len(kept[name]), len(wanted[name]) - len(kept[name]), _size(text), tokens_in(_size(text)))
+        for name, text in lines.items()
+    ]
+    context = blocks.context_block([line for text in lines.values() for line in text])
+    keys = [key_of(piece.quote) for pieces in kept.values() for piece in pieces]
+    return Opening(context, tokens_in(len(context)), max_chars, parts, keys)
+
+
+def _quotes(snapshot: Snapshot, library: Library, audience: Audience, today: date) -> dict[str, list[Quote]]:
+    seen = audience.condition("e.scope") & Validity.parse(today=today).entries() & in_source("memory", library.layout())
+
+    def entries(which: str, value: str) -> list[Quote]:
+        # As a subquery, so that the entries of other notes are never looked at.
+        notes = Condition(f"n.id IN (SELECT id FROM notes WHERE {which}) AND e.kind != 'heading'", (value,))
+        return [audience.trimmed(quote) for quote in snapshot.catalog.quotes_where(notes & seen)]
+
+    is_log = "date = ? AND fact_id IS NULL"
+    return {
+        "MEMORY.md": entries("lower(path) = ?", "memory.md"),
+        "USER.md": entries("lower(path) = ?", "user.md"),
+        "hot facts": Related(snapshot.catalog, audience, seen).hot(_MOST_HOT_FACTS),
+        "yesterday": entries(is_log, (today - timedelta(1)).isoformat()),
+        "today": entries(is_log, today.isoformat()),
+    }
+
+
+def _piece(part: str, quote: Quote) -> _Piece:
+    if part == "hot facts":
+        return _Piece(quote, ("## Hot facts",), blocks.cited(quote))
+    headings = [heading for heading in quote.headings if any(map(str.isalpha, heading))]
+    above = [f"## {quote.path}", *(f"### {heading}" for heading in headings[-1:])]
+    flat = tuple(blocks.inert(" ".join(line.split())) for line in above)
+    return _Piece(quote, flat, blocks.inert(f"- {blocks.wording(quote)}"))
+
+
+def _lines(pieces: list[_Piece], out_of: int = 0) -> list[str]:
+    lines: list[str] = []
+    above: tuple[str, ...] = ()
+    for piece in pieces:
+        is_same_note = above[:1] == piece.above[:1]
+        lines += [*(() if above == piece.above else piece.above[is_same_note:]), piece.text]
+        above = piece.above
+    return lines + [_more(out_of - len(pieces))] * (0 < len(pieces) < out_of)
+
+
+def _more(count: int) -> str:
+    return f"({count} more not shown; search finds them)"
+
+
+def _size(lines: list[str]) -> int:
+    return sum(len(line) + 1 for line in lines)
+
+
+def _fitting(pieces: list[_Piece], room: int, from_the_end: bool) -> list[_Piece]:
+    """Whole entries. One that is too long is passed over, and does not keep out those after it."""
+    if _size(_lines(pieces)) <= room:
+        return pieces
+    room -= _size([_more(len(pieces))])
+    kept: list[_Piece] = []
+    for piece in reversed(pieces) if from_the_end else pieces:
+        cost = _size([piece.text, *(() if kept and kept[-1].above == piece.above else piece.above)])
+        if cost <= room:
+            kept.append(piece)
+            room -= cost
+    return kept[::-1] if from_the_end else kept

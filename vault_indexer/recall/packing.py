@@ -1,0 +1,70 @@
+"""Fits entries into a budget, the best first, and none twice."""
+
+from collections.abc import Collection
+
+from vault_indexer.index import terms
+from vault_indexer.index.catalog import Quote
+from vault_indexer.notes.fact import wording_hash
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.recall import blocks
+from vault_indexer.recall.receipt import Considered, Receipt
+from vault_indexer.search.english import STOP_WORDS
+
+# A long entry leaves room for the others.
+_LARGEST_SHARE, _ALWAYS_WHOLE_CHARS = 0.5, 600
+_NEGATIONS = frozenset(("no", "not", "nor", "t"))
+
+
+def key_of(quote: Quote) -> str:
+    """What a note that is not a log says may depend on the heading above it: "Owner: Mira"."""
+    heading = quote.headings[-1] if quote.headings and len(quote.text) < 60 else ""
+    return wording_hash(f"{heading.strip('0123456789-')} {meaning_of(quote.text, quote.table_header)}")[:16]
+
+
+class Packing:
+    """Records each decision in the receipt."""
+
+    def __init__(self, receipt: Receipt, room: int, given: Collection[str]) -> None:
+        self._receipt, self._room, self._given = receipt, room, given
+        self._largest = max(int(room * _LARGEST_SHARE), _ALWAYS_WHOLE_CHARS)
+        self._seen: set[int] = set()
+        self._said: list[frozenset[str]] = []
+        self._lines: dict[str, list[tuple[int, str]]] = {}
+
+    def offer(self, quote: Quote, why: str, fit: float | None = None) -> bool:
+        if quote.id in self._seen:
+            return False
+        text = f"{meaning_of(quote.text, quote.table_header)} {''.join(quote.headings[-1:]) * (len(quote.text) < 60)}"
+        words = frozenset(terms.words(terms.fold(text))) - (STOP_WORDS - _NEGATIONS)
+        line = blocks.cited(quote)
+        # Only a match is worth giving in part.
+        fitting = blocks.cut_to(line, min(self._room, self._largest)) if why == "match" else line
+        if key_of(quote) in self._given:
+            why = "given"
+        elif any(words <= earlier and words & _NEGATIONS == earlier & _NEGATIONS for earlier in self._said):
+            why = "repeat"
+        elif not fitting or len(fitting) >= self._room:
+            why = "budget"
+        else:
+            self._room -= len(fitting) + 1
+            self._said.append(words)
+            self._lines.setdefault(quote.path, []).append((quote.id, fitting))
+            self._receipt.chosen.append(self._record(quote, why, fit))
+            return True
+        self.drop(quote, why, fit)
+        return False
+
+    def drop(self, quote: Quote, why: str, fit: float | None) -> None:
+        if quote.id not in self._seen:
+            self._receipt.dropped.append(self._record(quote, why, fit))
+
+    @property
+    def lines(self) -> list[str]:
+        """Notes in the order of their best entries, and each note's entries as they stand in it."""
+        return [line for lines in self._lines.values() for _, line in sorted(lines)]
+
+    def _record(self, quote: Quote, why: str, fit: float | None) -> Considered:
+        self._seen.add(quote.id)
+        self._receipt.considered += 1
+        rounded = None if fit is None else round(fit, 3)
+        return Considered(quote.path, quote.start_line, quote.end_line, quote.fact_id, key_of(quote), rounded, why)

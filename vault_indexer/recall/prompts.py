@@ -1,0 +1,61 @@
+"""Reads a prompt: whether it asks for anything, what to search for, and whether it is about the user's own affairs."""
+
+import re
+
+from vault_indexer.index import terms
+from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.transcripts.events import as_typed
+
+MAX_PROMPT_CHARS = 1_000_000
+_ONE_QUESTION_CHARS = 240
+_SENTENCES_ASKED = 3
+_EDGE_CHARS = 4000
+
+# Words that steer a conversation and name no subject.
+_SMALL_TALK = frozenset(
+    """agreed ah ahead alright awesome bye carry cheers continue cool correct evening exactly excellent fine go going
+    good goodbye got great hello helpful hey hi hm hmm job keep know let lgtm lol look looks lot makes mind morning
+    never next nice night nope now oh ok okay one oops perfect proceed really redo retry right sense ship sorry sounds
+    step stop sure thank thanks think thx try undo wait well work worked works wow wrong yeah yep yes yup""".split()  # noqa: SIM905
+)
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)")
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+# "How do I ..." asks what anyone would do; "did I", "my" and "we" ask about this user.
+_OWN_AFFAIRS = re.compile(
+    r"\b(?:my|our|we|mine|ours|remind|remember|again|last time|(?:did|was|am|have|had) i"
+    r"|(?<!how )(?:do|should) i|i (?:had|was|said|told|met|\w+ed))\b",
+    re.IGNORECASE,
+)
+_ABOUT_AN_EVENT = re.compile(r"^\W*(?:when|who|where)\b|\b(?:did|was|were)\b", re.IGNORECASE)
+
+
+def questions_in(prompt: str) -> list[str]:
+    """What to search for. A long prompt gives several, since one vector for all of it would be close to nothing."""
+    if len(prompt) > MAX_PROMPT_CHARS:
+        prompt = prompt[: MAX_PROMPT_CHARS // 2] + prompt[-MAX_PROMPT_CHARS // 2 :]
+    text = as_typed(prompt.encode(errors="replace").decode())
+    text = text[command.end() :] if (command := _SLASH_COMMAND.match(text)) else text
+    text = _CODE_BLOCK.sub("\n", text).strip() or text.strip("`")
+    if len(text) > 2 * _EDGE_CHARS:
+        text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
+    sentences = [each.strip()[: 2 * _ONE_QUESTION_CHARS] for each in _SENTENCE.split(text) if _has_subject(each)]
+    if len(text) <= _ONE_QUESTION_CHARS or not sentences:
+        asked = [each for each in sentences if each.endswith(("?", "？")) and len(sentences) > 1]
+        return [text, *asked[-1:]] if sentences else []
+    # People put what they want in a question, or else first or last.
+    asked = [each for each in reversed(sentences) if each.endswith(("?", "？"))]
+    return list(dict.fromkeys([*asked[: _SENTENCES_ASKED - 1], sentences[0], sentences[-1]]))[:_SENTENCES_ASKED]
+
+
+def is_about_own_affairs(question: str) -> bool:
+    return bool(_OWN_AFFAIRS.search(question))
+
+
+def is_about_an_event(question: str) -> bool:
+    return bool(_ABOUT_AN_EVENT.search(question))
+
+
+def _has_subject(text: str) -> bool:
+    words = set(terms.words(terms.fold(text))) - STOP_WORDS - _SMALL_TALK
+    return any(word.isalnum() and not (word.isdigit() and len(word) < 3) for word in words)

@@ -1,0 +1,176 @@
+"""Recall for one prompt: search, judge what fits, add what belongs with it, and pack it into one block."""
+
+import threading
+import time
+from collections.abc import Collection
+from concurrent.futures import Future
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from vault_indexer.errors import ModelUnavailable, UsageError, VaultError
+from vault_indexer.index.catalog import Condition, Quote
+from vault_indexer.index.embedding import BATCH_TEXTS
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.memory import inputs
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.progress import no_progress
+from vault_indexer.recall import blocks
+from vault_indexer.recall.fit import Sense, fit_of, floor_for, weigh
+from vault_indexer.recall.ledger import Ledger
+from vault_indexer.recall.packing import Packing
+from vault_indexer.recall.prompts import questions_in
+from vault_indexer.recall.receipt import Recalled, Receipt
+from vault_indexer.recall.related import Related
+from vault_indexer.search.audience import Audience
+from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.filters import in_source
+from vault_indexer.search.query import Query, read_query
+from vault_indexer.search.ranking import Ranking
+from vault_indexer.search.results import Stopwatch
+from vault_indexer.search.validity import Validity
+
+MIN_CHARS = 300
+_CANDIDATES = 12
+# Once something fits, the prompt is known to be about the notes, and a runner-up needs less to be worth giving.
+_RUNNER_UP_SHARE = 0.3
+_ENOUGH_MATCHES, _SURE_FIT = 3, 0.9
+_LEADERS, _RELATED_FACTS, _HOT_FACTS = 3, 2, 5
+_KEYWORDS_ONLY = "Found by keyword only, so something may be missing."
+_TOO_LATE = "The search by meaning ran out of time, so these are keyword matches and hot facts."
+
+
+class _Match(NamedTuple):
+    quote: Quote
+    fit: float
+
+
+@dataclass
+class Recalling:
+    """`given` holds the keys of entries that the reader has already."""
+
+    library: Library
+    audience: Audience
+    today: date
+    given: Collection[str] = ()
+
+    def run(self, prompt: str, max_chars: int | None) -> Recalled:
+        settings, watch = self.library.settings, Stopwatch()
+        deadline = time.monotonic() + settings.recall.deadline_seconds
+        max_chars = settings.recall.max_chars if max_chars is None else max_chars
+        if max_chars < MIN_CHARS:
+            raise UsageError(f"a budget of {max_chars} characters holds no cited entry; give {MIN_CHARS} or more")
+        questions = [mask_secrets(question) for question in questions_in(prompt)]
+        receipt = Receipt(inputs.now().isoformat(), questions, max_chars=max_chars, milliseconds=watch.milliseconds)
+        queries = [read_query(question, settings.notes.language, self.today) for question in questions]
+        watch.lap("analyse")
+        context = self._answer(queries, receipt, deadline, watch) if queries else ""
+        receipt.chars = len(context)
+        if not context:
+            was_given = any(each.why == "given" for each in receipt.dropped)
+            receipt.silent = "trivial prompt" if not queries else "given already" if was_given else "nothing fits"
+        used = [each.id for each in receipt.chosen + receipt.dropped if each.id and each.why in ("match", "given")]
+        Ledger(self.library.root).add_receipt(receipt, used)
+        return Recalled(context, receipt)
+
+    def _answer(self, queries: list[Query], receipt: Receipt, deadline: float, watch: Stopwatch) -> str:
+        self.library.read(lambda _: None)
+        watch.lap("refresh")
+        senses: list[Sense | None] = [None] * len(queries)
+        notice = None
+        try:
+            senses = [*self._senses_by(deadline, queries)]
+        except TimeoutError:
+            notice, receipt.degraded = _TOO_LATE, "the model missed recall.deadline_seconds"
+        except VaultError as error:
+            notice, receipt.degraded = _KEYWORDS_ONLY if self.library.embedding.model.enabled else None, str(error)
+        receipt.mode = "keyword" if receipt.degraded else "hybrid"
+        watch.lap("embed")
+
+        def answer(snapshot: Snapshot) -> str:
+            receipt.chosen, receipt.dropped, receipt.considered = [], [], 0  # A damaged index has this run twice.
+            packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given)
+            seen = self.audience.condition("e.scope") & Validity.parse(today=self.today).entries()
+            layout = self.library.layout()
+            matches: list[_Match] = []
+            receipt.sources = []
+            for source in ("memory", "docs"):
+                receipt.sources.append(source)
+                matches += self._matches(snapshot, queries, senses, seen & in_source(source, layout), watch)
+                fits = [match.fit for match in matches if match.fit >= self.library.settings.recall.min_fit]
+                if len(fits) >= _ENOUGH_MATCHES and max(fits) >= _SURE_FIT:
+                    break
+            related = Related(snapshot.catalog, self.audience, seen & ~in_source("transcripts", layout))
+            self._pack(packing, matches, related, receipt.questions)
+            for quote in related.hot(_HOT_FACTS) if notice == _TOO_LATE else ():
+                packing.offer(quote, "hot")
+            watch.lap("pack")
+            return blocks.context_block(packing.lines, notice)
+
+        return self.library.read_again(answer)
+
+    def _matches(
+        self, snapshot: Snapshot, queries: list[Query], senses: list[Sense | None], among: Condition, watch: Stopwatch
+    ) -> list[_Match]:
+        library, matches = self.library, []
+        for query, sense in zip(queries, senses, strict=True):
+            ranked, _ = Ranking(
+                query=query,
+                meaning=sense.meaning if sense else None,
+                by_keyword=True,
+                condition=among,
+                audience=self.audience,
+                limit=_CANDIDATES,
+                today=self.today,
+                explain=False,
+                layout=library.layout(),
+                settings=library.settings,
+                watch=watch,
+            ).rank(snapshot)
+            evidence = weigh(snapshot, query, sense, ranked)
+            matches += [_Match(each.quote, fit_of(signs)) for each, signs in zip(ranked, evidence, strict=True)]
+            watch.lap("judge")
+        return sorted(matches, key=lambda match: -match.fit)
+
+    def _pack(self, packing: Packing, matches: list[_Match], related: Related, questions: list[str]) -> None:
+        least, best = self.library.settings.recall.min_fit, max((match.fit for match in matches), default=0)
+        good = [match for match in matches if best >= least and match.fit >= least * _RUNNER_UP_SHARE]
+        leaders = [match for match in good if match.fit >= least][:_LEADERS]
+        chosen = [quote for quote, fit in leaders if packing.offer(quote, "match", fit)]
+        fits = {quote.id: fit for quote, fit in reversed(matches)}
+        for neighbour in (each for quote in chosen for each in related.neighbours(quote)):
+            packing.offer(neighbour, "neighbour", fits.get(neighbour.id))
+        for quote, fit in good:
+            packing.offer(quote, "match", fit)
+        if chosen:
+            for quote in related.linked(chosen[:1], _RELATED_FACTS):
+                packing.offer(quote, "linked", fits.get(quote.id))
+            for quote in related.about_entities(questions, _RELATED_FACTS):
+                packing.offer(quote, "entity", fits.get(quote.id))
+        for quote, fit in matches:
+            packing.drop(quote, "weak", fit)
+
+    def _senses_by(self, deadline: float, queries: list[Query]) -> list[Sense]:
+        """Raises TimeoutError. The model cannot be interrupted, so it works in a thread that nobody has to wait for."""
+        outcome: Future[list[Sense]] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self._senses(queries))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        if time.monotonic() < deadline:
+            threading.Thread(target=work, name="recall", daemon=True).start()
+        return outcome.result(deadline - time.monotonic())
+
+    def _senses(self, queries: list[Query]) -> list[Sense]:
+        embedding = self.library.embedding
+        if embedding.model.enabled and not embedding.model.fingerprint():
+            raise ModelUnavailable("the model is not on this device yet; `vault index` fetches it")
+        embedder, vectors = embedding.ready()
+        if 0 < embedding.texts_left() <= BATCH_TEXTS:
+            embedding.embed_backlog(no_progress, self.library.settings.recall.deadline_seconds / 2)
+        asked = [embedder.embed_query(query.topic if query.has_topic else query.text) for query in queries]
+        return [Sense(Meaning(each, vectors), floor_for(embedder, each.vector)) for each in asked]

@@ -1,0 +1,43 @@
+"""What recall gives back."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Considered:
+    """`why` it was chosen: match, neighbour, linked, entity or hot. Why dropped: weak, repeat, given or budget.
+
+    `key` is equal for entries that say the same.
+    """
+
+    path: str
+    start_line: int
+    end_line: int
+    id: str | None
+    key: str
+    fit: float | None
+    why: str
+
+
+@dataclass
+class Receipt:
+    """`silent` says why nothing was given, and `degraded` why the search was by keyword only."""
+
+    at: str
+    questions: list[str]
+    mode: str = "hybrid"
+    degraded: str | None = None
+    silent: str | None = None
+    sources: list[str] = field(default_factory=list)
+    considered: int = 0
+    chosen: list[Considered] = field(default_factory=list)
+    dropped: list[Considered] = field(default_factory=list)
+    chars: int = 0
+    max_chars: int = 0
+    milliseconds: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    context: str
+    receipt: Receipt

@@ -1,0 +1,142 @@
+"""A copy of each conversation as markdown, in the index's folder, where it is indexed as any note is."""
+
+import json
+import re
+import sqlite3
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import cycle
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from vault_indexer import places
+from vault_indexer.errors import Busy
+from vault_indexer.locks import file_lock
+from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.secrets import ALLOW_MARK, mask_secrets
+from vault_indexer.progress import Progress
+from vault_indexer.settings import TranscriptSettings
+
+if TYPE_CHECKING:
+    from vault_indexer.transcripts.events import Transcript, Turn
+    from vault_indexer.transcripts.sources import Source
+
+# So that a reader who is limited to one scope is not shown every conversation.
+SCOPE = "transcripts"
+MAX_TURN_CHARS = 20_000
+USER, ASSISTANT, PARTICIPANT = "User", "Assistant", "Participant"
+_WAIT_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Mirrored:
+    """`skipped_lines` were half-written, too long or of an unknown kind."""
+
+    conversations: int
+    skipped_lines: int
+    problems: list[str]
+
+
+class _Copy(NamedTuple):
+    host: str
+    file: str
+    stamp: str
+    skipped: int
+    notes: list[str]
+
+
+class Mirror:
+    def __init__(self, folder: Path, settings: TranscriptSettings) -> None:
+        self._folder, self._settings = folder, settings
+        self._list = folder / ".copies.json"
+        self._oldest = date.today() - timedelta(settings.keep_days)
+        self._problems: list[str] = []
+
+    def refresh(self, progress: Progress) -> Mirrored:
+        """Never fails: trouble with transcripts must not take search down with it."""
+        copies: dict[str, _Copy] = {}
+        try:
+            places.make_private(str(self._folder))
+            with file_lock(self._folder / ".lock", _WAIT_SECONDS):
+                with suppress(OSError, ValueError, TypeError, AttributeError):
+                    copies = {key: _Copy(*copy) for key, copy in json.loads(self._list.read_bytes()).items()}
+                before, copies = copies, self._current(copies, progress)
+                if copies != before or not self._list.exists():
+                    self._remove_all_but({note for copy in copies.values() for note in copy.notes})
+                    self._list.write_text(json.dumps(copies))
+        except (Busy, OSError) as error:
+            self._problems.append(str(error))
+        kept = [copy for copy in copies.values() if copy.notes]
+        return Mirrored(len(kept), sum(copy.skipped for copy in copies.values()), self._problems)
+
+    def _current(self, before: dict[str, _Copy], progress: Progress) -> dict[str, _Copy]:
+        from vault_indexer.transcripts.sources import sources_of
+
+        found: dict[str, tuple[str, Source]] = {}
+        for host in self._settings.hosts:
+            try:
+                found |= {f"{source.file}#{source.name}": (host, source) for source in sources_of(host)}
+            except (OSError, sqlite3.Error, TypeError) as error:
+                self._problems.append(f"{host}'s transcripts cannot be read: {error}")
+        # A file that another environment's host folder led to stays for as long as it is there.
+        listed = {str(source.file) for _, source in found.values()}
+        copies = {
+            key: copy._replace(notes=[note for note in copy.notes if self._is_recent(note)])
+            for key, copy in before.items()
+            if copy.host in self._settings.hosts
+            and (key in found or (copy.file not in listed and Path(copy.file).exists()))
+        }
+        earliest = time.time() - 86_400 * (self._settings.keep_days + 1)
+        for done, (key, (host, source)) in enumerate(found.items()):
+            stamp = f"{source.stamp} {self._settings.keep_days}"
+            if source.modified >= earliest and (key not in copies or copies[key].stamp != stamp):
+                progress("Reading transcripts", done, len(found))
+                try:
+                    transcript = source.read()
+                except (OSError, sqlite3.Error) as error:
+                    self._problems.append(f"{source.file} cannot be read: {error}")
+                    continue
+                notes = self._write(host, transcript, datetime.fromtimestamp(source.modified).astimezone())
+                copies[key] = _Copy(host, str(source.file), stamp, transcript.skipped, notes)
+        return copies
+
+    def _write(self, host: str, transcript: "Transcript", modified: datetime) -> list[str]:
+        """One note for each day of a conversation, so that each is dated and leaves when its time is up."""
+        days: defaultdict[str, list[str]] = defaultdict(list)
+        name = re.sub(r"[^\w-]", "-", transcript.id, flags=re.ASCII)[-100:]
+        for turn in transcript.turns:
+            at = turn.at or modified
+            if turn.role != "tool" and at.date() >= self._oldest:
+                days[f"{host}/{at.date()}-{name}.md"] += _items(turn, at, transcript.is_group)
+        for note, items in days.items():
+            file, text = self._folder / note, "".join([f"---\nscope: {SCOPE}\n---\n", *items]).encode(errors="replace")
+            if not file.exists() or file.read_bytes() != text:
+                file.parent.mkdir(exist_ok=True)
+                (draft := self._folder / ".draft").write_bytes(text)
+                draft.replace(file)
+        return list(days)
+
+    def _is_recent(self, note: str) -> bool:
+        return note.partition("/")[2] >= self._oldest.isoformat()
+
+    def _remove_all_but(self, notes: set[str]) -> None:
+        for file in self._folder.glob("*/*.md"):
+            if file.relative_to(self._folder).as_posix() not in notes:
+                file.unlink(missing_ok=True)
+
+
+def _items(turn: "Turn", at: datetime, is_group: bool) -> list[str]:
+    """A paragraph a line, which leaves a message no way to give the note a structure of its own."""
+    speaker = ASSISTANT if turn.role == "assistant" else PARTICIPANT if is_group else USER
+    text = mask_secrets(turn.text.replace(ALLOW_MARK, ""))[:MAX_TURN_CHARS]
+    paragraphs = [
+        f"`{' '.join(paragraph.replace('`', ' ').split())}`" if is_code else " ".join(paragraph.split())
+        for is_code, part in zip(cycle((False, True)), text.split("```"))
+        for paragraph in re.split(r"\n\s*\n", part)
+        if paragraph.strip()
+    ]
+    stamp = f"<!-- at: {at.isoformat(timespec='seconds')} -->"
+    return [f"- {at:%H:%M} {speaker}: {as_plain_text(paragraph)} {stamp}\n" for paragraph in paragraphs]
