@@ -148,8 +148,8 @@ export default {
     });
 
     api.on("before_prompt_build", async (event, context) => {
-      const has_bootstrap = isWorkspace(config.vault, context.workspaceDir);
-      const opening = await vault.hook("SessionStart", context, { has_bootstrap });
+      // OpenClaw keeps neither of these in its history, so each turn starts afresh.
+      const opening = await vault.hook("SessionStart", context, { source: "clear" });
       const isPerson = (context.trigger ?? "user") === "user";
       const prompt = event.currentUserMessage ?? event.prompt;
       const recalled = isPerson ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;

@@ -9,8 +9,6 @@ from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.vault import Vault
 
 HOSTS = ("claude-code", "codex", "openclaw")
-# OpenClaw puts its workspace's own files into the system prompt.
-_BOOTSTRAP = ("MEMORY.md", "USER.md")
 
 
 def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[str, Any] | None:
@@ -22,10 +20,7 @@ def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[st
     if name == "SessionStart":
         with suppress(VaultError):
             conversation.capture()
-        context = conversation.start(
-            has_lost_context=_field(event, "source") in ("compact", "clear"),
-            without=_BOOTSTRAP if event.get("has_bootstrap") else (),
-        )
+        context = conversation.start(has_lost_context=_field(event, "source") in ("compact", "clear"))
     elif name == "UserPromptSubmit":
         context = conversation.prompt(_field(event, "prompt"))
     elif name in ("PreCompact", "SessionEnd") and conversation.captures:

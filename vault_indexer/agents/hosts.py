@@ -111,7 +111,10 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
             config.set((*entry, "enabled"), True)
             config.set((*entry, "hooks", "allowConversationAccess"), True)
             settings = {"command": connection.program, "vault": connection.root, "env": connection.environment}
-            config.set((*entry, "config"), settings | {"flags": connection.policy.flags})
+            # Dreaming would load OpenClaw's own memory beside ours, which then keeps the `memory` command.
+            config.set(
+                (*entry, "config"), settings | {"flags": connection.policy.flags, "dreaming": {"enabled": False}}
+            )
             if allowed and NAME not in allowed:
                 config.set(("plugins", "allow", len(allowed)), NAME)
         else:
@@ -123,7 +126,10 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
         workspace = config.get("agents", "defaults", "workspace") or os.path.join(connection.folder, "workspace")
         is_elsewhere = os.path.realpath(os.path.expanduser(workspace)) != connection.root
     elsewhere = f"The vault is not OpenClaw's workspace ({workspace}), so memory files there are no longer searched."
-    return ["Restart the gateway: `openclaw gateway restart`.", *[elsewhere] * is_elsewhere]
+    return [
+        "Restart the gateway: `openclaw gateway restart`. Its nightly dreaming is off while connected.",
+        *[elsewhere] * is_elsewhere,
+    ]
 
 
 def _plugin_files(files: HostFiles, connection: Connection, wanted: bool) -> None:

@@ -39,14 +39,13 @@ class JsonText:
             raise ValueError("it is not an object")
 
     def get(self, *path: Key) -> Any:
-        value: Any = self._data
+        value = self._data
         for depth, key in enumerate(path):
-            if type(value) is not (dict if isinstance(key, str) else list):
+            if not isinstance(value, dict if isinstance(key, str) else list):
                 kind = "an object" if isinstance(key, str) else "a list"
                 raise ValueError(f"{'.'.join(map(str, path[:depth]))} must be {kind}")
-            if key not in (value if isinstance(key, str) else range(len(value))):
-                return None
-            value = value[key]
+            if (value := (value if isinstance(value, dict) else dict(enumerate(value))).get(key)) is None:
+                break
         return value
 
     def set(self, path: Sequence[Key], value: object) -> None:

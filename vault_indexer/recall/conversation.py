@@ -1,7 +1,7 @@
 """One conversation with an agent: what it is given at its start and with each prompt, and what is kept of it."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -32,15 +32,15 @@ class Conversation:
     id: str | None
     captures: bool
 
-    def start(self, *, has_lost_context: bool = False, without: Collection[str] = ()) -> str:
-        """At most three blocks, as for a prompt. `without` names the parts that the host gives by itself."""
+    def start(self, *, has_lost_context: bool = False) -> str:
+        """At most three blocks, as for a prompt."""
         library, ledger = self.access.library, self._ledger
         ledger.tidy()
         if has_lost_context and self.id:
             ledger.start_over(self.id)
         budget = min(library.settings.recall.context_chars, MAX_CONTEXT_CHARS)
         given = self._given()
-        opening = opening_context(library, self.access.audience, date.today(), budget, given, without)
+        opening = opening_context(library, self.access.audience, date.today(), budget, given)
         return self._turn(opening.context, [(key, None) for key in opening.keys], self._trouble(), given)
 
     def prompt(self, text: str) -> str:

@@ -5,13 +5,13 @@ instead, with weights that were fitted as docs/benchmarks.md describes.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vault_indexer.index.catalog import Condition
+from vault_indexer.index.catalog import Condition, Outline
 from vault_indexer.index.index import Snapshot
 from vault_indexer.models.embedder import Embedder, Vectors
 from vault_indexer.recall import prompts
@@ -31,6 +31,10 @@ _UNRELATED = (
 )
 _unrelated_vectors: WeakKeyDictionary[Embedder, Vectors] = WeakKeyDictionary()
 _MOST_WORDS = 4
+_HEADING_SHARE = 0.7
+_LEAST_READABLE = 0.7
+# In a larger vault, words meet by chance more often. These are the sizes, in entries, that the fit covered.
+_SMALL, _LARGE = 100, 1000
 
 
 class Evidence(NamedTuple):
@@ -42,14 +46,14 @@ class Evidence(NamedTuple):
     matched_words: float
     identifier: float
     own_affairs: float
-    event: float
     rank_score: float
     vault_size: float
     constant: float = 1.0
 
 
-_WITH_MEANING = Evidence(10, 3, 2, 0, 3, 1, 1, 1, 0, -8)
-_BY_KEYWORD = Evidence(0, 6, 2, 0, 3, 1, 1, 1, 0, -6)
+# The weight of an identifier is set and not fitted: too few labelled prompts name one.
+_WITH_MEANING = Evidence(8.5, 0.9, 2.1, 1.3, 1.5, 0.8, 2.1, -2.1, -7.6)
+_BY_KEYWORD = Evidence(0, 1.6, 4.1, 1.8, 1.5, 0.7, 1.1, -2.3, -6.5)
 
 
 class Sense(NamedTuple):
@@ -79,7 +83,7 @@ def weigh(snapshot: Snapshot, query: Query, sense: Sense | None, ranked: Sequenc
     terms, shares, has = terms_present(index, query, ids)
     identifiers = np.array([is_identifier(term) for term in terms], int) @ has
     closeness = _closeness(snapshot, sense, ids)
-    own_affairs, event = prompts.is_about_own_affairs(query.text), prompts.is_about_an_event(query.text)
+    own_affairs = prompts.is_about_own_affairs(query.text)
     return [
         Evidence(
             closeness=closeness.get(each.quote.id, math.nan),
@@ -88,23 +92,28 @@ def weigh(snapshot: Snapshot, query: Query, sense: Sense | None, ranked: Sequenc
             matched_words=min(int(has[:, n].sum()), _MOST_WORDS),
             identifier=bool(identifiers[n]),
             own_affairs=own_affairs,
-            event=event,
             rank_score=each.score / (ranked[0].score or 1),
-            vault_size=math.log10(min(max(len(index), 100), 3000)) - 2,
+            vault_size=math.log10(min(max(len(index), _SMALL), _LARGE) / _SMALL),
         )
         for n, each in enumerate(ranked)
     ]
 
 
 def _closeness(snapshot: Snapshot, sense: Sense | None, ids: list[int]) -> dict[int, float]:
-    if not sense or sense.meaning.query.readable < 0.7:
+    if not sense or sense.meaning.query.readable < _LEAST_READABLE:
         return {}
     query, vectors = sense.meaning
-    entries = [each for each in snapshot.catalog.outlines(Condition(), ids) if each.text_key in vectors.rows]
-    cosines = (vectors.lookup([each.text_key for each in entries]) @ query.vector).tolist() if entries else []
+
+    def of(ids: Iterable[int]) -> dict[Outline, float]:
+        entries = [each for each in snapshot.catalog.outlines(Condition(), ids) if each.text_key in vectors.rows]
+        cosines = vectors.lookup([each.text_key for each in entries]) @ query.vector if entries else np.zeros(0)
+        return dict(zip(entries, ((cosines - sense.floor) / max(1 - sense.floor, 0.01)).tolist(), strict=True))
+
+    own = of(ids)
+    above = {heading.id: value for heading, value in of(filter(None, (each.section for each in own))).items()}
     return {
-        each.id: (cosine - sense.floor) / max(1 - sense.floor, 0.01)
-        for each, cosine in zip(entries, cosines, strict=True)
+        entry.id: value + _HEADING_SHARE * max(above.get(entry.section or 0, value) - value, 0)
+        for entry, value in own.items()
     }
 
 

@@ -60,16 +60,16 @@ def opening_context(
     today: date,
     max_chars: int | None,
     given: Collection[str] = (),
-    without: Collection[str] = (),
 ) -> Opening:
-    """`without` names the parts that the host gives by itself."""
+    """`given` holds the keys of entries that the reader has already."""
     max_chars = library.settings.recall.context_chars if max_chars is None else max_chars
     if max_chars < _MIN_CHARS:
         raise UsageError(f"a budget of {max_chars} characters holds no entry; give {_MIN_CHARS} or more")
     seen, wanted = set(given), {}
     for name, quotes in library.read(lambda snapshot: _quotes(snapshot, library, audience, today)).items():
-        fresh = [quote for quote in quotes if key_of(quote) not in seen and not seen.add(key_of(quote))]  # type: ignore[func-returns-value]
-        wanted[name] = [_piece(name, quote) for quote in fresh if name not in without]
+        by_key = {key_of(quote): quote for quote in quotes}
+        wanted[name] = [_piece(name, quote) for key, quote in by_key.items() if key not in seen]
+        seen.update(by_key)
 
     room, shares, kept = blocks.room_in(max_chars), sum(SHARES.values()), {}
     for name in sorted(SHARES, key=lambda name: _size(_lines(wanted[name])) / SHARES[name]):

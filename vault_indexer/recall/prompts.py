@@ -18,6 +18,7 @@ _SMALL_TALK = frozenset(
     never next nice night nope now oh ok okay one oops perfect proceed really redo retry right sense ship sorry sounds
     step stop sure thank thanks think thx try undo wait well work worked works wow wrong yeah yep yes yup""".split()  # noqa: SIM905
 )
+_ASKS = re.compile(r"\W*(?:what|where|when|who|which)\b", re.IGNORECASE)
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
@@ -27,7 +28,6 @@ _OWN_AFFAIRS = re.compile(
     r"|(?<!how )(?:do|should) i|i (?:had|was|said|told|met|\w+ed))\b",
     re.IGNORECASE,
 )
-_ABOUT_AN_EVENT = re.compile(r"^\W*(?:when|who|where)\b|\b(?:did|was|were)\b", re.IGNORECASE)
 
 
 def questions_in(prompt: str) -> list[str]:
@@ -39,23 +39,23 @@ def questions_in(prompt: str) -> list[str]:
     text = _CODE_BLOCK.sub("\n", text).strip() or text.strip("`")
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
-    sentences = [each.strip()[: 2 * _ONE_QUESTION_CHARS] for each in _SENTENCE.split(text) if _has_subject(each)]
+    sentences = [each.strip()[: 2 * _ONE_QUESTION_CHARS] for each in _SENTENCE.split(text) if _subjects(each)]
+    # "Is it worth it?" means nothing away from the rest, and would match by its one word.
+    whole = [each for each in sentences if _subjects(each) + is_about_own_affairs(each) > 1]
+    asked = [each for each in reversed(whole) if each.endswith(("?", "？"))]
     if len(text) <= _ONE_QUESTION_CHARS or not sentences:
-        asked = [each for each in sentences if each.endswith(("?", "？")) and len(sentences) > 1]
-        return [text, *asked[-1:]] if sentences else []
+        return list(dict.fromkeys([text, *asked[:1]])) if sentences else []
     # People put what they want in a question, or else first or last.
-    asked = [each for each in reversed(sentences) if each.endswith(("?", "？"))]
-    return list(dict.fromkeys([*asked[: _SENTENCES_ASKED - 1], sentences[0], sentences[-1]]))[:_SENTENCES_ASKED]
+    ends = [*whole[:1], *whole[-1:]] or sentences[:1]
+    return list(dict.fromkeys([*asked[: _SENTENCES_ASKED - 1], *ends]))[:_SENTENCES_ASKED]
 
 
 def is_about_own_affairs(question: str) -> bool:
     return bool(_OWN_AFFAIRS.search(question))
 
 
-def is_about_an_event(question: str) -> bool:
-    return bool(_ABOUT_AN_EVENT.search(question))
-
-
-def _has_subject(text: str) -> bool:
-    words = set(terms.words(terms.fold(text))) - STOP_WORDS - _SMALL_TALK
-    return any(word.isalnum() and not (word.isdigit() and len(word) < 3) for word in words)
+def _subjects(text: str) -> int:
+    words = set(terms.words(terms.fold(text))) - STOP_WORDS
+    if not (_ASKS.match(text) and is_about_own_affairs(text)):  # "Where do I work?" against "Great work!"
+        words -= _SMALL_TALK
+    return sum(word.isalnum() and not (word.isdigit() and len(word) < 3) for word in words)

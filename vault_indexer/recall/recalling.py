@@ -35,7 +35,7 @@ MIN_CHARS = 300
 _CANDIDATES = 12
 # Once something fits, the prompt is known to be about the notes, and a runner-up needs less to be worth giving.
 _RUNNER_UP_SHARE = 0.3
-_ENOUGH_MATCHES, _SURE_FIT = 3, 0.9
+_ENOUGH_MATCHES, _SURE_FIT = 3, 0.95
 _LEADERS, _RELATED_FACTS, _HOT_FACTS = 3, 2, 5
 _KEYWORDS_ONLY = "Found by keyword only, so something may be missing."
 _TOO_LATE = "The search by meaning ran out of time, so these are keyword matches and hot facts."
