@@ -89,7 +89,9 @@ class RecallSettings:
     min_fit: float = _setting(0.4, "Recall is silent unless some entry fits the prompt this well", between=(0, 1))
     deadline_seconds: float = _setting(2.0, "Past this, recall answers by keywords and hot facts", between=(0, 60))
     context_chars: int = _setting(8000, "The most that the opening context takes", between=(300, 1_000_000))
-    capture: bool = _setting(True, "Whether hooks log what you ask to have remembered, and your clear preferences")
+    capture: bool = _setting(
+        True, "Whether hooks log what you ask to have remembered, and your clear preferences", personal=True
+    )
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,8 @@ def get(vault: Vault, path: str, first: int | None = None, lines: int | None = N
     failure = {"status": "error", "text": "", "path": path}
     try:
         target = Target.parse(path)
-        place = os.path.normpath(os.path.join(vault.root, target.name))
-        is_inside = os.path.realpath(os.path.dirname(place)).startswith(vault.root) and ".." not in path.split("/")
+        folder = os.path.realpath(os.path.dirname(os.path.join(vault.root, target.name)))
+        is_inside = os.path.commonpath([folder, vault.root]) == vault.root
         if not is_inside or (not target.is_path and not target.name.replace("-", "").isalnum()):
             return failure | {"code": "MEMORY_PATH_NOT_ALLOWED", "error": "give a .md path in the vault, or a fact id"}
         note = vault.get(target.name)

@@ -29,7 +29,8 @@ _MARKERS = re.compile(rb"(?m)^<{7} [^\n]*\n(?:(?!<{7} )[^\n]*\n)*?={7}\r?\n")
 _ANOTHER_TOOLS_COPY = re.compile(
     r"\.sync-conflict-\d{8}-\d{6}-\w+| \([^()]*conflicted copy[^()]*\)|(?P<icloud> [2-9](?=\.md$))"
 )
-_ATTACHMENT = re.compile(r"\.(?!md$)[a-z][a-z0-9]{1,9}$|/$", re.IGNORECASE)
+# An attachment, a folder, or a page of some web site, such as /concepts/soul.
+_NO_NOTE = re.compile(r"\.(?!md$)[a-z][a-z0-9]{1,9}$|/$|^/(?!.*\.md$)", re.IGNORECASE)
 
 
 class NoteChecks:
@@ -83,7 +84,7 @@ class NoteChecks:
                 )
                 for link in graph.every_link()
                 if not link.target
-                and (link.type != PLAIN_LINK or not _ATTACHMENT.search(link.written))
+                and (link.type != PLAIN_LINK or not _NO_NOTE.search(link.written))
                 and not self._library.tree.is_extra(link.source)
             ]
 

@@ -25,8 +25,9 @@ def log_heard(access: Access, heard: Sequence[Heard]) -> Saved:
         catalog, layout = snapshot.catalog, access.library.layout()
         in_memory = Condition("e.scope IN (?, ?)", (scope, GLOBAL)) & in_source("memory", layout)
         is_fact = f"SELECT 1 FROM {FACTS} WHERE f.wording = ? AND f.scope IN (?, ?)"
+        spellings = [text.rstrip(".") + end for text in (line, said, said[:1].upper() + said[1:]) for end in ("", ".")]
         return bool(
-            catalog.with_text(in_memory, [key_of(meaning_of(text)) for text in (line, said)])
+            catalog.with_text(in_memory, [key_of(meaning_of(text)) for text in spellings])
             or catalog.db.execute(is_fact, (wording_hash(said), scope, GLOBAL)).fetchone()
         )
 

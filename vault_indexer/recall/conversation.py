@@ -59,9 +59,9 @@ class Conversation:
         ledger, name = self._ledger, self.id or ""
         if not self.captures:
             return None
-        settled, sees = ledger.settled(name), self.access.audience.sees
+        settled = ledger.settled(name)
         waiting = ledger.waiting(name, or_before=time.time() - _ABANDONED_SECONDS)
-        heard = [each for each in waiting if sees(each.scope)]
+        heard = [each for each in waiting if each.scope == self.access.audience.home]
         heard += [each for each in self._heard_in(messages) if each.line not in settled]
         heard = list(dict.fromkeys(heard))[-MAX_LINES:]
         saved = log_heard(self.access, heard) if heard else None

@@ -118,9 +118,21 @@ _READERS: dict[str, tuple[_Reader, list[str]]] = {
     "claude-code": (
         _claude_code,
         "user assistant system summary attachment progress queue-operation file-history-snapshot last-prompt "  # noqa: SIM905
-        "custom-title ai-title permission-mode mode".split(),
+        "custom-title ai-title permission-mode mode api-request api-request-route api-request-blob "
+        "api-request-shape atis-latch call-started tools-used cost-state".split(),
     ),
-    "codex": (_codex, ["session_meta", "response_item", "event_msg", "turn_context", "compacted", "world_state"]),
+    "codex": (
+        _codex,
+        [
+            "session_meta",
+            "response_item",
+            "event_msg",
+            "turn_context",
+            "compacted",
+            "world_state",
+            "token_usage_record",
+        ],
+    ),
     "openclaw": (
         _openclaw,
         "session message custom_message custom compaction reset branch_summary model_change "  # noqa: SIM905
