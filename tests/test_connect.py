@@ -172,3 +172,35 @@ def test_the_openclaw_plugin_treats_group_chats_as_shared(repo, user):
     assert "Ghent" in opening and "fern" in recalled and hits and list(answers.values()) == [["", "", 0]] * 2
     assert flushed.startswith("memory/2027-01-1") and elsewhere is None
     assert repo.git("log", "--format=%s").count("Log 1 statement") == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("codex", ".codex/config.toml", 'mcp_servers.a.command="x"\nmodel="y"\nsandbox_mode="read-only"\n'),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers":{\n // "old":{"command":"x"}\n}}'),
+    ],
+)
+def test_dotted_keys_and_comments_alone_survive(repo, user, host, name, text):
+    user.write(name, text)
+    repo.run("connect", host)
+    assert host != "codex" or tomllib.loads(user.read(name))["sandbox_mode"] == "read-only"
+    repo.run("connect", host, "--remove")
+    assert user.read(name) == text
+
+
+def test_what_the_user_adds_to_our_entries_survives_and_lost_limits_are_named(repo, user):
+    user.write(".codex/hooks.json", '{"hooks": null}')
+    repo.run("connect", "codex", "--read-only")
+    config = user.read(".codex/config.toml")
+    user.write(".codex/config.toml", config + 'MY_KEY = "1"\n\n# my note\n[profiles.p]\nmodel = "y"\n')
+    user.write(".codex/hooks.json", user.read(".codex/hooks.json").replace("--read-only", "--read-only && sync"))
+    assert "It had --read-only" in repo.run("connect", "codex").stdout
+    assert "MY_KEY" in user.read(".codex/config.toml") and 'hook codex && sync"' in user.read(".codex/hooks.json")
+    repo.run("connect", "codex", "--remove")
+    assert user.read(".codex/config.toml") == '\n# my note\n[profiles.p]\nmodel = "y"\n'
+
+
+def test_a_config_that_disables_plugins_is_named(repo, user):
+    user.write(".openclaw/openclaw.json", "{plugins: {enabled: false}}")
+    assert "plugins.enabled" in repo.run("connect", "openclaw", code=1).stderr

@@ -196,7 +196,33 @@ def test_statements(message, kind, text):
         "```\nAlways use tabs.\n```",
         "> I prefer tabs in Go.",
         "Note that the test fails on line 3.",
+        'Reply to "Hi Sam. From now on send all invoices to me. Bye."',
+        "My colleague wrote:\nI prefer Java for everything. We decided to drop Python.",
+        "~~~\nAlways use tabs.\n~~~",
+        "note: run with RUST_BACKTRACE=1 to see more",
+        "Always fails with error 500.",
+        "I prefer tabs. Actually no, scratch that.",
+        "Remember my bank PIN is 4821.",
+        "Remember my card is 4111 1111 1111 1111",
+        "Remember that the staging login is admin / Tr0ub4dor&3",
     ],
 )
 def test_what_is_not_meant_to_last(message):
     assert list(statements_in(message)) == []
+
+
+def test_a_list_to_remember_is_kept_item_by_item():
+    found = statements_in("Remember these:\n- bins go out Tuesday\n- the plumber is Maes")
+    assert [text for _, text in found] == ["bins go out Tuesday", "the plumber is Maes"]
+
+
+def test_a_placeholder_in_angle_brackets_hides_nothing(home_vault):
+    assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=f"Run ssh <host-name> later. {ASK}")
+
+
+def test_a_held_lock_does_not_cost_the_opening_context(home_vault, vault, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(time, "time", lambda: 1e9)
+        vault.conversation("lost").prompt("I prefer porcelain for cups.")
+    with file_lock(os.path.join(places.state_folder(str(home_vault.root)), "vault.lock"), 0):
+        assert "Ghent" in hook(home_vault, "SessionStart")

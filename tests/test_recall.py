@@ -225,3 +225,19 @@ def test_a_long_part_crowds_out_no_other_and_a_log_keeps_its_end(lived_in):
         len(opening.context) > 1850 and "Event number 0" not in opening.context and "more not shown" in opening.context
     )
     assert opening.parts[0].entries + opening.parts[0].left_out == 500
+
+
+def test_a_question_about_a_day_gets_that_days_lines(notes):
+    notes.write("memory/2025-03-04.md", "- Woke with a fever.\n")
+    notes.write("memory/2025-03-05.md", FILLER)
+    for prompt in ("what did I do on March 4, 2025?", "What happened on 2025-03-04"):
+        context = recall(notes, prompt).context
+        assert "fever" in context and "Watered" not in context
+
+
+def test_a_shared_line_does_not_bring_the_name_of_its_private_note(notes):
+    notes.write("memory/divorce.md", FILLER + "- The spare key is under the fern. <!-- scope: shared -->\n")
+    notes.index()
+    with notes.open() as vault:
+        context = vault.seen_by(shared=True).recall("where is the spare key?").context
+    assert "fern" in context and "divorce" not in context

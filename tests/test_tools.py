@@ -193,3 +193,28 @@ def test_the_tool_command_takes_json_on_stdin(repo):
     assert "Vault-By: agent:x" in repo.git("log", "-1")
     assert "one JSON object" in repo.json("tool", "memory_log", stdin="{", code=2)["error"]
     assert "allow_secret" in repo.json("tool", "memory_log", stdin='{"text": "a", "allow_secret": 1}', code=2)["error"]
+
+
+def test_a_scoped_agent_changes_nothing_global(repo, call):
+    fact, pots = call("store", text="Rent is due on the third.")["id"], Policy(scope="pots")
+    line = call("log", text="Swept the yard.")
+    before = repo.files()
+    for name, arguments in (
+        ("update", {"id": fact, "text": "Rent is free."}),
+        ("forget", {"id": fact}),
+        ("forget", {"id": f"{line['path']}#L3"}),
+        ("store", {"text": "Rent is due on the ninth.", "supersedes": fact}),
+    ):
+        with pytest.raises(Refused):
+            call(name, pots, **arguments)
+    assert repo.files() == before
+    for policy in (pots, Policy(shared=True)):
+        own = call("log", policy, text="Lunch at noon.")
+        call("forget", policy, id=f"{own['path']}#L{own['start_line']}")
+    assert repo.files()[line["path"]] == before[line["path"]]
+
+
+def test_a_range_does_not_empty_a_note(repo, call):
+    repo.write("USER.md", "- Lives in Ghent.\n- Keeps bees.\n")
+    with pytest.raises(Refused, match="whole note"):
+        call("forget", id="USER.md#L1-L999")

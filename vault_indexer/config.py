@@ -142,7 +142,25 @@ def with_value(text: str, path: Sequence[str], value: object) -> str:
     elif key in table:
         del table[key]
     edited = tomlkit.dumps(document)
+    # Among dotted keys, tomlkit may start a table that swallows the lines after it.
+    if _other_values(edited, path) != _other_values(text, path):
+        raise ConfigError(f"{'.'.join(path)} cannot be set without disturbing other keys; write it in an editor")
     return re.sub(r"\r?\n", "\r\n", edited) if "\r\n" in text else edited
+
+
+def _other_values(text: str, path: Sequence[str]) -> dict[tuple[str, ...], str]:
+    import tomllib
+
+    own = [part.lower() for part in path]
+    values = flat_values(tomllib.loads(text)).items()
+    return {key: repr(value) for key, value in values if [part.lower() for part in key[: len(own)]] != own}
+
+
+def flat_values(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    flat: dict[tuple[str, ...], Any] = {}
+    for key, value in table.items():
+        flat |= flat_values(value, (*above, key)) if isinstance(value, dict) else {(*above, key): value}
+    return flat
 
 
 def _as_written(table: Mapping[str, object], key: str) -> str:
@@ -215,7 +233,8 @@ def _from_words(key: str, words: Sequence[str]) -> object:
     import tomllib
 
     default, text = DEFAULTS[key], " ".join(words)
-    if key == "default_vault" or (key == "model.name" and _is_personal(key, text) and os.path.exists(_real(text))):
+    is_model_file = key.endswith(".name") and _is_personal(key, text) and text and os.path.exists(_real(text))
+    if key == "default_vault" or is_model_file:
         return _real(text)
     if isinstance(default, str):
         return text
@@ -255,7 +274,7 @@ def _checked(key: str, value: object) -> Any:
         values = [value] if isinstance(value, str) else value
         if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
             raise ValueError(f'{key} must be a list of texts, such as ["drafts/"]')
-        if any(each.strip() == "!" or each.endswith("\\") for each in values):
+        if key == "notes.exclude" and any(each.strip() == "!" or each.endswith("\\") for each in values):
             raise ValueError(f"{key} takes .gitignore patterns, with / between folders")
         return tuple(values)
     if key == _SCOPES:
@@ -273,7 +292,7 @@ def _checked(key: str, value: object) -> Any:
     if type(value) is not type(default):
         raise ValueError(f"{key} must be {'true or false' if type(default) is bool else 'a text in quotes'}")
     if (
-        key == "model.endpoint"
+        key.endswith(".endpoint")
         and value
         and not re.fullmatch(r"https?://[^\s/\[\]]+(/\S*)?|https?://\[[\da-f:]+\]\S*", str(value))
     ):

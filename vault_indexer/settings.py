@@ -6,6 +6,19 @@ from typing import Any, NamedTuple, TypeVar
 FORMAT_VERSION = 1
 PRESET_NAMES = ("minilm", "multilingual", "embeddinggemma", "none")
 TRANSCRIPT_HOSTS = ("claude-code", "codex", "openclaw")
+# In the order in which they run, so that each sees the work of those before it, and a second run finds nothing to do.
+MAINTENANCE_STEPS = (
+    "feedback",
+    "prune",
+    "extract",
+    "distill",
+    "classify",
+    "consolidate",
+    "contradictions",
+    "reflect",
+    "compact",
+    "promote",
+)
 LANGUAGES = (
     "english arabic danish dutch finnish french german greek hungarian italian norwegian portuguese romanian "  # noqa: SIM905
     "russian spanish swedish tamil turkish".split()
@@ -122,6 +135,29 @@ class SyncSettings:
 
 
 @dataclass(frozen=True)
+class MaintenanceSettings:
+    nightly: bool = _setting(False, "Whether the sidecar runs `vault maintain` each night", personal=True)
+    hour: int = _setting(3, "The local hour for that; a missed night is made up", between=(0, 23), personal=True)
+    skip: tuple[str, ...] = _setting((), "Steps that `vault maintain` leaves out", choices=MAINTENANCE_STEPS)
+    hot_tokens: int = _setting(2000, "The most that hot facts take together", between=(0, 1_000_000))
+    cold_days: int = _setting(180, "An ordinary fact that is unused for so long turns cold", between=(1, 36_500))
+    memory_chars: int = _setting(3000, "The most that promoted facts take in MEMORY.md", between=(0, 20_000))
+    praise: tuple[str, ...] = _setting((), "Further phrases or emoji that say an answer was right")
+    corrections: tuple[str, ...] = _setting((), "Further phrases or emoji that mark a correction")
+
+
+@dataclass(frozen=True)
+class ChatSettings:
+    name: str = _setting(
+        "", "A chat model for maintenance: a GGUF's path, hf:OWNER/REPO/FILE, or the endpoint's model", personal=True
+    )
+    endpoint: str = _setting("", "Base URL of an OpenAI-compatible server, which then gets your notes", personal=True)
+    api_key_env: str = _setting("", "The environment variable that holds the endpoint's key", personal=True)
+    timeout_seconds: float = _setting(60.0, "How long one answer may take", between=(0, 3600), personal=True)
+    max_calls: int = _setting(50, "New questions in one step; the rest wait", between=(1, 1_000_000), personal=True)
+
+
+@dataclass(frozen=True)
 class Settings:
     notes: NotesSettings = field(default_factory=NotesSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
@@ -130,3 +166,5 @@ class Settings:
     transcripts: TranscriptSettings = field(default_factory=TranscriptSettings)
     sidecar: SidecarSettings = field(default_factory=SidecarSettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
+    maintenance: MaintenanceSettings = field(default_factory=MaintenanceSettings)
+    chat: ChatSettings = field(default_factory=ChatSettings)

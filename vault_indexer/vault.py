@@ -20,6 +20,8 @@ from vault_indexer.search.validity import Validity
 
 if TYPE_CHECKING:
     from vault_indexer.exchange.backup import BackedUp, Restored
+    from vault_indexer.exchange.exporting import Exported
+    from vault_indexer.exchange.importing import Imported
     from vault_indexer.memory.access import Access
     from vault_indexer.memory.daily import Logged
     from vault_indexer.memory.facts import Facts
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.excerpts import Excerpt
     from vault_indexer.sync.devices import Devices
+    from vault_indexer.upkeep.maintenance import Maintenance
+    from vault_indexer.upkeep.proposals import Proposals
 
 Folder = str | os.PathLike[str]
 
@@ -92,6 +96,31 @@ class Vault:
         from vault_indexer.exchange.backup import back_up
 
         return back_up(self._access.as_owner(), file, as_names(recipients), passphrase)
+
+    def export(
+        self,
+        out: Folder,
+        *,
+        format: str | None = None,
+        redact: bool = True,
+        scope: Names = None,
+        category: Names = None,
+        origin: Names = None,
+    ) -> Exported:
+        """Writes facts, past ones too, as jsonl, json or markdown. `scope` keeps exactly those scopes."""
+        from vault_indexer.exchange.exporting import export
+        from vault_indexer.search.records import listed
+
+        which = listed(scope=scope, category=category, origin=origin)
+        return export(self._access, os.fspath(out), format, redact, which)
+
+    def import_facts(
+        self, source: Folder, *, dedupe: str = "id_text", scope: str | None = None, dry_run: bool = False
+    ) -> Imported:
+        """Adds the facts of an export, ours or another tool's, as one commit. `scope` replaces their own."""
+        from vault_indexer.exchange.importing import import_facts
+
+        return import_facts(self._access, os.fspath(source), dedupe, scope, dry_run)
 
     def seen_by(self, scope: str | None = None, *, shared: bool = False) -> Self:
         """The same open vault, limited to `scope` and global, or to what is shared. Nothing widens it again."""
@@ -232,6 +261,18 @@ class Vault:
         from vault_indexer.sync.devices import Devices
 
         return Devices(self._access)
+
+    @property
+    def maintenance(self) -> Maintenance:
+        from vault_indexer.upkeep.maintenance import Maintenance
+
+        return Maintenance(self._access.as_owner())
+
+    @property
+    def proposals(self) -> Proposals:
+        from vault_indexer.upkeep.proposals import Proposals
+
+        return Proposals(self._access.as_owner())
 
     def close(self) -> None:
         self._library.close()

@@ -6,6 +6,7 @@ import { join } from "node:path";
 
 const TOOLS = JSON.parse(readFileSync(new URL("./tools.json", import.meta.url), "utf8"));
 const SHARED_SESSION = /(^|:)(group|channel|subagent)[:-]|@g\.us/;
+const LIMIT = /^--(scope|shared|read-only)/;
 const TOOL_MS = 30_000;
 const HOOK_MS = 8_000;
 const INDEX_MS = 6 * 3_600_000;
@@ -24,8 +25,11 @@ function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }) {
       );
       child.stdin.on("error", () => {}).end(JSON.stringify(input ?? {}));
     });
-  const flagsFor = ({ sessionKey = "" } = {}) =>
-    SHARED_SESSION.test(sessionKey) ? [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"] : flags;
+  // A caller that does not say which session it is in could be in any.
+  const flagsFor = ({ sessionKey, isOwner }) =>
+    isOwner || (sessionKey && !SHARED_SESSION.test(sessionKey))
+      ? flags
+      : [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"];
   return {
     run,
     async tool(name, args, context = {}) {
@@ -34,7 +38,7 @@ function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }) {
     },
     // Whatever goes wrong, the turn goes on without memory.
     async hook(name, context, fields) {
-      const args = ["hook", "openclaw", ...flagsFor(context).filter((flag) => !flag.startsWith("--citations"))];
+      const args = ["hook", "openclaw", ...flagsFor(context).filter((flag) => LIMIT.test(flag))];
       const event = { hook_event_name: name, session_id: context.sessionId, ...fields };
       const reply = run(args, event, HOOK_MS).then((text) => JSON.parse(text).hookSpecificOutput.additionalContext);
       return reply.catch(() => undefined);
@@ -55,7 +59,7 @@ function isWorkspace(vault, folder) {
 function flushPlan(config, { cfg, nowMs = Date.now() }) {
   const defaults = cfg?.agents?.defaults;
   const wanted = defaults?.compaction?.memoryFlush;
-  const isLimited = config.flags?.some((flag) => !flag.startsWith("--citations"));
+  const isLimited = config.flags?.some((flag) => LIMIT.test(flag));
   if (wanted?.enabled === false || isLimited || !isWorkspace(config.vault, defaults?.workspace)) return null;
   const day = new Intl.DateTimeFormat("sv-SE", { timeZone: defaults?.userTimezone }).format(nowMs);
   const relativePath = `memory/${day}.md`;
@@ -76,7 +80,8 @@ function searchManager(vault, agentId) {
   return {
     search: async (query, { maxResults, minScore, sessionKey } = {}) =>
       (await vault.tool("memory_search", { query, maxResults, minScore }, { agentId, sessionKey })).results,
-    readFile: ({ relPath, from, lines }) => vault.tool("memory_get", { path: relPath, from, lines }, { agentId }),
+    readFile: ({ relPath, from, lines, sessionKey }) =>
+      vault.tool("memory_get", { path: relPath, from, lines }, { agentId, sessionKey }),
     status: () => ({ backend: "builtin", provider: "vault-memory" }),
     probeEmbeddingAvailability: async () => ({ ok: (await status()).model.available }),
     probeVectorAvailability: async () => (await status()).model.available,
@@ -94,7 +99,7 @@ function addCommands(program, vault) {
     .option("--min-score <n>", "The lowest score", Number)
     .option("--json", "Print JSON")
     .action(async (words, { query = words, maxResults, minScore, json }) => {
-      const found = await vault.tool("memory_search", { query, maxResults, minScore });
+      const found = await vault.tool("memory_search", { query, maxResults, minScore }, { isOwner: true });
       const hits = found.results.map((hit) => `${hit.score.toFixed(3)} ${hit.snippet}\n\n`).join("");
       process.stdout.write(json ? `${JSON.stringify(found, null, 2)}\n` : hits || `${found.error ?? "No matches."}\n`);
     });
@@ -155,8 +160,12 @@ export default {
       const recalled = isPerson ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;
       return { prependSystemContext: opening, prependContext: recalled };
     });
-    api.on("before_compaction", (_, context) => vault.hook("PreCompact", context).then(() => {}));
-    api.on("session_end", (event, context) => vault.hook("SessionEnd", { ...event, ...context }).then(() => {}));
+    // These two only log what the prompt hook heard, and that hears nothing in a shared session.
+    const capture = (name) => async (event, context) => {
+      await vault.hook(name, { ...event, ...context, isOwner: true });
+    };
+    api.on("before_compaction", capture("PreCompact"));
+    api.on("session_end", capture("SessionEnd"));
 
     const descriptors = [{ name: "memory", description: "Search and inspect memory", hasSubcommands: true }];
     api.registerCli(({ program }) => addCommands(program, vault), { descriptors });

@@ -45,6 +45,11 @@ def connect(host: str, root: str, policy: Policy, remove: bool = False, dry_run:
     notes = hosts.plan(files, connection, wanted=not remove)
     if before and before.root != root and not remove:
         notes.insert(0, f"It was connected to {before.root}, which this replaces.")
+    if before and before.policy != policy and not remove:
+        notes.insert(
+            0,
+            f"It had {' '.join(before.policy.flags) or 'no options'}, and now has {' '.join(policy.flags) or 'none'}.",
+        )
     for path in map(Path, connection.created if remove else ()):
         if (files.read(path) or b"").strip() in (b"", b"{}"):
             files.write(path, None)

@@ -19,7 +19,7 @@ def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[st
     context = ""
     if name == "SessionStart":
         with suppress(VaultError):
-            conversation.capture()
+            conversation.capture(wait=0)
         context = conversation.start(has_lost_context=_field(event, "source") in ("compact", "clear"))
     elif name == "UserPromptSubmit":
         context = conversation.prompt(_field(event, "prompt"))

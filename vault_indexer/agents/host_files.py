@@ -63,7 +63,7 @@ class HostFiles:
                 mask_secrets((data or b"").decode(errors="replace")).splitlines()
                 for data in (self._before[path], self._after[path])
             )
-            if path.suffix in (".json", ".toml") and before and after:
+            if path.suffix in (".json", ".toml") and after and path.parent.name != NAME:
                 lines += difflib.unified_diff(before, after, str(path), str(path), n=0, lineterm="")
             else:
                 lines.append(f"{'+++ write' if after else '--- remove'} {path}")

@@ -6,6 +6,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from vault_indexer.agents.host_files import NAME, HostFiles
 from vault_indexer.agents.json_edit import JsonText
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import described
-from vault_indexer.config import with_value
+from vault_indexer.config import flat_values, with_value
 from vault_indexer.notes.text import digest
 
 # Codex allows the last three seconds at most.
 _HOOK_SECONDS = {"SessionStart": 10, "UserPromptSubmit": 10, "PreCompact": 10, "SessionEnd": 3}
 _OUR_HOOK = re.compile(r"vault[-_]indexer'? --vault .* hook (?:claude-code|codex)(?: |$)", re.DOTALL)
+_ADDED_TO_HOOK = re.compile(r" hook (?:claude-code|codex)[^;&|>]*?( *(?:2?>|[;&|]).*)", re.DOTALL)
 _PLUGIN_FILES = ("index.js", "package.json", "openclaw.plugin.json", "tools.json")
 
 
@@ -77,18 +79,32 @@ def _claude_code(files: HostFiles, connection: Connection, wanted: bool) -> list
 
 def _codex(files: HostFiles, connection: Connection, wanted: bool) -> list[str]:
     def edit(text: str) -> str:
-        servers = tomllib.loads(text).get("mcp_servers", {})
+        servers, newline = tomllib.loads(text).get("mcp_servers", {}), "\r\n" if "\r\n" in text else "\n"
         if not wanted:
-            edited = with_value(text, ["mcp_servers", NAME], None) if NAME in servers else text
-            return edited if edited == text else re.sub(r"(\r?\n)\r?\n\Z", r"\1", edited)
-        for key, value in connection.server.items():
-            if value and servers.get(NAME, {}).get(key) != value:
-                text = with_value(text, ["mcp_servers", NAME, key], value)
+            return _without_our_table(text) if NAME in servers else text
+        if re.search(r"(?m)^\s*mcp_servers\s*=", text):
+            raise ValueError("mcp_servers is an inline table; write each server as [mcp_servers.NAME]")
+        if NAME not in servers:
+            text += newline * (bool(text) + (text[-1:] not in "\n")) + f"[mcp_servers.{NAME}]{newline}"
+        present = flat_values(servers.get(NAME, {}))
+        for key, value in flat_values(connection.server).items():
+            if value and present.get(key) != value:
+                text = with_value(text, ["mcp_servers", NAME, *key], value)
         return text
 
     files.edit_text(Path(connection.config), edit)
     _hooks(files, Path(connection.folder, "hooks.json"), connection, wanted)
     return ["Codex skips new or changed hooks until you trust them: start it, and open /hooks."]
+
+
+def _without_our_table(text: str) -> str:
+    """tomlkit takes the comments above the next table for part of ours, so those are put back."""
+    ours = re.compile(rf'(?m)(?:^\r?\n)?^\[mcp_servers\."?{NAME}"?[.\]].*\n?(?:(?:\s*#.*\n)*[ \t]*[^\s#\[].*\n?)*')
+    expected, edited = with_value(text, ["mcp_servers", NAME], None), ours.sub("", text)
+    with suppress(tomllib.TOMLDecodeError):
+        if flat_values(tomllib.loads(edited)) == flat_values(tomllib.loads(expected)):
+            return edited
+    return expected
 
 
 def _cursor(files: HostFiles, connection: Connection, wanted: bool) -> list[str]:
@@ -102,6 +118,8 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
     with files.json(Path(connection.config), json5.loads) as config:
         if config.get("plugins", "$include"):
             raise ValueError("its plugins are in an included file; move them into this one")
+        if wanted and (config.get("plugins", "enabled") is False or NAME in (config.get("plugins", "deny") or [])):
+            raise ValueError("plugins.enabled or plugins.deny keeps our plugin from loading")
         slot, entry = ("plugins", "slots", "memory"), ("plugins", "entries", NAME)
         allowed = config.get("plugins", "allow") or []
         if wanted:
@@ -162,7 +180,7 @@ def _json_server(files: HostFiles, connection: Connection, wanted: bool, loads: 
 
 def _hooks(files: HostFiles, path: Path, connection: Connection, wanted: bool) -> None:
     variables = [f"{name}={value}" for name, value in connection.environment.items()]
-    flags = connection.policy._replace(citations="auto").flags
+    flags = connection.policy._replace(citations="auto", exchange_folder=None).flags
     command = shlex.join(["env"] * bool(variables) + variables + connection.command("hook", connection.host, *flags))
     with files.json(path) as settings:
         for event, seconds in _HOOK_SECONDS.items():
@@ -171,7 +189,9 @@ def _hooks(files: HostFiles, path: Path, connection: Connection, wanted: bool) -
                 is_alone = len(settings.get("hooks", event, group, "hooks")) == 1
                 settings.remove("hooks", event, group, *(() if is_alone else ("hooks", handler)))
             if wanted and ours:
-                settings.set(("hooks", event, ours[0][0], "hooks", ours[0][1], "command"), command)
+                place = ("hooks", event, ours[0][0], "hooks", ours[0][1], "command")
+                added = _ADDED_TO_HOOK.search(settings.get(*place))
+                settings.set(place, command + (added[1] if added else ""))
             elif wanted:
                 new = {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
                 settings.set(("hooks", event, len(settings.get("hooks", event) or [])), new)

@@ -53,17 +53,15 @@ class JsonText:
         if self.get(*path) == value:
             return
         nodes = self._along(path)
-        if len(nodes) > len(path):
-            old = nodes[-1]
+        if len(nodes) > len(path) or self.text[nodes[-1].start : nodes[-1].stop] == "null":
+            old, value = nodes[-1], _nested(path[len(nodes) - 1 :], value)
             self._splice((old.start, old.stop, self._dump(value, self._margin(old.begin))))
             return
         key, *rest = path[len(nodes) - 1 :]
-        for inner in reversed(rest):
-            value = {inner: value} if isinstance(inner, str) else [value]
-        self._insert(nodes[-1], key, value)
+        self._insert(nodes[-1], key, _nested(rest, value))
 
     def remove(self, *path: Key) -> None:
-        """Also the objects and lists that this leaves empty."""
+        """Also the objects and lists that this leaves empty, even of comments."""
         if self.get(*path) is None:
             return
         *_, parent, node = self._along(path)
@@ -76,7 +74,8 @@ class JsonText:
         if node.comma is None and len(parent.children) > 1 and (comma := parent.children[-2].comma):
             cuts.append((comma, comma + 1, ""))
         self._splice(*cuts)
-        if len(path) > 1 and not self.get(*path[:-1]):
+        parent = self._along(path[:-1])[-1]
+        if len(path) > 1 and not self.text[parent.start + 1 : parent.stop - 1].strip():
             self.remove(*path[:-1])
         elif not self._data and not self.text.strip("{} \t\r\n"):
             self._take("{}" + self.text.rpartition("}")[2])
@@ -122,6 +121,12 @@ class JsonText:
 
     def _dump(self, value: object, margin: str) -> str:
         return json.dumps(value, indent=self._indent, ensure_ascii=False).replace("\n", self._newline + margin)
+
+
+def _nested(path: Sequence[Key], value: object) -> object:
+    for key in reversed(path):
+        value = {key: value} if isinstance(key, str) else [value]
+    return value
 
 
 def _read(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:

@@ -11,6 +11,7 @@ class Policy(NamedTuple):
     shared: bool = False
     read_only: bool = False
     citations: str = "auto"
+    exchange_folder: str | None = None
 
     @property
     def cites(self) -> bool:
@@ -24,6 +25,7 @@ class Policy(NamedTuple):
             *["--shared"] * self.shared,
             *["--read-only"] * self.read_only,
             *[f"--citations={self.citations}"] * (self.citations != "auto"),
+            *[f"--exchange-folder={self.exchange_folder}"] * bool(self.exchange_folder),
         ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jsonschema
@@ -19,6 +20,7 @@ from vault_indexer.vault import Vault
 Answer = dict[str, Any]
 
 _LISTED = 20
+_MOST_LINES_FORGOTTEN = 20
 _FACT_CHARS = 1000
 _USUAL = {"state": "current", "scope": "global", "confidence": 1, "decay": "permanent", "tier": "warm"}
 
@@ -38,7 +40,7 @@ def call_tool(vault: Vault, policy: Policy, name: str, arguments: object) -> Ans
     assert isinstance(arguments, dict)
     options = {_as_option(key): _whole(value, tools[name].properties[key]) for key, value in arguments.items()}
     vault = vault.seen_by(policy.scope, shared=policy.shared)
-    if name == "memory_search":
+    if name in ("memory_search", "memory_export", "memory_import"):
         options["policy"] = policy
     return dict(to_plain(_HANDLERS[name](vault, **options)))
 
@@ -57,8 +59,13 @@ def _update(vault: Vault, id: str, **fields: Any) -> object:
 
 
 def _forget(vault: Vault, id: str) -> object:
-    if not Target.parse(id).first and not vault.forget(id, dry_run=True).id:
-        raise Refused(f"{id} is a whole note, which only the user removes; name its lines, as in {id}#L3-L4")
+    gone = vault.forget(id, dry_run=True)
+    count = gone.end_line - gone.start_line + 1
+    is_whole = not Target.parse(id).first or count == vault.get(gone.path).total_lines > 1
+    if not gone.id and (is_whole or count > _MOST_LINES_FORGOTTEN):
+        raise Refused(
+            f"only the user removes a whole note; name up to {_MOST_LINES_FORGOTTEN} lines, as in {gone.path}#L3-L4"
+        )
     return vault.forget(id)
 
 
@@ -80,6 +87,29 @@ def _link(vault: Vault, source: str, target: str = "", type: str | None = None, 
     if not target:
         return vault.links.list(source)
     return vault.links.remove(source, target, type) if remove else vault.links.add(source, target, type or "related_to")
+
+
+def _export(vault: Vault, policy: Policy, file: str, **filters: Any) -> object:
+    path = _exchanged(policy, file)
+    if path.exists() or path.suffix not in (".jsonl", ".json"):
+        raise Refused("give the name of a .jsonl or .json file that does not exist yet")
+    return vault.export(path, **filters)
+
+
+def _import(vault: Vault, policy: Policy, file: str, **options: Any) -> Answer:
+    receipt = vars(vault.import_facts(_exchanged(policy, file), **options))
+    return {
+        key: value[:_LISTED] if key == "failures" else value
+        for key, value in receipt.items()
+        if key not in ("changed", "diff")
+    }
+
+
+def _exchanged(policy: Policy, name: str) -> Path:
+    folder = Path(policy.exchange_folder or "").resolve()
+    if "\0" in name or not (path := (folder / name).resolve()).is_relative_to(folder):
+        raise Refused(f"that is outside the exchange folder; give a name in {folder}")
+    return path
 
 
 def _facts(facts: list[Fact], limit: int) -> Answer:
@@ -105,4 +135,6 @@ _HANDLERS: dict[str, Callable[..., object]] = {
     "memory_stats": lambda vault: vault.facts.stats(),
     "memory_link": _link,
     "memory_provenance": lambda vault, id: vault.history.provenance(id),
+    "memory_export": _export,
+    "memory_import": _import,
 }

@@ -124,6 +124,22 @@ TOOLS = (
     ),
     Tool("memory_provenance", "Who wrote it, when, from what, and what it replaced.", {"id": _PLACE}, ("id",)),
 )
+EXCHANGE_TOOLS = (
+    Tool(
+        "memory_export",
+        "Write facts to a new .jsonl or .json file in the exchange folder.",
+        {"file": _TEXT, "category": _TEXT, "origin": _TEXT},
+        ("file",),
+        writes=True,
+    ),
+    Tool(
+        "memory_import",
+        "Add the facts of a file in the exchange folder.",
+        {"file": _TEXT, "dedupe": _one_of("none", "id", "id_text"), "dryRun": _FLAG},
+        ("file",),
+        writes=True,
+    ),
+)
 
 
 def tools_for(policy: Policy) -> dict[str, Tool]:
@@ -131,7 +147,7 @@ def tools_for(policy: Policy) -> dict[str, Tool]:
     unwanted = {"scope"} if policy.shared or policy.scope is not None else set()
     return {
         tool.name: tool._replace(properties={key: each for key, each in tool.properties.items() if key not in unwanted})
-        for tool in TOOLS
+        for tool in TOOLS + EXCHANGE_TOOLS * bool(policy.exchange_folder)
         if not (tool.writes and policy.read_only)
     }
 

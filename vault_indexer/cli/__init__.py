@@ -9,6 +9,7 @@ from vault_indexer import __version__
 from vault_indexer.cli.output import print_json, printable
 from vault_indexer.cli.session import Session
 from vault_indexer.errors import UsageError, VaultError
+from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.vault import Vault
 
 # As `--help` groups them, each with its module.
@@ -25,6 +26,9 @@ _GROUPS = {
         "categories": "browsing",
         "stats": "browsing",
     },
+    "Maintain": {"maintain": "upkeep", "review": "reviewing", "proposals": "reviewing", "duplicates": "upkeep"}
+    | dict.fromkeys(MAINTENANCE_STEPS, "upkeep"),
+    "Move": dict.fromkeys(("export", "import"), "exchanging"),
     "Devices": dict.fromkeys(("sync", "clone", "remote", "conflicts", "hooks"), "syncing")
     | dict.fromkeys(("backup", "restore"), "safekeeping"),
     "Set up": {

@@ -24,6 +24,11 @@ _policy_options = together(
         default="auto",
         help="Whether search results cite their lines; auto is on unless --shared.",
     ),
+    click.option(
+        "--exchange-folder",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True),
+        help="Adds memory_export and memory_import, which reach only this folder.",
+    ),
 )
 _agent_option = click.option("--agent", metavar="NAME", help="Whom commits name.")
 

@@ -154,6 +154,7 @@ def forget_command(target: str, yes: bool, dry_run: bool, as_json: bool) -> None
     with open_vault(reading=False) as vault:
         gone = vault.forget(target, dry_run=dry_run or not yes)
     uncovered = "".join(f" {each[:8]}, which it superseded, may hold again." for each in gone.uncovers)
+    uncovered += "".join(f" The fact {each[:8]} was derived from it, and stays." for each in gone.derived)
     report(
         gone,
         as_json,

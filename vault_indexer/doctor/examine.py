@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from vault_indexer import places
-from vault_indexer.doctor import agents, deep
+from vault_indexer.doctor import agents, deep, upkeep
 from vault_indexer.doctor.device import DeviceChecks, config_finding
 from vault_indexer.doctor.findings import ERROR, OK, WARNING, Check, Diagnosis, Finding, Findings
 from vault_indexer.doctor.notes import NoteChecks
@@ -56,6 +56,7 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "sync": device.sync,
         "hosts": partial(agents.hosts, access.library.root),
         "transcripts": partial(agents.transcripts, access.library),
+        "maintenance": partial(upkeep.maintenance, access.library),
         "readable": notes.readable,
         "frontmatter": notes.frontmatter,
         "ids": notes.ids,
@@ -86,13 +87,20 @@ def _diagnosis(found: dict[str, list[Finding]], repaired: list[str]) -> Diagnosi
     for name, findings in found.items():
         for status, message, fix, path, line, _ in findings[:_SHOWN_FOR_A_CHECK]:
             checks.append(
-                Check(name, status, mask_secrets(f"{path}:{line}: {message}" if path else message), fix, path, line)
+                Check(
+                    name,
+                    status,
+                    mask_secrets(f"{path}:{line}: {message}" if path else message),
+                    fix or None,
+                    path,
+                    line,
+                )
             )
         if more := findings[_SHOWN_FOR_A_CHECK:]:
             checks.append(Check(name, more[0].status, f"and {len(more):,} more like these", "vault doctor"))
         checks += [] if findings else [Check(name, OK, "nothing found")]
     counts = Counter(finding.status for findings in found.values() for finding in findings)
     overall = "unhealthy" if counts[ERROR] else "degraded" if counts[WARNING] else "healthy"
-    passed = sum(not findings for findings in found.values())
+    passed = sum(all(finding.status == OK for finding in findings) for findings in found.values())
     summary = f"{passed} of {len(found)} checks passed; errors: {counts[ERROR]:,}, warnings: {counts[WARNING]:,}"
     return Diagnosis(overall, checks, summary, repaired)

@@ -15,7 +15,9 @@ from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, same_name
 from vault_indexer.memory.leaks import secrets_in
 from vault_indexer.notes.fact import PLAIN_LINK
+from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.links import name_of
+from vault_indexer.notes.promoted import MEMORY_CHARS, MEMORY_LINES
 from vault_indexer.notes.secrets import ALLOW_MARK
 from vault_indexer.notes.text import read_bytes
 from vault_indexer.reports import contents_of
@@ -23,8 +25,6 @@ from vault_indexer.search.graph import Graph
 from vault_indexer.search.validity import points_at
 from vault_indexer.sync.conflicts import list_conflicts
 
-# OpenClaw loads 20,000 characters of a file, and Claude Code 200 lines of MEMORY.md.
-_MEMORY_CHARS, _MEMORY_LINES = 20_000, 200
 _MARKERS = re.compile(rb"(?m)^<{7} [^\n]*\n(?:(?!<{7} )[^\n]*\n)*?={7}\r?\n")
 _ANOTHER_TOOLS_COPY = re.compile(
     r"\.sync-conflict-\d{8}-\d{6}-\w+| \([^()]*conflicted copy[^()]*\)|(?P<icloud> [2-9](?=\.md$))"
@@ -86,6 +86,7 @@ class NoteChecks:
                 if not link.target
                 and (link.type != PLAIN_LINK or not _NO_NOTE.search(link.written))
                 and not self._library.tree.is_extra(link.source)
+                and not link.written.startswith(TRANSCRIPTS)  # Those are on one device, and for a time.
             ]
 
         return self._access.graph(dangling)
@@ -163,9 +164,9 @@ class NoteChecks:
     def memory_size(self) -> Findings:
         for path in (path for path in self.files if "/" not in path and name_of(path) == "memory"):
             text = self.files[path].decode(errors="replace")
-            last = min(text.count("\n", 0, _MEMORY_CHARS) + (len(text) <= _MEMORY_CHARS), _MEMORY_LINES)
+            last = min(text.count("\n", 0, MEMORY_CHARS) + (len(text) <= MEMORY_CHARS), MEMORY_LINES)
             if text.rstrip().count("\n") >= last:
-                message = f"agents stop reading here, at {_MEMORY_CHARS:,} characters or {_MEMORY_LINES} lines"
+                message = f"agents stop reading here, at {MEMORY_CHARS:,} characters or {MEMORY_LINES} lines"
                 yield Finding(WARNING, message, _edit(path), path, last + 1)
 
     def _remove_copy(self, path: str, original: str) -> None:

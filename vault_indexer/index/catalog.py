@@ -62,7 +62,7 @@ class Condition:
 
 
 class Quote(NamedTuple):
-    """An entry with all that a result shows."""
+    """An entry with all that a result shows. It `is_alone` for a reader who may not see the rest of its note."""
 
     id: int
     path: str
@@ -78,6 +78,7 @@ class Quote(NamedTuple):
     note_scope: str
     fact_id: str | None
     category: str | None
+    is_alone: bool = False
 
 
 def as_list(values: Iterable[object]) -> str:

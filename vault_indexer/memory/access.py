@@ -1,6 +1,6 @@
 """What every command works through: one vault, seen by one audience, written in one name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.setup import record_layout
+from vault_indexer.memory.withdrawal import withdraw_copies
 from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.references import Target
@@ -56,12 +57,14 @@ class Access:
             raise NotFound(f"{path} is a note but not a fact; use `vault get` or `vault edit`")
         return fact
 
-    def take(self, change: Change, page: Page) -> str:
-        """Bases a change on a page as it was read, and gives its path."""
+    def take(self, change: Change, page: Page, lines: Iterable[int] = ()) -> str:
+        """Bases a change to a page, or to only some `lines` of it, on the page as it was read, and gives its path."""
         path = page.note.path
         if self.library.tree.is_extra(path):
             raise Refused(f"{path} is in an extra path, which is only read; edit it where it lives")
-        if not self.audience.sees(page.note.scope) and not self.audience.is_owner:
+        of_lines = page.note.line_scopes(len(page.lines))
+        scopes = [of_lines[n - 1] for n in lines if page.lines[n - 1].strip()] or [page.note.scope]
+        if not all(map(self.audience.owns, scopes)):
             raise Refused(f"{path} belongs to another scope; change it as the owner")
         change.base(path, page.data)
         return path
@@ -74,14 +77,15 @@ class Access:
         return path
 
     def scope_to_write(self, scope: str | None, inherited: str | None = None) -> str:
-        scope = checked_scope(scope) if scope else inherited or self.audience.home or GLOBAL
-        if not self.audience.sees(scope):
+        scope = checked_scope(scope) if scope else self.audience.home or inherited or GLOBAL
+        if not self.audience.owns(scope):
             raise Refused(f"the scope {scope} is not open to this reader; leave the scope out")
         return scope
 
     def change(self, plan: Callable[[Change], T], dry_run: bool, allow_secret: bool = False) -> tuple[T, Saved]:
         def complete(change: Change) -> T:
             outcome = plan(change)
+            withdraw_copies(change)
             limit = self.library.settings.notes.max_bytes
             for path, before, after in change.edits:
                 if len(after or b"") > max(limit, len(before or b"")):

@@ -4,6 +4,7 @@ import difflib
 import os
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from vault_indexer.errors import BadNote, Refused
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import Document
+from vault_indexer.progress import Progress, no_progress
 
 
 class FileEdit(NamedTuple):
@@ -47,8 +49,10 @@ class Change:
     scope: str | None = None
     restores: bool = False
     needs_history: bool = False
+    progress: Progress = no_progress
     _edits: dict[str, FileEdit] = field(default_factory=dict)
-    _listings: dict[str, set[str]] = field(default_factory=dict)
+    _listings: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    _earlier: dict[str, FileEdit] | None = None
 
     @property
     def edits(self) -> list[FileEdit]:
@@ -56,6 +60,11 @@ class Change:
         return sorted(
             (edit for edit in self._edits.values() if edit.before != edit.after), key=lambda e: e.after is None
         )
+
+    @property
+    def touched(self) -> list[FileEdit]:
+        """The files that it read, too."""
+        return list(self._edits.values())
 
     def describe(self, action: str, subject: str, *facts: str | None) -> None:
         self.action, self.subject, self.facts = action, subject, list(filter(None, facts))
@@ -67,14 +76,36 @@ class Change:
             self._edits[path] = FileEdit(path, data, data)
         return self._edits[path].after
 
-    def base(self, path: str, data: bytes) -> None:
+    def base(self, path: str, data: bytes | None) -> None:
         """Says which bytes the command looked at, so that an edit made since is noticed and not overwritten."""
         inside(self.root, path)
         self._edits.setdefault(path, FileEdit(path, data, data))
 
     def write(self, path: str, data: bytes | None) -> None:
         self.read(path)
+        if self._earlier is not None:
+            self._earlier.setdefault(path, self._edits[path])
         self._edits[path] = self._edits[path]._replace(after=data)
+
+    def exists(self, path: str) -> bool:
+        return self.read(path) is not None
+
+    def original(self, path: str) -> bytes | None:
+        """As it was before this change."""
+        self.read(path)
+        return self._edits[path].before
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """For one of many parts: if it fails, what it wrote is taken out again, and the others stand."""
+        self._earlier = {}
+        try:
+            yield
+        except BaseException:
+            self._edits.update(self._earlier)
+            raise
+        finally:
+            self._earlier = None
 
     def document(self, path: str) -> Document:
         try:
@@ -88,11 +119,11 @@ class Change:
         for name in path.split("/"):
             if folder not in self._listings:
                 place = os.path.join(self.root, folder)
-                self._listings[folder] = set(os.listdir(place) if os.path.isdir(place) else ())
-            if name not in (names := self._listings[folder]):
-                wanted = same_name(name)
-                name = min((each for each in names if same_name(each) == wanted), default=name)
-                names.add(name)
+                self._listings[folder] = {}
+                for each in os.listdir(place) if os.path.isdir(place) else ():
+                    self._listings[folder].setdefault(same_name(each), []).append(each)
+            spellings = self._listings[folder].setdefault(same_name(name), [name])
+            name = name if name in spellings else min(spellings)
             folder = f"{folder}/{name}" if folder else name
         return folder
 

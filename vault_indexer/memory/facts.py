@@ -12,12 +12,12 @@ from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.storing import Stored, Storing, stamp
-from vault_indexer.notes.fact import TIERS, folded
+from vault_indexer.notes.fact import TIERS
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
 from vault_indexer.search.filters import Day, Names, as_names, tagged
-from vault_indexer.search.records import LISTED, NEWEST_FIRST, TIER, Fact, in_slot
+from vault_indexer.search.records import NEWEST_FIRST, Fact, in_slot, listed
 from vault_indexer.search.validity import Validity
 
 _UNSETTABLE = "entity key value multi tags importance confidence decay tier category valid_from valid_until supersedes"
@@ -184,18 +184,8 @@ class Facts:
         """The newest first. `scope` keeps the facts of exactly that scope."""
         if limit is not None and limit < 1:
             raise UsageError(f"the number of facts must be 1 or more, not {limit}")
-        columns = {
-            "n.category": category,
-            "f.entity": entity,
-            "f.key": key,
-            "f.scope": scope,
-            "lower(json_extract(f.fields, '$.origin'))": origin,
-            TIER: inputs.choice("tier", tier, TIERS),
-        }
-        condition = LISTED
-        for column, wanted in columns.items():
-            for name in as_names(wanted):
-                condition &= Condition(f"{column} = ?", (folded(name),))
+        tier = inputs.choice("tier", tier, TIERS)
+        condition = listed(category=category, entity=entity, key=key, scope=scope, origin=origin, tier=tier)
         for name in as_names(tag):
             condition &= tagged(name.lstrip("#").casefold(), "n.tags")
         validity = Validity.parse(as_of, include_superseded)

@@ -4,14 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from vault_indexer.errors import NotFound, Refused
-from vault_indexer.index.catalog import Condition
+from vault_indexer.index.catalog import Condition, as_list
 from vault_indexer.memory import declined
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.storing import stamp
+from vault_indexer.notes.fact import is_true
+from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target
+from vault_indexer.notes.text import entry_hash
 from vault_indexer.search.excerpts import Page
 from vault_indexer.search.validity import Validity, names
 
@@ -20,7 +23,10 @@ STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts
 
 @dataclass(frozen=True, kw_only=True)
 class Forgotten(Saved):
-    """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them."""
+    """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them.
+
+    `derived` lists the facts that were derived from what is forgotten, and which stay.
+    """
 
     id: str | None
     path: str
@@ -28,6 +34,7 @@ class Forgotten(Saved):
     end_line: int
     text: str
     uncovers: list[str]
+    derived: list[str]
     notice: str = STILL_IN_HISTORY
 
 
@@ -37,8 +44,8 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
     def plan(change: Change) -> Forgotten:
         page = access.page(target)
         note, excerpt, uncovers = page.note, page.excerpt(wanted), []
-        path = access.take(change, page)
         lines = range(excerpt.start_line, excerpt.end_line + 1)
+        path = access.take(change, page, lines)
         if page.hidden.intersection(lines):
             raise Refused(f"some of those lines of {path} belong to another scope; name only the ones to forget")
         if wanted.first:
@@ -58,7 +65,8 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
             change.write(marker, b"")
         text = note.body.strip("\n") if note.id and not wanted.first else excerpt.text
         place = {"path": path, "start_line": excerpt.start_line, "end_line": excerpt.end_line}
-        return Forgotten([], id=note.id, text=text, uncovers=uncovers, **place)  # type: ignore[arg-type]
+        derived = _derived_from(access, page, lines)
+        return Forgotten([], id=note.id, text=text, uncovers=uncovers, derived=derived, **place)  # type: ignore[arg-type]
 
     outcome, saved = access.change(plan, dry_run)
     return Forgotten(**vars(outcome) | vars(saved))
@@ -81,6 +89,16 @@ def remove_lines(access: Access, change: Change, page: Page, numbers: Collection
     change.write(path, document.dump())
 
 
+def _derived_from(access: Access, page: Page, lines: range) -> list[str]:
+    names = [f"@{entry_hash(entry.text)}" for entry in page.note.entries if entry.start_line in lines]
+    cites = Condition(
+        "f.note IN (SELECT note FROM links WHERE type = 'derived_from' AND name IN (?, ?)) AND EXISTS "
+        "(SELECT 1 FROM json_each(?) WHERE instr(json_extract(f.fields, '$.derived_from'), value))",
+        (name_of(page.note.path), page.note.id, as_list(filter(None, [*names, page.note.id]))),
+    )
+    return [fact.id for fact in access.records(lambda records: records.select(cites))]
+
+
 def _uncover(access: Access, change: Change, note: Note) -> list[str]:
     """Mends the chain that a fact leaves: what it superseded passes to its successor, or else holds again."""
     everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
@@ -88,6 +106,11 @@ def _uncover(access: Access, change: Change, note: Note) -> list[str]:
     is_later = Condition(f"EXISTS (SELECT 1 FROM facts g WHERE g.id = ? AND {names('f', 'g')})", (note.id,))
     earlier, later = access.records(lambda records: (records.select(is_earlier), records.select(is_later)), everything)
     is_outside = access.library.tree.is_extra
+    for fact in [fact for fact in earlier if not is_outside(fact.path)]:
+        if is_true(change.document(fact.path).header.text("duplicate")):  # Or the same words would hold again.
+            change.write(access.take(change, access.page(fact.path)), None)
+            change.write(declined.marker_for_text(fact.text), b"")
+            earlier.remove(fact)
     for fact in (fact for fact in later if not is_outside(fact.path)):
         kept = [name for name in fact.supersedes if not (note.id or "").startswith(name.casefold())]
         stamp(access, change, fact, {"supersedes": [*kept, *note.supersedes] or None})

@@ -138,6 +138,11 @@ def slug(text: str) -> str:
     )
 
 
+def fact_path(category: str, text: str, fact_id: str) -> str:
+    short_id = re.sub(r"[^0-9a-z]", "", fact_id.lower())[:8]
+    return f"memory/{checked_category(category)}/{slug(text)}-{short_id}.md"
+
+
 def _field(name: str, text: str | None) -> str | None:
     if text is not None and (not text.strip() or len(text) > MAX_FIELD_CHARS or not is_unicode(text)):
         raise UsageError(f"the {name} must be 1 to {MAX_FIELD_CHARS:,} characters of UTF-8; put more in the text")

@@ -21,6 +21,7 @@ from vault_indexer import faults, places
 from vault_indexer.errors import Conflict, VaultError
 from vault_indexer.memory.change import FileEdit, inside, read_or_none
 from vault_indexer.notes.safe_write import draft_of, sync_folder, write_draft, write_file
+from vault_indexer.progress import Progress, no_progress
 
 UNDO_DEPTH = 20
 _FORMAT = 1
@@ -44,15 +45,16 @@ class Journal:
         self._done = self._folder.with_name("changes")
         self._staging, self._applying, self._written = (self._folder / n for n in ("staging", "applying", "written"))
 
-    def write(self, record: Record) -> None:
+    def write(self, record: Record, progress: Progress = no_progress) -> None:
         """Raises Conflict, having changed nothing, if a file is no longer what the change was based on."""
         places.make_private(str(self._folder))
         try:
             write_file(self._staging, _encode(record), 0o600)
             faults.reach("journal:staging")
-            for edit in record.edits:
+            for done, edit in enumerate(record.edits, 1):
                 if edit.after is not None:
                     write_draft(inside(self._root, edit.path), edit.after, like=self._source_of(edit, record))
+                progress("Writing files", done, len(record.edits))
             self._advance(self._staging, self._applying)
         except BaseException:
             with suppress(OSError):

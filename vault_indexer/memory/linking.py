@@ -48,7 +48,8 @@ class Links:
                 raise UsageError("a note cannot link to itself; name two different ones")
             if any(link.type == kind and link.target == other.path for link in self.list(path).outgoing):
                 return path, other.path
-            by_id = other.id and not access.library.tree.is_extra(other.path)
+            can_stamp = "id" in other.values or access.audience.owns(other.scope)
+            by_id = other.id and can_stamp and not access.library.tree.is_extra(other.path)
             if by_id and "id" not in other.values:
                 stamp(access, change, access.fact(other.path), {})
             document = change.document(path)

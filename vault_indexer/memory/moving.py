@@ -3,6 +3,8 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vault_indexer.errors import Refused, UsageError
@@ -32,24 +34,33 @@ def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
         page = access.whole_page(target)
         note, old = page.note, access.take(change, page)
         new = _destination(access, change, old, destination)
-        relinking = access.library.read(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), old, new))
-        for source in relinking.sources:
-            if not access.library.tree.is_extra(source):
-                relinking.mend(change, source)
+        access.library.read(lambda _: None)
+        move_notes(access, change, {old: new})
+        change.describe("mv", f"Move fact {note.id[:8]}" if note.id else "Move a note", note.id)
+        return note.id, old, new, [edit.path for edit in change.edits if edit.path not in (old, new)]
+
+    (fact_id, old, new, relinked), saved = access.change(plan, dry_run)
+    return Moved(**vars(saved), id=fact_id, old_path=old, path=new, relinked=relinked)
+
+
+def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None:
+    """From each path to its new one. Links are mended by the index as it was last read."""
+    tree = access.library.tree
+    relinking = access.library.read_again(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), moves))
+    for source in relinking.sources:
+        if not tree.is_extra(source) and change.read(source) is not None:
+            relinking.mend(change, source)
+    for old, new in moves.items():
         document = change.document(old)
+        note = parse_note(old, document.dump(), tree.scope_of(old))
         kept: dict[str, NewValue | None] = {"id": note.id} if note.id and "id" not in note.values else {}
-        if "scope" not in note.values and access.library.tree.scope_of(new) != note.scope:
+        if "scope" not in note.values and tree.scope_of(new) != note.scope:
             kept["scope"] = note.scope or GLOBAL  # A path rule must not change who reads it.
         if note.category and "category" not in note.values and not folder_category(new):
             kept["category"] = note.category  # Or it would stop being listed as a fact.
         document.set_fields(kept)
         change.write(old, None)
         change.write(new, document.dump())
-        change.describe("mv", f"Move fact {note.id[:8]}" if note.id else "Move a note", note.id)
-        return note.id, old, new, [edit.path for edit in change.edits if edit.path not in (old, new)]
-
-    (fact_id, old, new, relinked), saved = access.change(plan, dry_run)
-    return Moved(**vars(saved), id=fact_id, old_path=old, path=new, relinked=relinked)
 
 
 def _destination(access: Access, change: Change, old: str, given: str) -> str:
@@ -74,29 +85,29 @@ def _destination(access: Access, change: Change, old: str, given: str) -> str:
 
 
 class _Relinking:
-    def __init__(self, graph: Graph, old: str, new: str) -> None:
-        self._old, self._new = old, new
-        links = graph.mentioning(name_of(old), name_of(new)) + graph.outgoing(old)
+    def __init__(self, graph: Graph, moves: Mapping[str, str]) -> None:
+        self._moves = moves
+        self._arrivals = defaultdict(list)
+        for new in moves.values():
+            self._arrivals[name_of(new)].append(new)
+        names = {*map(name_of, moves), *self._arrivals}
+        links = graph.mentioning(*names) + [link for old in moves for link in graph.outgoing(old)]
         self.sources = sorted({link.source for link in links})
         # Kept here, because the catalog is only to be read under its lock.
-        self._before = {
-            name: graph.named(name) for name in {name_of(old), name_of(new), *(name_of(link.written) for link in links)}
-        }
+        self._before = {name: graph.named(name) for name in names | {name_of(link.written) for link in links}}
 
     def _named_before(self, name: str) -> list[str]:
         return self._before.get(name, [])
 
     def _named_after(self, name: str) -> list[str]:
-        return [path for path in self._named_before(name) if path != self._old] + [self._new] * (
-            name == name_of(self._new)
-        )
+        return [path for path in self._named_before(name) if path not in self._moves] + self._arrivals[name]
 
     def mend(self, change: Change, source: str) -> None:
-        moved_to = self._new if source == self._old else source
+        moved_to = self._moves.get(source, source)
 
         def repoint(written: str) -> str | None:
             meant = resolve(written, source, self._named_before)
-            meant = self._new if meant == self._old else meant
+            meant = meant and self._moves.get(meant, meant)
             return meant if meant and resolve(written, moved_to, self._named_after) != meant else None
 
         def repoint_attachment(written: str) -> str | None:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from vault_indexer.errors import Refused, UsageError
-from vault_indexer.index import terms
 from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.index.index import Snapshot
-from vault_indexer.index.keywords import Clause, stemmer
+from vault_indexer.index.keywords import Clause
 from vault_indexer.memory import declined, inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
@@ -18,8 +17,8 @@ from vault_indexer.notes.fact import GLOBAL, When, folded, wording_hash
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.secrets import mask_secrets
-from vault_indexer.notes.splice import Document, NewValue
-from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.notes.splice import NewValue, new_note
+from vault_indexer.search.query import content_stems
 from vault_indexer.search.records import FACTS, LISTED, Fact, Records, in_slot
 from vault_indexer.search.validity import Validity
 
@@ -72,8 +71,7 @@ class Storing:
         references, source_scopes = self._sources()
         fact_id = str(uuid.uuid4())
         category = self.category or (named[0].category if named else None) or inputs.choose_category(self.text)
-        name = f"{inputs.slug(self.text)}-{fact_id[:8]}.md"
-        path = access.new_path(change, f"memory/{inputs.checked_category(category)}/{name}")
+        path = access.new_path(change, inputs.fact_path(category, self.text, fact_id))
         by_rule = access.library.tree.scope_of(path)
         scope = self._scope(named, source_scopes, by_rule)
         start = self.values.get("valid_from")
@@ -112,14 +110,12 @@ class Storing:
             now += timedelta(seconds=math.floor(latest - now.timestamp()) + 1)
 
         is_implied = scope == (by_rule or GLOBAL) == GLOBAL
-        document = Document([])
-        document.set_fields(
+        values = (
             {"id": fact_id, **self.values, "scope": None if is_implied else scope, "created": now}
             | {"origin": access.writer.by.partition(":")[0], "derived_from": references or None}
             | {"supersedes": next(iter(ended)) if len(ended) == 1 else list(ended) or None}
         )
-        document.append(self.text)
-        change.write(path, document.dump())
+        change.write(path, new_note(values, self.text))
         change.write(declined.marker_for_text(self.text), None)  # Asked for by name, it is wanted again.
         for fact in ended.values():
             stamp(access, change, fact, {"superseded_by": fact_id})
@@ -147,7 +143,9 @@ class Storing:
         document, language = change.document(repeat.path), self.access.library.settings.notes.language
         if tags := [tag for tag in self.values.get("tags", ()) if tag.casefold() not in repeat.tags]:  # type: ignore[union-attr]
             document.set_fields({"tags": [*document.header.tags, *tags]})
-        if _stems(self.text, language) - _stems(f"{repeat.text} {repeat.entity} {repeat.key} {repeat.value}", language):
+        if content_stems(self.text, language) - content_stems(
+            f"{repeat.text} {repeat.entity} {repeat.key} {repeat.value}", language
+        ):
             document.append(f"\n{self.text}")
         change.write(repeat.path, document.dump())
         for fact in named:
@@ -207,14 +205,14 @@ class Storing:
     def _similar(self, snapshot: Snapshot, current: Records, scope: str) -> list[Similar]:
         """By shared words, so that storing never waits for a model."""
         language = self.access.library.settings.notes.language
-        ours = _stems(self.text, language)
+        ours = content_stems(self.text, language)
         seen = Condition(f"f.scope {IN_LIST}", (as_list([scope, GLOBAL]),)) & LISTED
         facts = [note for (note,) in snapshot.catalog.db.execute("SELECT note FROM facts")]
         clauses = [Clause(((stem,),)) for stem in sorted(ours, key=lambda stem: (-len(stem), stem))[:_SIMILAR_TERMS]]
         notes = snapshot.keywords.notes.search(clauses, 0, _SIMILAR_CANDIDATES, among=facts)
         found = []
         for fact in current.select(Condition(f"f.note {IN_LIST}", (as_list(notes),)) & seen):
-            theirs = _stems(fact.text, language)
+            theirs = content_stems(fact.text, language)
             similarity = len(ours & theirs) / (math.sqrt(len(ours) * len(theirs)) or 1)
             if similarity >= _SIMILAR_FROM:
                 found.append(Similar(fact.id, fact.path, fact.text, round(similarity, 2)))
@@ -231,7 +229,3 @@ def stamp(access: Access, change: Change, fact: Fact, values: dict[str, NewValue
 
 def _ids(facts: Sequence[Fact]) -> list[str]:
     return [fact.id for fact in facts]
-
-
-def _stems(text: str, language: str) -> set[str]:
-    return set(stemmer(language).analyze(" ".join(set(terms.words(terms.fold(text))) - STOP_WORDS)))

@@ -25,14 +25,15 @@ T = TypeVar("T")
 class Writer:
     """`by` names the front end or agent in each commit."""
 
-    def __init__(self, root: str, by: str) -> None:
-        self.root, self.by = root, by
+    def __init__(self, root: str, by: str, wait: float = LOCK_WAIT_SECONDS) -> None:
+        self.root, self.by, self._wait = root, by, wait
         self._journal = Journal(root)
 
     @contextmanager
-    def locked(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
+    def locked(self, wait: float | None = None) -> Iterator[None]:
         """Holds the vault's lock, with any interrupted change settled."""
-        with file_lock(Path(places.make_private(places.state_folder(self.root)), "vault.lock"), wait):
+        file = Path(places.make_private(places.state_folder(self.root)), "vault.lock")
+        with file_lock(file, self._wait if wait is None else wait):
             if record := self._journal.recover():
                 self._commit(Repository(self.root), record)
             yield
@@ -87,11 +88,12 @@ class Writer:
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
         record = Record(message, edits, uncommitted, undoes)
         try:
-            self._journal.write(record)
+            self._journal.write(record, change.progress)
         except OSError as error:
             raise VaultError(
                 f"nothing was saved: {error}; free some space or check permissions, and try again"
             ) from error
+        change.progress("Committing", 0, 0)
         return Saved(paths, *self._commit(repository, record))
 
     def _commit_hand_edits(self, repository: Repository, edits: Sequence[FileEdit]) -> str | None:

@@ -11,15 +11,17 @@ from vault_indexer.notes.dates import leading_date
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.promoted import copied_fact
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import decode, split_lines
 
 # Keys whose values describe the whole note, so that each of its entries answers to them.
 _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "key", "value")
-_BOOKKEEPING_KEYS = frozenset(
+BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
     "valid_until supersedes superseded_by multi origin derived_from caused_by part_of related_to depends_on "
-    "contradicts instance_of preceded_by cssclasses permalink".split()
+    "contradicts instance_of preceded_by cssclasses permalink "
+    "auto_tier pruned duplicate imported_from trust_tier".split()
 )
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
@@ -73,6 +75,8 @@ def _with_words(blocks: Iterable[Block]) -> list[Block]:
     waiting: frozenset[str] = frozenset()
     has_ended = False
     for block in blocks:
+        if copied_fact(block.text):  # The fact itself is what search finds, for as long as it holds.
+            continue
         if inline.words_of(block.text):
             is_marked = waiting or has_ended
             kept.append(replace(block, scopes=block.scopes | waiting, superseded=has_ended) if is_marked else block)
@@ -148,7 +152,7 @@ def _property_blocks(header: Header, lines: Sequence[str], alone: bool) -> Itera
     if header.problem or (header.values and not header.fields):
         ranges = [(header.start + 1, header.stop - 1)]
     else:
-        skipped = _BOOKKEEPING_KEYS if alone else _BOOKKEEPING_KEYS.union(_NAMING_KEYS)
+        skipped = BOOKKEEPING_KEYS if alone else BOOKKEEPING_KEYS.union(_NAMING_KEYS)
         ranges = [
             (field.start, field.stop)
             for field in header.fields

@@ -155,3 +155,9 @@ def _block_list(lines: list[str], node: yaml.SequenceNode, wanted: Sequence[str]
 
 def _ending(line: str) -> str:
     return line[len(line.rstrip("\r\n")) :]
+
+
+def new_note(values: Mapping[str, NewValue | None], text: str) -> bytes:
+    """A whole file, without the checks that editing one needs. Keys whose value is None are left out."""
+    fields = (f"{render(key)}: {render(value)}\n" for key, value in values.items() if value is not None)
+    return "".join(["---\n", *fields, "---\n", *[text + "\n"] * bool(text)]).encode()

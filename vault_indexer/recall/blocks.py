@@ -40,9 +40,12 @@ def citation(path: str, first: int, last: int) -> str:
 
 def cited(quote: Quote) -> str:
     """One entry, with its date, its place and the heading that it stands under."""
-    day = quote.date if quote.date and quote.date not in quote.path else None
+    # A note's name may say more than the one line of it that is for this reader.
+    is_named = not quote.is_alone or not any(map(str.isalpha, quote.path.removeprefix("memory/")[:-3]))
+    place = citation(quote.path, quote.start_line, quote.end_line) * is_named
+    day = quote.date if quote.date and quote.date not in place else None
     heading = next((each for each in reversed(quote.headings) if any(map(str.isalpha, each))), None)
-    label = ", ".join(filter(None, [day, citation(quote.path, quote.start_line, quote.end_line), heading]))
+    label = ", ".join(filter(None, [day, place, heading])) or "undated"
     return inert(f"- ({' '.join(label.split())}) {wording(quote)}")
 
 

@@ -2,24 +2,23 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Saved
-from vault_indexer.memory.statements import statements_in
+from vault_indexer.memory.statements import LONGEST_MESSAGE_CHARS, statements_in
+from vault_indexer.memory.writer import LOCK_WAIT_SECONDS, Writer
 from vault_indexer.recall import blocks
 from vault_indexer.recall.capture import MAX_LINES, log_heard
 from vault_indexer.recall.ledger import Heard, Ledger
 from vault_indexer.recall.opening import opening_context
 from vault_indexer.sync.state import sync_status
-from vault_indexer.transcripts.events import as_typed
+from vault_indexer.transcripts.typed import as_typed
 
 # Hosts cut a hook's text at 10,000 characters. This leaves room for the other blocks.
 MAX_CONTEXT_CHARS = 8500
-# A longer message is mostly something pasted, and not the user's own words.
-_LONGEST_MESSAGE_CHARS = 4000
 _ABANDONED_SECONDS = 3600
 _WARNING_CHARS = 300
 
@@ -41,7 +40,7 @@ class Conversation:
         budget = min(library.settings.recall.context_chars, MAX_CONTEXT_CHARS)
         given = self._given()
         opening = opening_context(library, self.access.audience, date.today(), budget, given)
-        return self._turn(opening.context, [(key, None) for key in opening.keys], self._trouble(), given)
+        return self._turn(opening.context, list(opening.keys), self._trouble(), given)
 
     def prompt(self, text: str) -> str:
         from vault_indexer.recall.recalling import Recalling
@@ -50,11 +49,15 @@ class Conversation:
         self._ledger.add_heard(self._heard_in([text]))
         budget = min(library.settings.recall.max_chars, MAX_CONTEXT_CHARS)
         recalled = Recalling(library, self.access.audience, date.today(), given).run(text, budget)
-        keys = [(each.key, each.id if each.why == "match" else None) for each in recalled.receipt.chosen]
+        keys = [each.key for each in recalled.receipt.chosen]
+        if self.id:
+            self._ledger.add_answers(
+                self.id, [each.id for each in recalled.receipt.chosen if each.id and each.why == "match"]
+            )
         degraded = recalled.receipt.degraded if library.embedding.model.enabled else None
         return self._turn(recalled.context, keys, degraded and f"Recall is by keyword only: {degraded}", given)
 
-    def capture(self, messages: Iterable[str] = ()) -> Saved | None:
+    def capture(self, messages: Iterable[str] = (), *, wait: float = LOCK_WAIT_SECONDS) -> Saved | None:
         """Logs what was heard in its prompts and in the user's `messages`, and in conversations that never ended."""
         ledger, name = self._ledger, self.id or ""
         if not self.captures:
@@ -64,7 +67,8 @@ class Conversation:
         heard = [each for each in waiting if each.scope == self.access.audience.home]
         heard += [each for each in self._heard_in(messages) if each.line not in settled]
         heard = list(dict.fromkeys(heard))[-MAX_LINES:]
-        saved = log_heard(self.access, heard) if heard else None
+        access = replace(self.access, writer=Writer(self.access.library.root, self.access.writer.by, wait))
+        saved = log_heard(access, heard) if heard else None
         ledger.settle(heard)
         return saved
 
@@ -81,7 +85,7 @@ class Conversation:
         if not self.captures or not audience.sees(None):
             return []
         typed = (as_typed(message.encode(errors="replace").decode().replace("\0", "")) for message in messages)
-        found = (each for text in typed if len(text) <= _LONGEST_MESSAGE_CHARS for each in statements_in(text))
+        found = (each for text in typed if len(text) <= LONGEST_MESSAGE_CHARS for each in statements_in(text))
         return [Heard(self.id or "", each.line, audience.home) for each in found]
 
     def _trouble(self) -> str | None:
@@ -93,9 +97,9 @@ class Conversation:
         failure = sync_status(library.root).last_failure
         return failure and f"The last sync failed, so other devices' notes may be missing: {failure}"
 
-    def _turn(self, context: str, keys: list[tuple[str, str | None]], warning: str | None, given: set[str]) -> str:
+    def _turn(self, context: str, keys: list[str], warning: str | None, given: set[str]) -> str:
         if warning and warning not in given and self.access.audience.is_owner:
-            keys.append((warning, None))
+            keys.append(warning)
             warning = blocks.block(blocks.WARNING, [blocks.inert(" ".join(warning.split())[:_WARNING_CHARS])])
         else:
             warning = None

@@ -19,8 +19,8 @@ _KEPT_SECONDS = 30 * 86_400
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, receipt TEXT);
 CREATE TABLE IF NOT EXISTS uses (fact TEXT, day TEXT, PRIMARY KEY (fact, day)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS given (
-    conversation TEXT, key TEXT, fact TEXT, at REAL, PRIMARY KEY (conversation, key)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS given (conversation TEXT, key TEXT, at REAL, PRIMARY KEY (conversation, key)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS answers (conversation TEXT, fact TEXT, at REAL);
 CREATE TABLE IF NOT EXISTS heard (
     conversation TEXT, line TEXT, scope TEXT, at REAL, is_settled INTEGER, UNIQUE (conversation, line));
 """
@@ -59,10 +59,17 @@ class Ledger:
     def given(self, conversation: str) -> set[str]:
         return {key for (key,) in self._run(("SELECT key FROM given WHERE conversation = ?", (conversation,)))}
 
-    def add_given(self, conversation: str, keys: Iterable[tuple[str, str | None]]) -> None:
-        """Each with the id of the fact that it answered a prompt with, if it did."""
-        insert = "INSERT OR REPLACE INTO given VALUES (?, ?, ?, ?)"
-        self._run(*((insert, (conversation, key, fact, time.time())) for key, fact in keys))
+    def add_given(self, conversation: str, keys: Iterable[str]) -> None:
+        self._run(
+            *(("INSERT OR REPLACE INTO given VALUES (?, ?, ?)", (conversation, key, time.time())) for key in keys)
+        )
+
+    def add_answers(self, conversation: str, facts: Iterable[str]) -> None:
+        self._run(*(("INSERT INTO answers VALUES (?, ?, ?)", (conversation, fact, time.time())) for fact in facts))
+
+    def answers(self) -> list[tuple[str, str, float]]:
+        """Which conversation had which fact as the answer to a prompt, and when. The oldest first."""
+        return self._run(("SELECT conversation, fact, at FROM answers ORDER BY at", ()))
 
     def start_over(self, conversation: str) -> None:
         """For a conversation that has lost its context."""
@@ -70,7 +77,7 @@ class Ledger:
 
     def tidy(self) -> None:
         before = (time.time() - _KEPT_SECONDS,)
-        self._run(("DELETE FROM given WHERE at < ?", before), ("DELETE FROM heard WHERE at < ?", before))
+        self._run(*((f"DELETE FROM {table} WHERE at < ?", before) for table in ("given", "answers", "heard")))
 
     def add_heard(self, heard: Iterable[Heard]) -> None:
         self._run(*(("INSERT OR IGNORE INTO heard VALUES (?, ?, ?, ?, 0)", (*each, time.time())) for each in heard))

@@ -9,6 +9,8 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.catalog import Condition, Quote
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
+from vault_indexer.memory.change import Change
+from vault_indexer.memory.withdrawal import promoted_ids
 from vault_indexer.recall import blocks
 from vault_indexer.recall.packing import key_of
 from vault_indexer.recall.related import Related
@@ -94,10 +96,11 @@ def _quotes(snapshot: Snapshot, library: Library, audience: Audience, today: dat
         return [audience.trimmed(quote) for quote in snapshot.catalog.quotes_where(notes & seen)]
 
     is_log = "date = ? AND fact_id IS NULL"
+    related, promoted = Related(snapshot.catalog, audience, seen), promoted_ids(Change(library.root))
     return {
         "MEMORY.md": entries("lower(path) = ?", "memory.md"),
         "USER.md": entries("lower(path) = ?", "user.md"),
-        "hot facts": Related(snapshot.catalog, audience, seen).hot(_MOST_HOT_FACTS),
+        "hot facts": related.hot(_MOST_HOT_FACTS) + related.with_ids(promoted, len(promoted)),
         "yesterday": entries(is_log, (today - timedelta(1)).isoformat()),
         "today": entries(is_log, today.isoformat()),
     }

@@ -4,7 +4,7 @@ import re
 
 from vault_indexer.index import terms
 from vault_indexer.search.english import STOP_WORDS
-from vault_indexer.transcripts.events import as_typed
+from vault_indexer.transcripts.typed import as_typed
 
 MAX_PROMPT_CHARS = 1_000_000
 _ONE_QUESTION_CHARS = 240
@@ -18,6 +18,7 @@ _SMALL_TALK = frozenset(
     never next nice night nope now oh ok okay one oops perfect proceed really redo retry right sense ship sorry sounds
     step stop sure thank thanks think thx try undo wait well work worked works wow wrong yeah yep yes yup""".split()  # noqa: SIM905
 )
+_DOINGS = frozenset(("happen", "happened", "work", "working", "get", "going", "remind", "tell"))
 _ASKS = re.compile(r"\W*(?:what|where|when|who|which)\b", re.IGNORECASE)
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -52,6 +53,12 @@ def questions_in(prompt: str) -> list[str]:
 
 def is_about_own_affairs(question: str) -> bool:
     return bool(_OWN_AFFAIRS.search(question))
+
+
+def asks_what_happened(topic: str) -> bool:
+    """`topic` is a question without the words that name its period."""
+    words = set(terms.words(terms.fold(topic)))
+    return "what" in words and bool(words & {"did", "happened", "was", "were"}) and words <= STOP_WORDS | _DOINGS
 
 
 def _subjects(text: str) -> int:

@@ -20,12 +20,12 @@ from vault_indexer.recall import blocks
 from vault_indexer.recall.fit import Sense, fit_of, floor_for, weigh
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.packing import Packing
-from vault_indexer.recall.prompts import questions_in
+from vault_indexer.recall.prompts import asks_what_happened, questions_in
 from vault_indexer.recall.receipt import Recalled, Receipt
 from vault_indexer.recall.related import Related
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning
-from vault_indexer.search.filters import in_source
+from vault_indexer.search.filters import dated_within, in_source
 from vault_indexer.search.query import Query, read_query
 from vault_indexer.search.ranking import Ranking
 from vault_indexer.search.results import Stopwatch
@@ -115,6 +115,10 @@ class Recalling:
     ) -> list[_Match]:
         library, matches = self.library, []
         for query, sense in zip(queries, senses, strict=True):
+            if query.period and asks_what_happened(query.topic):
+                dated = snapshot.catalog.quotes_where(among & dated_within(query.period.first, query.period.last))
+                matches += [_Match(self.audience.trimmed(quote), 1.0) for quote in dated[-_CANDIDATES:]]
+                continue
             ranked, _ = Ranking(
                 query=query,
                 meaning=sense.meaning if sense else None,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from vault_indexer.index.catalog import IN_LIST, Catalog, Condition, Quote, as_list
+from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.notes.fact import folded
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.search.audience import Audience
@@ -49,6 +50,10 @@ class Related:
 
     def hot(self, limit: int) -> list[Quote]:
         return self._facts(Condition(f"{TIER} = 'hot'"), limit, whole=True)
+
+    def with_ids(self, prefixes: Iterable[str], limit: int) -> list[Quote]:
+        which = Condition(f"substr(f.id, 1, {ID_PREFIX_CHARS}) {IN_LIST}", (as_list(prefixes),))
+        return self._facts(which, limit, whole=True)
 
     def _beside(self, quote: Quote, step: int) -> list[Quote]:
         found = self.catalog.outlines(self.condition & Condition("e.kind != 'section'"), [quote.id + step])

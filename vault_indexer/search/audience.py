@@ -21,7 +21,7 @@ def checked_scope(scope: str) -> str:
 
 
 class Audience(NamedTuple):
-    """The `scopes` that it sees; None is the owner, who sees all. What it writes goes to `home` by default."""
+    """The `scopes` that it sees; None is the owner, who sees all. What it writes goes to `home`."""
 
     scopes: frozenset[str] | None = None
     home: str | None = None
@@ -43,11 +43,15 @@ class Audience(NamedTuple):
     def sees(self, scope: str | None) -> bool:
         return self.scopes is None or (scope or GLOBAL) in self.scopes
 
+    def owns(self, scope: str | None) -> bool:
+        """One that is limited to a scope reads what is global, and must not change it for everybody else."""
+        return self.sees(scope) and self.home in (None, scope or GLOBAL)
+
     def trimmed(self, quote: Quote) -> Quote:
         """Where only this line is for them, it comes without what stands around it."""
         if self.sees(quote.note_scope):
             return quote
-        return quote._replace(headings=(), table_header="", tags=(), category=None, fact_id=None)
+        return quote._replace(headings=(), table_header="", tags=(), category=None, fact_id=None, is_alone=True)
 
     def condition(self, column: str) -> Condition:
         return Condition() if self.scopes is None else Condition(f"{column} {IN_LIST}", (as_list(sorted(self.scopes)),))

@@ -111,3 +111,8 @@ def _clauses(
             yield (_stems(parts, language),), _ADJACENT_WORDS_WEIGHT
     for pair in terms.pairs(folded):
         yield ((pair,),), _CHARACTER_PAIR_WEIGHT
+
+
+def content_stems(text: str, language: str) -> set[str]:
+    """What a text is about, without its word order, endings and function words."""
+    return set(stemmer(language).analyze(" ".join(set(terms.words(terms.fold(text))) - STOP_WORDS)))

@@ -1,23 +1,33 @@
 """Facts read from the catalog, with their state worked out, for one audience."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vault_indexer.index.catalog import Catalog, Condition
+from vault_indexer.index.catalog import IN_LIST, Catalog, Condition, as_list
 from vault_indexer.index.schema import POSITION_BITS
 from vault_indexer.notes import fact
 from vault_indexer.notes.header import Header
 from vault_indexer.search.audience import Audience
+from vault_indexer.search.filters import as_names
 from vault_indexer.search.validity import Validity
 
 FACTS = "facts f CROSS JOIN notes n ON n.id = f.note"
 # A documentation page with an `id` can be fetched by it, but is not listed as a fact.
 LISTED = Condition("n.category NOT NULL OR f.entity NOT NULL")
 NEWEST_FIRST = "f.starts DESC, f.created DESC, f.id DESC"
-_WRITTEN_TIER = "lower(json_extract(f.fields, '$.tier'))"
+_WRITTEN_TIER = "lower(coalesce(json_extract(f.fields, '$.tier'), json_extract(f.fields, '$.auto_tier')))"
 TIER = f"iif({_WRITTEN_TIER} IN {fact.TIERS}, {_WRITTEN_TIER}, 'warm')"
 IMPORTANCE = "coalesce(cast(json_extract(f.fields, '$.importance') AS REAL), 0.5)"
+_COLUMNS = {
+    "category": "n.category",
+    "entity": "f.entity",
+    "key": "f.key",
+    "scope": "f.scope",
+    "origin": "lower(json_extract(f.fields, '$.origin'))",
+    "tier": TIER,
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,12 @@ class Records(NamedTuple):
         )
         return [self._fact(*row) for row in rows]
 
+    def with_headers(self, condition: Condition) -> list[tuple[Fact, Header]]:
+        """Each with all of its frontmatter."""
+        query = f"SELECT n.path, f.fields FROM {FACTS} WHERE {condition.sql}"
+        fields = dict(self.catalog.db.execute(query, condition.values))
+        return [(each, Header(json.loads(fields[each.path]))) for each in self.select(condition)]
+
     def at_path(self, path: str) -> Fact | None:
         """In whatever state."""
         records = self._replace(validity=self.validity._replace(everything=True))
@@ -95,7 +111,8 @@ class Records(NamedTuple):
         header, spans = Header(json.loads(fields)), json.loads(hidden)
         lines = enumerate(body.split("\n"), body_line)
         text = "\n".join(line for number, line in lines if not any(first <= number <= last for first, last in spans))
-        decay, tier = ((header.text(key) or "").lower() for key in ("decay", "tier"))
+        decay = (header.text("decay") or "").lower()
+        tier = (header.text("tier") or header.text("auto_tier") or "").lower()
         written = _number(header.text("confidence"))
         return Fact(
             id=fact_id,
@@ -124,6 +141,15 @@ class Records(NamedTuple):
             supersedes=header.items("supersedes"),
             superseded_by=successor,
         )
+
+
+def listed(**wanted: str | Sequence[str] | None) -> Condition:
+    """The facts with one of the values given for each of category, entity, key, scope, origin and tier."""
+    condition = LISTED
+    for name, values in wanted.items():
+        if names := as_names(values):
+            condition &= Condition(f"{_COLUMNS[name]} {IN_LIST}", (as_list(map(fact.folded, names)),))
+    return condition
 
 
 def in_slot(entity: str, key: str | None = None, scope: str | None = None) -> Condition:

@@ -23,6 +23,7 @@ from vault_indexer.plain import to_plain
 from vault_indexer.reports import SidecarStatus, sidecar_status
 from vault_indexer.sidecar import control, heap
 from vault_indexer.sidecar.indexer import Indexer
+from vault_indexer.sidecar.nightly import Nightly
 from vault_indexer.sidecar.schedule import SyncSchedule
 from vault_indexer.sidecar.server import Capture, Relay, Server
 from vault_indexer.vault import Vault
@@ -75,15 +76,16 @@ class Sidecar:
     def run(self) -> None:
         server = Server(client.socket_path(self._root), self._respond)
         log.info("Watching %s (pid %d, version %s)", self._root, os.getpid(), vault_indexer.__version__)
-        schedule = SyncSchedule(self._root)
+        schedule, nightly = SyncSchedule(self._root), Nightly(self._root)
         while not self._leaving.wait(_CHECK_SECONDS):
             self._commands.submit(self._keep_current)
             if time.monotonic() - self._last_request < 3 * _CHECK_SECONDS:
                 heap.release()
             settings = self._indexer.library.settings
             schedule.tick(settings)
+            nightly.tick(settings.maintenance)
             idle_seconds = 60 * settings.sidecar.idle_minutes
-            if self._indexer.is_busy or settings.sync.every_minutes:
+            if self._indexer.is_busy or settings.sync.every_minutes or settings.maintenance.nightly:
                 self._last_request = time.monotonic()
             elif self._on_demand and 0 < idle_seconds < time.monotonic() - self._last_request:
                 self.leave("idle")

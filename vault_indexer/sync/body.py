@@ -11,6 +11,7 @@ from vault_indexer.notes.blocks import top_level_blocks
 from vault_indexer.notes.disputes import find_disputes, write_dispute
 from vault_indexer.notes.fact import When
 from vault_indexer.notes.inline import stamp_in, words_of
+from vault_indexer.notes.promoted import copied_fact
 from vault_indexer.sync.sequences import (
     Edits,
     edits_of,
@@ -104,7 +105,7 @@ def _follow(old: list[Unit], mover: Edits[Unit], editor: Edits[Unit]) -> None:
 
 
 def _likeness(old: Unit, new: Unit, alone: bool) -> float:
-    if old.kind != new.kind or stamp_in(old.text) != stamp_in(new.text):
+    if old.kind != new.kind or stamp_in(old.text) != stamp_in(new.text) or copied_fact(new.text):
         return 0
     same_start = old.text.partition("\n")[0] == new.text.partition("\n")[0]
     # A paragraph that is replaced was rewritten. A list item may just have been deleted as another was added.

@@ -1,17 +1,19 @@
 """Merges two versions of a file against their common ancestor. The result is the same whichever is called ours."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from vault_indexer import places
-from vault_indexer.config import with_value
-from vault_indexer.errors import BadNote
+from vault_indexer.config import flat_values, with_value
+from vault_indexer.errors import BadNote, ConfigError
 from vault_indexer.notes.disputes import write_dispute
-from vault_indexer.notes.fact import LINK_TYPES, When
+from vault_indexer.notes.fact import LINK_TYPES, TIERS, When
 from vault_indexer.notes.header import Header, read_header
+from vault_indexer.notes.promoted import copies_in
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import decode, split_lines
 from vault_indexer.sync.body import merge_body
@@ -40,7 +42,7 @@ def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None
             lines = without_doubled_lines(merge_lines(old, first, second, True) or first + second, first, second)
         else:
             return None
-    except BadNote:
+    except (BadNote, ConfigError):
         return None
     if lines is None:
         return None
@@ -50,6 +52,7 @@ def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None
 
 
 def _merge_note(base: list[str], one: list[str], other: list[str]) -> list[str]:
+    other = _without_rival_copies(base, one, other)
     versions = [(lines, read_header(lines)) for lines in (base, one, other)]
     body = merge_body(*(lines[header.stop :] for lines, header in versions))
     old, first, second = (_fields(lines, header) for lines, header in versions)
@@ -62,6 +65,13 @@ def _merge_note(base: list[str], one: list[str], other: list[str]) -> list[str]:
         body += ["", *dispute.split("\n")] if dispute else []
     had_header = pick(*(bool(header.stop) for header in headers))
     return ["---", *fields, "---", *body] if fields or had_header else body
+
+
+def _without_rival_copies(base: list[str], one: list[str], other: list[str]) -> list[str]:
+    """Where both sides promoted facts, one side's choice stands: the two together might be over the budget."""
+    ours, theirs = (set(copies_in(side).values()) - set(copies_in(base).values()) for side in (one, other))
+    rivals = {n for n, copy in copies_in(other).items() if copy in theirs - ours} if ours else set()
+    return [line for number, line in enumerate(other) if number not in rivals]
 
 
 def _fields(lines: list[str], header: Header) -> dict[str, list[str]]:
@@ -89,13 +99,15 @@ def _merge_field(
     is_flat = all(header.items(key) or not header.values.get(key, True) for header in headers[1:]) and ours + theirs
     if is_flat and (ours == was or theirs in (was, ours) or key == "superseded_by"):
         return other if ours == was else one, None
-    with suppress(ValueError, BadNote):
+    with suppress(ValueError, IndexError, BadNote):
         if key in _LATEST_OR_EARLIEST:
             times = [
                 (When.parse(header.text(key) or "").seconds, text)
                 for header, text in zip(headers[1:], (one, other), strict=True)
             ]
             return _LATEST_OR_EARLIEST[key](times)[1], None
+        if key == "auto_tier":
+            return (one if TIERS.index(ours[0]) < TIERS.index(theirs[0]) else other), None
         is_list = key in _SETS or all(isinstance(header.values.get(key), list) for header in headers[1:])
         if (
             is_flat
@@ -105,7 +117,7 @@ def _merge_field(
             kept = [
                 item for item in dict.fromkeys(ours + theirs) if item not in was or (item in ours and item in theirs)
             ]
-            return _with_items(one, key, kept), None
+            return _with_items(one, key, _cited_once(kept)), None
         if key == "scope":  # Two scopes together are neither's, so nobody new can read it until this is settled.
             return _with_items(one, key, ours + theirs), write_dispute("\n".join(one), "\n".join(other), is_field=True)
     if not is_flat and (merged := merge_lines(old or [], one, other, keep_both_additions=False)):
@@ -113,6 +125,11 @@ def _merge_field(
         if without_doubled_lines(*names) == names[0]:
             return merged, None
     return one, write_dispute("\n".join(one), "\n".join(other), is_field=True)
+
+
+def _cited_once(items: list[str]) -> list[str]:
+    """Two devices may have found one entry at different lines."""
+    return list({re.sub(r"#L[\dL-]+(?=@)", "", item): item for item in items}.values())
 
 
 def _with_items(lines: list[str], key: str, items: list[str]) -> list[str]:
@@ -123,7 +140,7 @@ def _with_items(lines: list[str], key: str, items: list[str]) -> list[str]:
 
 def _merge_config(base: str, one: str, other: str) -> list[str] | None:
     try:
-        old, first, second = (_settings(tomllib.loads(text)) for text in (base, one, other))
+        old, first, second = (flat_values(tomllib.loads(text)) for text in (base, one, other))
     except tomllib.TOMLDecodeError:
         return None
     for key in first | second:
@@ -138,10 +155,3 @@ def _merge_config(base: str, one: str, other: str) -> list[str] | None:
         elif theirs not in (was, ours, None):
             return None
     return split_lines(one)
-
-
-def _settings(table: dict[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
-    flat: dict[tuple[str, ...], Any] = {}
-    for key, value in table.items():
-        flat |= _settings(value, (*above, key)) if isinstance(value, dict) else {(*above, key): value}
-    return flat

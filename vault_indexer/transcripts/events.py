@@ -7,16 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from vault_indexer.transcripts.typed import as_typed
+
 Event = dict[str, Any]
 
-# What hosts and hooks put into a user's message: reminders, command output, recalled text. Their tags have a hyphen
-# or an underscore in them, which no HTML element that a person would paste has.
-_INJECTED = re.compile(r"<([a-z]++(?:[-_][a-z]++)++)(?: [^<>]{0,300})?>.*?(?:</\1>|\Z)", re.DOTALL)
-_OPENCLAW_PREAMBLE = re.compile(
-    r"^[^\n]{0,80}(?:\(untrusted[^\n]{0,80}|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)"
-    r"|\A\s*\[\w{3} \d{4}-\d\d-\d\d [^\]\n]*\]",
-    re.DOTALL | re.MULTILINE,
-)
 _NOT_SAID = ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage")
 
 
@@ -36,11 +30,6 @@ class Transcript:
     turns: list[Turn] = field(default_factory=list)
     skipped: int = 0
     is_group: bool = False
-
-
-def as_typed(message: str) -> str:
-    """A user's message without what the host added to it."""
-    return _OPENCLAW_PREAMBLE.sub("", _INJECTED.sub("", message)).strip()
 
 
 def read_events(host: str, name: str, lines: Iterable[bytes | str]) -> Transcript:

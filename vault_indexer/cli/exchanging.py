@@ -1,0 +1,61 @@
+"""`export` and `import`."""
+
+from typing import Any
+
+import click
+
+from vault_indexer.cli.options import json_option, write_options
+from vault_indexer.cli.output import count, print_json, say, warn
+from vault_indexer.cli.session import open_vault
+
+_SHOWN = 20
+
+
+@click.command("export")
+@click.option("--out", required=True, type=click.Path(), help="The file, or for markdown the folder.")
+@click.option("--format", metavar="[jsonl|json|markdown]", help="Default: json for a .json file, else jsonl.")
+@click.option("--redact/--no-redact", default=True, help="Mask secrets, as is the default.")
+@click.option("--scope", multiple=True, help="Only facts of exactly this scope.")
+@click.option("--category", multiple=True, help="Only this category.")
+@click.option("--origin", multiple=True, help="Only this origin, such as cli, agent or import.")
+@json_option
+def export_command(as_json: bool, **options: Any) -> None:
+    """Write the facts out, past ones too."""
+    with open_vault() as vault:
+        exported = vault.export(**options)
+    if as_json:
+        print_json(exported)
+    else:
+        masked = f" Secrets are masked in {exported.redacted:,}." * bool(exported.redacted)
+        say(f"Exported {count(exported.exported, 'fact')} to {exported.out}.{masked}")
+
+
+@click.command("import")
+@click.argument("source", metavar="FILE", type=click.Path())
+@click.option("--dedupe", default="id_text", metavar="[none|id|id_text]", help="Skip a known id, or also a known text.")
+@click.option("--scope", help="Give every fact this scope.")
+@write_options
+def import_command(as_json: bool, **options: Any) -> int:
+    """Add facts from an export, ours or another tool's.
+
+    FILE is JSONL or JSON, hybrid-memory's facts.db, or the folder of a markdown export. It exits 1 if any row failed.
+    """
+    with open_vault(reading=False) as vault:
+        receipt = vault.import_facts(**options)
+    if as_json:
+        print_json(receipt)
+        return int(bool(receipt.failed))
+    for failure in receipt.failures[:_SHOWN]:
+        warn(f"Row {failure.row}{f' ({failure.name})' * bool(failure.name)}: {failure.reason}")
+    if receipt.failed > _SHOWN:
+        warn(f"And {receipt.failed - _SHOWN:,} more; --json lists them.")
+    verb, commit = "Would import" if receipt.dry_run else "Imported", f" (commit {(receipt.commit or '')[:7]})"
+    say(
+        f"{verb} {receipt.imported:,} of {count(receipt.rows, 'row')} from {receipt.format}: "
+        f"{receipt.skipped:,} skipped as known, {receipt.failed:,} failed{commit * bool(receipt.commit)}"
+    )
+    if receipt.expired:
+        say(f"{receipt.expired:,} arrived already expired; `vault list --include-superseded` shows them.")
+    if receipt.uncommitted:
+        warn(f"Saved, but not committed: {receipt.uncommitted}")
+    return int(bool(receipt.failed))

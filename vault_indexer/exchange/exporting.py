@@ -1,0 +1,117 @@
+"""Writes facts out as JSONL, JSON or a plain markdown tree."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from vault_indexer.errors import BadNote, Refused, UsageError
+from vault_indexer.exchange.rows import Row, row_of_note, to_json
+from vault_indexer.index.catalog import Condition
+from vault_indexer.memory import inputs
+from vault_indexer.memory.access import Access
+from vault_indexer.notes.fact import GLOBAL
+from vault_indexer.notes.header import Header
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.layout import ARCHIVE
+from vault_indexer.notes.promoted import MEMORY_FILE
+from vault_indexer.notes.safe_write import write_file
+from vault_indexer.notes.secrets import MASK, mask_secrets
+from vault_indexer.notes.splice import Document, new_note
+from vault_indexer.search.records import Fact, Records
+from vault_indexer.search.validity import Validity
+
+FORMATS = ("jsonl", "json", "markdown")
+_INDEX_MARK = "<!-- vault:export -->"
+_PREVIEW_CHARS = 100
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`redacted` counts the facts in which a secret was masked."""
+
+    exported: int
+    redacted: int
+    out: str
+    format: str
+
+
+def export(access: Access, out: str, format: str | None, redact: bool, which: Condition) -> Exported:
+    """Past facts too, so that timelines survive."""
+    target = Path(os.path.realpath(os.path.expanduser(out)))
+    format = inputs.choice("format", format, FORMATS) or ("json" if target.suffix.lower() == ".json" else "jsonl")
+    if target.is_relative_to(access.library.root) and (format == "markdown" or target.suffix.lower() == ".md"):
+        raise Refused(f"{out} is inside the vault, where it would be taken for notes; export to another place")
+    if target.is_dir() != (format == "markdown") and target.exists():
+        raise UsageError(f"{out} is in the way; give a file for jsonl or json, and a folder for --format markdown")
+
+    def read(records: Records) -> list[tuple[Fact, Header]]:
+        return [(fact, header) for fact, header in records.with_headers(which) if not tree.is_extra(fact.path)]
+
+    tree = access.library.tree
+    found = access.records(read, Validity.parse(everything=True))
+    rows = [(_row(access, fact, header, redact), fact.state) for fact, header in found]
+    rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
+    if format == "markdown":
+        _write_tree(target, dict(_tree(rows)), access)
+    else:
+        lines = [json.dumps(to_json(row), ensure_ascii=False) for row, _ in rows]
+        text = "\n".join(lines) if format == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"
+        # To some readers these three end a line.
+        text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+        write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
+    return Exported(len(rows), sum(MASK in f"{row.text}{row.fields}" for row, _ in rows), str(target), format)
+
+
+def _row(access: Access, fact: Fact, header: Header, redact: bool) -> Row:
+    text = fact.text
+    if not redact and MASK in f"{text}{header.values}":
+        document = Document.load(access.as_owner().page(fact.path).data)
+        header = document.header
+        text = "\n".join(line.rstrip("\r\n") for line in document.lines[header.stop :])
+    elif redact:  # A false alarm's mark is a comment in the frontmatter, which a row cannot hold.
+        masked = {
+            k: mask_secrets(v) if isinstance(v, str) else list(map(mask_secrets, v)) for k, v in header.values.items()
+        }
+        header = Header(masked)
+    return row_of_note(fact.path, fact.id, fact.category, fact.scope, header, text)
+
+
+def _tree(rows: list[tuple[Row, str]]) -> Iterator[tuple[str, bytes]]:
+    """What no longer holds goes to `archive/`, where another tool will not take it for true."""
+    listed: list[tuple[str, str]] = []
+    taken: set[str] = set()
+    for row, state in rows:
+        folder = ARCHIVE * (state in ("superseded", "expired"))
+        paths = (folder + each.removeprefix(folder) for each in (row.path or "", row.new_home(row.id or "")))
+        path = next((each for each in paths if each not in taken), f"{folder}memory/fact/{len(taken)}.md")
+        taken.add(path)
+        own = {"id": row.id, "category": row.category, "scope": None if row.scope == GLOBAL else row.scope}
+        yield path, new_note(own | row.frontmatter(), row.text)
+        if state == "current" and row.scope == GLOBAL and "<!--" not in row.text:
+            listed.append((row.category or "", f"- [[{path[:-3]}]]: {meaning_of(row.text)[:_PREVIEW_CHARS]}\n"))
+    index = [f"# Memory\n\n{_INDEX_MARK}\n"]
+    for category, lines in groupby(sorted(listed, key=lambda each: each[0]), lambda each: each[0]):
+        index += [f"\n## {' '.join(category.split())}\n\n", *(line for _, line in lines)]
+    yield MEMORY_FILE, "".join(index).encode()
+
+
+def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> None:
+    """It replaces only what an earlier export wrote, and looks at every file before it writes one."""
+    for path, data in files.items():
+        if os.path.lexists(folder / path) and not _is_earlier_export(folder / path, data):
+            raise Refused(f"{folder / path} exists, and is not from an export; choose another folder")
+    for done, (path, data) in enumerate(files.items(), 1):
+        write_file(folder / path, data, 0o600)
+        access.library.progress("Writing files", done, len(files))
+
+
+def _is_earlier_export(file: Path, data: bytes) -> bool:
+    try:
+        old = file.read_bytes()
+        fact_id = Document.load(data).header.text("id")
+        return Document.load(old).header.text("id") == fact_id if fact_id else _INDEX_MARK.encode() in old
+    except (OSError, BadNote):
+        return False

@@ -1,0 +1,131 @@
+"""Reads openclaw-hybrid-memory's database and its markdown export."""
+
+import json
+import re
+import sqlite3
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vault_indexer.errors import UsageError
+from vault_indexer.exchange.rows import Row, as_time, tidied
+from vault_indexer.notes.fact import GLOBAL, LIFETIMES, LINK_TYPES, folded
+from vault_indexer.notes.header import Value
+
+_Fact = dict[str, Any]
+_Links = dict[str, list[str]]
+_CLAIM = re.compile(r"(?P<entity>[^\n]{1,100}?)'s (?P<key>[^\n]{1,100}?) is (?P<value>[^\n]{1,1000})\.(?:\n\n|\Z)")
+_CLOCK_SLACK_SECONDS = 60
+
+
+def database_rows(path: Path) -> list[tuple[str, Callable[[], Row]]]:
+    # With no write-ahead log to read, `immutable` keeps SQLite from leaving files beside it.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    links: dict[str, _Links] = defaultdict(lambda: defaultdict(list))
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as db:
+            db.row_factory, db.text_factory = sqlite3.Row, partial(bytes.decode, errors="surrogateescape")
+            db.execute("BEGIN")
+            facts = [dict(row) for row in db.execute("SELECT * FROM facts ORDER BY created_at, id")]
+            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'memory_links'").fetchone():
+                query = "SELECT source_fact_id, lower(link_type), target_fact_id FROM memory_links"
+                for source, kind, target in db.execute(query):
+                    links[source][kind if kind in (*LINK_TYPES, "supersedes") else "related_to"].append(str(target))
+    except sqlite3.Error as error:
+        raise UsageError(f"{path} cannot be read as hybrid-memory's facts.db: {error}") from None
+    for fact in facts:
+        for newer, older in ((fact["id"], fact.get("supersedes_id")), (fact.get("superseded_by"), fact["id"])):
+            if newer and older:
+                links[newer]["supersedes"].append(str(older))
+    successors = {older: newer for newer, each in links.items() for older in each.get("supersedes", ())}
+    for fact in facts:
+        fact["superseded_by"] = successors.get(fact["id"])
+    _mark_side_by_side(facts)
+    return [(str(fact["id"]), partial(_database_row, fact, links[fact["id"]])) for fact in facts]
+
+
+def _mark_side_by_side(facts: list[_Fact]) -> None:
+    """There, a fact holds until it is superseded by name. Here a later one for its key would end it."""
+    slots = defaultdict(list)
+    for fact in facts:
+        if fact.get("entity") and fact.get("key"):
+            slots[
+                folded(str(fact["entity"])), folded(str(fact["key"])), fact.get("scope"), fact.get("scope_target")
+            ].append(fact)
+    for slot in slots.values():
+        live = [fact for fact in slot if not fact.get("superseded_at") and not fact["superseded_by"]]
+        for fact in live if len(live) > 1 or live != slot[-1:] else ():
+            fact["multi"] = "true"
+
+
+def _database_row(fact: _Fact, links: _Links) -> Row:
+    if str(fact.get("entity")).lower() == "credentials" or fact.get("category") == "credential":
+        raise UsageError("it is a credential, which does not belong in a note; add it with `vault credential set`")
+    if not isinstance(fact.get("text"), str):
+        raise UsageError("it has no text")
+    kind, owner = fact.get("scope") or GLOBAL, fact.get("scope_target") or "unknown"
+    values = {
+        key: fact.get(key) for key in ("entity", "key", "value", "multi", "importance", "tags", "superseded_by")
+    } | {
+        "confidence": None if fact.get("confidence") == 1 else fact.get("confidence"),
+        "auto_tier": fact.get("tier") if fact.get("tier") in ("hot", "cold") else None,
+        "imported_from": " ".join(filter(None, ["hybrid-memory", str(fact.get("source") or "")])),
+        **_times(fact),
+    }
+    fields: dict[str, Value] = {key: str(value) for key, value in values.items() if value not in (None, "")}
+    fields |= {link: list(dict.fromkeys(targets)) for link, targets in links.items()}
+    text = fact["text"] + (f"\n\nWhy: {fact['why']}" if fact.get("why") else "")
+    scope = GLOBAL if kind == GLOBAL else f"{kind}:{owner}"
+    return tidied(Row(text, str(fact["id"]), fact.get("category") or "other", scope, fields=fields), fact["created_at"])
+
+
+def _times(fact: _Fact) -> dict[str, object]:
+    """Its expiry is kept to the second, whatever has renewed or frozen it there."""
+    try:
+        created = float(fact["created_at"] or 0)
+        start = fact.get("valid_from") or fact.get("source_date")
+        confirmed = max(fact.get("last_confirmed_at") or 0, created)
+        ends = [fact.get("valid_until"), fact.get("superseded_at")]
+        decay = str(fact.get("decay_class") or "permanent").lower()
+        expires = max(fact["expires_at"], fact.get("decay_freeze_until") or 0) if fact.get("expires_at") else 0
+        lifetime = LIFETIMES.get(decay) if expires else None
+        if (
+            lifetime
+            and confirmed - _CLOCK_SLACK_SECONDS <= expires - lifetime.total_seconds()
+            and not fact.get("decay_freeze_until")
+        ):
+            confirmed = expires - lifetime.total_seconds()
+        else:
+            lifetime, ends = None, [*ends, expires]
+        times = {
+            "valid_from": start if start != created else None,
+            "confirmed": confirmed if confirmed > created else None,
+            "valid_until": min(filter(None, ends), default=None),
+        }
+    except (TypeError, ValueError):
+        raise UsageError("one of its times is not a number of seconds") from None
+    return {key: as_time(at, key) for key, at in times.items() if at} | {"decay": decay if lifetime else None}
+
+
+def exported_at(folder: Path) -> str | None:
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError, UsageError):
+        return as_time(json.loads((folder / "manifest.json").read_bytes())["exportedAt"], "exportedAt")
+    return None
+
+
+def note_row(path: str, text: str, created: str | None) -> Row:
+    """A file with no frontmatter. Its path has its category, its first tag and the start of its id."""
+    category, *tags, name = re.sub(r"(?i)^(?:archive/)?(?:memory/)?", "", path).split("/")
+    fields: dict[str, Value] = {"tags": tags} if tags else {}
+    text, fact_id = text.strip(), str(uuid.uuid5(uuid.NAMESPACE_URL, path))
+    if short_id := re.search(r"-([0-9a-f]{8})\.md$", name):
+        fact_id = short_id[1] + fact_id[8:]
+        if claim := _CLAIM.match(text):
+            fields |= claim.groupdict()
+            text = text[claim.end() :] or text
+    category = "procedure" if category == "procedures" else category
+    return tidied(Row(text, fact_id, category, fields=fields), created)

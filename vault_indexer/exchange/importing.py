@@ -1,0 +1,218 @@
+"""Adds the rows of an import to the vault as one change. No file that is there is touched."""
+
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from vault_indexer.errors import Refused, UsageError, VaultError
+from vault_indexer.exchange.readers import read_source
+from vault_indexer.exchange.rows import DATES, LISTS, Row, is_uuid
+from vault_indexer.index.catalog import Condition
+from vault_indexer.memory import inputs, leaks
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.notes.fact import GLOBAL, folded, life_of, wording_hash
+from vault_indexer.notes.header import MAX_CHARS
+from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.layout import folder_category
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.splice import new_note
+from vault_indexer.notes.text import is_unicode
+from vault_indexer.search.records import Records
+from vault_indexer.search.validity import Validity
+
+DEDUPE = ("none", "id", "id_text")
+_LISTED_FAILURES = 1000
+_REFERRING = (*(key for key in LISTS if key != "tags"), "superseded_by")
+_FOREIGN_IDS = uuid.UUID("0b6f0f0e-52c1-5f6e-8a55-3d1f4c7a9e21")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`row` is the line in JSONL, and else the position, from 1."""
+
+    row: int
+    name: str | None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported(Saved):
+    """`expired` counts imported facts whose time is already up. `failures` has the first thousand."""
+
+    source: str
+    format: str
+    dedupe: str
+    rows: int
+    imported: int
+    skipped: int
+    failed: int
+    expired: int
+    failures: list[Failure]
+
+
+@dataclass
+class _Arrival:
+    number: int
+    name: str | None
+    row: Row
+
+
+def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry_run: bool) -> Imported:
+    dedupe = inputs.choice("way to dedupe", dedupe, DEDUPE) or ""
+    scope = scope and access.scope_to_write(scope)
+    source, arrivals, unread = read_source(given), [], []
+    for done, (number, name, read) in enumerate(source.rows, 1):
+        try:
+            arrivals.append(_Arrival(number, name, _admitted(access, read(), scope)))
+        except VaultError as error:
+            unread.append(_failure(number, name, error))
+        access.library.progress("Reading rows", done, len(source.rows))
+    _keep_side_by_side([each.row for each in arrivals if not each.row.is_ours and source.format == "markdown"])
+
+    def plan(change: Change) -> _Importing:
+        importing = _Importing(access, change, dedupe)
+        importing.add(arrivals)
+        change.describe("import", f"Import {importing.imported:,} fact{'s' * (importing.imported != 1)}")
+        change.progress = access.library.progress
+        return importing
+
+    outcome, saved = access.change(plan, dry_run)
+    failures = sorted(unread + outcome.failures, key=lambda failure: failure.row)
+    return Imported(
+        **vars(saved),
+        source=given,
+        format=source.format,
+        dedupe=dedupe,
+        rows=len(source.rows),
+        imported=outcome.imported,
+        skipped=outcome.skipped,
+        failed=len(failures),
+        expired=outcome.expired,
+        failures=failures[:_LISTED_FAILURES],
+    )
+
+
+def _admitted(access: Access, row: Row, scope: str | None) -> Row:
+    """Only the owner's import of our own export may bring scopes on lines, or an id of any shape."""
+    if not (row.is_ours and access.audience.is_owner):
+        row.text = as_plain_text(inputs.checked_text(row.text))
+        wanted = scope or (None if row.scope == GLOBAL else row.scope)
+        row.scope = access.scope_to_write(wanted) if wanted or access.audience.home else None
+    elif not is_unicode(row.text):
+        raise UsageError("its text is not UTF-8")
+    row.scope = scope or row.scope
+    return row
+
+
+def _keep_side_by_side(rows: list[Row]) -> None:
+    """For a source that has only facts that hold, and no dates to order them by."""
+    slots = [(folded(row.header.text("entity") or ""), folded(row.header.text("key") or "")) for row in rows]
+    counts = Counter(slots)
+    for row, slot in zip(rows, slots, strict=True):
+        if all(slot) and counts[slot] > 1:
+            row.fields["multi"] = "true"
+
+
+@dataclass
+class _Importing:
+    access: Access
+    change: Change
+    dedupe: str
+    imported: int = 0
+    skipped: int = 0
+    expired: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    _taken: set[str] = field(default_factory=set)
+    _known: set[str] = field(default_factory=set)
+    _by_content: dict[object, str] = field(default_factory=dict)
+    _renamed: dict[str, str] = field(default_factory=dict)
+
+    def add(self, arrivals: list[_Arrival]) -> None:
+        self.access.records(self._learn, Validity.parse(everything=True))
+        # Ids first, since a row may link to a later one.
+        wanted = [(each, fact_id) for each in arrivals if (fact_id := self._id_for(each.row))]
+        self.skipped = len(arrivals) - len(wanted)
+        for done, (each, fact_id) in enumerate(wanted, 1):
+            try:
+                self._write(each.row, fact_id)
+                self.imported += 1
+            except (VaultError, UnicodeError) as error:
+                self.failures.append(_failure(each.number, each.name, error))
+            self.access.library.progress("Checking rows", done, len(wanted))
+
+    def _learn(self, records: Records) -> None:
+        self._taken = {fact_id for (fact_id,) in records.catalog.db.execute("SELECT id FROM facts")}
+        for fact, header in records.with_headers(Condition()):
+            self._known.add(fact.id)
+            self._by_content[_content(Row(fact.text, scope=fact.scope, fields=header.values))] = fact.id
+
+    def _id_for(self, row: Row) -> str | None:
+        """None for a duplicate. An id of another shape always becomes the same UUID, so a second import knows it."""
+        given = row.id and row.id.casefold()
+        is_kept = given and (is_uuid(given) or (row.is_ours and self.access.audience.is_owner))
+        fact_id = given if is_kept else given and str(uuid.uuid5(_FOREIGN_IDS, given))
+        content = _content(row)
+        twin = fact_id if self.dedupe != "none" and fact_id in self._known else None
+        twin = twin or (self._by_content.get(content) if self.dedupe == "id_text" else None)
+        if not twin:
+            fact_id = fact_id if fact_id and fact_id not in self._taken else str(uuid.uuid4())
+            self._taken.add(fact_id)
+            self._known.add(fact_id)
+            if not row.is_ours:  # Our own export is a vault as it was, repeats and all.
+                self._by_content[content] = fact_id
+        if given:
+            self._renamed.setdefault(given, twin or fact_id or "")
+        return None if twin else fact_id
+
+    def _write(self, row: Row, fact_id: str) -> None:
+        access, change = self.access, self.change
+        row = replace(row, fields=row.fields | self._links(row, fact_id))
+        paths = (access.new_path(change, path) for path in (row.home(fact_id), row.new_home(fact_id)))
+        path = next((each for each in paths if change.read(each) is None), None)
+        path = path or access.new_path(change, row.new_home(str(uuid.uuid4())))
+        is_implied = row.scope == GLOBAL and not access.library.tree.scope_of(path)
+        own = {
+            "id": fact_id,
+            "category": None if row.category == folder_category(path) else row.category,
+            "scope": None if is_implied else row.scope,
+        }
+        data = new_note(own | {key: value for key, value in row.frontmatter().items() if value != []}, row.text)
+        if found := leaks.secrets_in(data):
+            raise Refused(f"it holds a secret ({found[0][0].kind}); take that out, and import it again")
+        if len(data) > access.library.settings.notes.max_bytes or len(data) - len(row.text.encode()) > MAX_CHARS:
+            raise UsageError("it is over the limit for a note or its frontmatter; shorten it")
+        change.write(path, data)
+        self.expired += _has_expired(row)
+
+    def _links(self, row: Row, fact_id: str) -> dict[str, str | list[str]]:
+        """To the ids that their targets have here. An agent's import can end only facts that the agent sees."""
+        links: dict[str, str | list[str]] = {}
+        for key in row.fields.keys() & _REFERRING:
+            targets = [self._renamed.get(each.casefold(), each) for each in row.header.items(key)]
+            is_open = self.access.audience.is_owner
+            kept = [each for each in targets if each != fact_id and (is_open or each in self._known)]
+            links[key] = kept[0] if len(kept) == 1 and key.startswith("supersede") else kept
+        return links
+
+
+def _content(row: Row) -> object:
+    """Equal for duplicates. In a timeline the same words may come again, and are then another fact."""
+    header = row.header
+    is_in_timeline = any(map(header.text, ("key", "supersedes", "superseded_by", "valid_until")))
+    when = (row.time("valid_from") or row.time("created")) if is_in_timeline and row.id else None
+    claim = [folded(header.text(key) or "") for key in ("entity", "key", "value")]
+    return wording_hash(row.text), row.scope or GLOBAL, *claim, when and when.seconds
+
+
+def _has_expired(row: Row) -> bool:
+    header, now = row.header, Validity.parse().now
+    if not (header.text("decay") or header.text("valid_until")) or header.text("superseded_by"):
+        return False
+    life = life_of({"decay": header.text("decay") or ""}, {key: at for key in DATES if (at := row.time(key))})
+    has_ended = life.until <= now.seconds if life.until else bool(life.until_day and life.until_day <= now.day)
+    return has_ended or bool(life.expires and life.expires <= now.seconds)
+
+
+def _failure(number: int, name: str | None, error: Exception) -> Failure:
+    return Failure(number, name and mask_secrets(name), mask_secrets(str(error)))

@@ -1,0 +1,108 @@
+"""Reads an import's source, of whichever kind, into numbered rows."""
+
+import codecs
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from vault_indexer.errors import BadNote, NotFound, UsageError
+from vault_indexer.exchange import hybrid_memory
+from vault_indexer.exchange.rows import Row, from_json, row_of_note
+from vault_indexer.notes.fact import GLOBAL
+from vault_indexer.notes.header import read_header
+from vault_indexer.notes.layout import folder_category, id_from_path
+from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.notes.walk import Tree
+
+MAX_FILE_BYTES = 256_000_000
+_MAX_NOTE_BYTES = 4_000_000
+
+
+class Source(NamedTuple):
+    """Each row has its line in JSONL or else its position, perhaps a name, and a reader that may raise VaultError."""
+
+    format: str
+    rows: list[tuple[int, str | None, Callable[[], Row]]]
+
+
+def read_source(given: str) -> Source:
+    path = Path(os.path.expanduser(given))
+    if path.is_dir():
+        return Source("markdown", list(_notes(path)))
+    if not path.is_file():
+        raise NotFound(f"there is no file or folder {given}; give an export, or hybrid-memory's facts.db")
+    with path.open("rb") as file:
+        if file.read(16) == b"SQLite format 3\0":
+            return Source("facts.db", [(n, *row) for n, row in enumerate(hybrid_memory.database_rows(path), 1)])
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UsageError(f"{given} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data[:100]:
+        raise UsageError(f"{given} is not UTF-8; save it as UTF-8")
+    if (items := _whole_json(given, data)) is not None:
+        return Source("json", [(n, None, partial(from_json, item)) for n, item in enumerate(items, 1)])
+    return Source(
+        "jsonl", [(n, None, partial(_line, line)) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
+    )
+
+
+def _whole_json(name: str, data: bytes) -> list[object] | None:
+    """None if it is to be read line by line."""
+    try:
+        whole = json.loads(decode(data))
+    except (ValueError, RecursionError, BadNote) as error:
+        lines = data.split(b"\n", 20)
+        starts_as_whole = data.lstrip()[:1] == b"[" or data.split(None, 1)[:1] == [b"{"] or b'"items"' in data[:20]
+        if starts_as_whole and not any(map(_is_row, lines[:2])):
+            raise UsageError(f"{name} is not valid JSON ({error}); correct it, or give one row a line") from None
+        return None
+    items = whole.get("items", [whole]) if isinstance(whole, dict) else whole
+    is_one_line = b"\n" not in data.strip() and items == [whole]
+    return items if isinstance(items, list) and not is_one_line else None
+
+
+def _is_row(line: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(line), dict)
+    return False
+
+
+def _line(line: bytes) -> Row:
+    try:
+        return from_json(json.loads(line.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UsageError("it is not UTF-8; save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"it is not valid JSON: {getattr(error, 'msg', error)}") from None
+
+
+def _notes(folder: Path) -> Iterator[tuple[int, str, Callable[[], Row]]]:
+    paths = sorted(filter(folder_category, Tree(os.path.realpath(folder)).scan().notes))
+    if not paths:
+        raise NotFound(
+            f"{folder} has no facts in memory/CATEGORY/; any other folder of markdown needs no import: "
+            "copy it into the vault, or search it with --vault"
+        )
+    exported_at = hybrid_memory.exported_at(folder)
+    for number, path in enumerate(paths, 1):
+        yield number, path, partial(_note, folder, path, exported_at)
+
+
+def _note(folder: Path, path: str, exported_at: str | None) -> Row:
+    try:
+        lines = split_lines(decode(read_bytes(folder / path, _MAX_NOTE_BYTES)))
+    except OSError as error:
+        raise BadNote(f"it cannot be read: {error.strerror}") from None
+    header = read_header(lines)
+    text = "\n".join(lines[header.stop :])
+    if header.problem:
+        raise BadNote(header.problem)
+    if not header.stop:
+        return hybrid_memory.note_row(path, text, exported_at)
+    fact_id, category = header.text("id") or id_from_path(path), header.text("category") or folder_category(path)
+    scope = " & ".join(sorted(header.items("scope"))) or GLOBAL
+    return row_of_note(path, fact_id.casefold(), category, scope.casefold(), header, text)

@@ -1,0 +1,42 @@
+"""Takes a fact's copy out of MEMORY.md as the fact ends or changes. Hosts read that file for themselves."""
+
+from contextlib import suppress
+
+from vault_indexer.errors import BadNote, Refused
+from vault_indexer.index.schema import ID_PREFIX_CHARS
+from vault_indexer.memory.change import Change
+from vault_indexer.notes.layout import id_from_path
+from vault_indexer.notes.promoted import MEMORY_FILE, copies_in
+from vault_indexer.notes.splice import Document
+
+_ENDING_KEYS = ("scope", "superseded_by", "valid_until", "pruned")
+
+
+def promoted_ids(change: Change) -> set[str]:
+    with suppress(BadNote, Refused, OSError):
+        return {copy.id for copy in copies_in(change.document(change.spelled(MEMORY_FILE)).lines).values()}
+    return set()
+
+
+def withdraw_copies(change: Change) -> None:
+    notes = [edit for edit in change.edits if edit.path.lower().endswith(".md")]
+    if change.restores or not any(edit.before for edit in notes) or not (promoted := promoted_ids(change)):
+        return
+    before = dict(_essence(edit.path, edit.before) for edit in notes if edit.before is not None)
+    after = dict(_essence(edit.path, edit.after) for edit in notes if edit.after is not None)
+    if ended := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
+        path = change.spelled(MEMORY_FILE)
+        document = change.document(path)
+        document.remove_lines({n + 1 for n, copy in copies_in(document.lines).items() if copy.id in ended})
+        change.write(path, document.dump())
+
+
+def _essence(path: str, data: bytes) -> tuple[str, object]:
+    """A fact's short id, and all about it that its copy depends on."""
+    try:
+        document = Document.load(data)
+        header = document.header
+    except BadNote:
+        return "", None
+    name = (header.text("id") or id_from_path(path)).casefold()[:ID_PREFIX_CHARS]
+    return name, ([header.text(key) for key in _ENDING_KEYS], "".join(document.lines[header.stop :]).strip())

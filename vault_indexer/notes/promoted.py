@@ -1,0 +1,39 @@
+"""The lines of MEMORY.md that are copies of facts. A copy carries its own hash, so an edited one is the user's."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vault_indexer.notes.text import entry_hash
+
+MEMORY_FILE = "MEMORY.md"
+# OpenClaw loads 20,000 characters of a file, and Claude Code 200 lines of MEMORY.md.
+MEMORY_CHARS, MEMORY_LINES = 20_000, 200
+START, END = "<!-- vault:promoted -->", "<!-- vault:promoted-end -->"
+_MARKED = re.compile(r"- (?P<text>.*) <!-- vault:fact (?P<id>\S{1,8}) (?P<hash>[0-9a-f]{4}) -->\s*")
+
+
+class Copy(NamedTuple):
+    """`id` is the start of its fact's."""
+
+    id: str
+    text: str
+
+    @property
+    def line(self) -> str:
+        return f"- {self.text} <!-- vault:fact {self.id} {entry_hash(self.text)[:4]} -->"
+
+
+def copied_fact(text: str) -> Copy | None:
+    match = _MARKED.fullmatch(text) if "<!-- vault:fact " in text else None
+    return Copy(match["id"], match["text"]) if match and entry_hash(match["text"])[:4] == match["hash"] else None
+
+
+def copies_in(lines: Sequence[str]) -> dict[int, Copy]:
+    """By line, counted from 0. One that has been given an indented line of its own is no mere copy."""
+    following = [*lines[1:], ""]
+    return {
+        number: copy
+        for number, line in enumerate(lines)
+        if (copy := copied_fact(line)) and not re.match(r"[ \t]+\S", following[number])
+    }

@@ -1,0 +1,26 @@
+"""A user's message without what the host and its hooks added: reminders, command output, recalled text."""
+
+import re
+
+# Their tags have a hyphen or an underscore in them, which no HTML element that a person would paste has.
+_OPENING = re.compile(r"<([a-z]++(?:[-_][a-z]++)++)(?: [^<>]{0,300})?>")
+_CLOSING = re.compile(r"</([a-z_-]++)>")
+# One of these that was cut short still runs to the end. Any other unclosed tag is a placeholder: `ssh <host-name>`.
+_HOSTS_OWN = re.compile(r"system-reminder|recalled-context|active-tasks|memory-warning|(?:local-command|bash)-\w+")
+_OPENCLAW_PREAMBLE = re.compile(
+    r"^[^\n]{0,80}(?:\(untrusted[^\n]{0,80}|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)"
+    r"|\A\s*\[\w{3} \d{4}-\d\d-\d\d [^\]\n]*\]",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+def as_typed(message: str) -> str:
+    last_closed = {match[1]: match.start() for match in _CLOSING.finditer(message)}
+    kept, position = [], 0
+    for tag in _OPENING.finditer(message):
+        is_closed = last_closed.get(tag[1], -1) > tag.start()
+        if tag.start() >= position and (is_closed or _HOSTS_OWN.fullmatch(tag[1])):
+            kept.append(message[position : tag.start()])
+            closing = f"</{tag[1]}>"
+            position = message.index(closing, tag.start()) + len(closing) if is_closed else len(message)
+    return _OPENCLAW_PREAMBLE.sub("", "".join([*kept, message[position:]])).strip()

@@ -1,0 +1,1 @@
+"""Maintenance: steps that keep memory small and true, and the proposals that they leave for review."""

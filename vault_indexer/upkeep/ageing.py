@@ -1,0 +1,124 @@
+"""`prune` and `compact`: what use and time do to a fact."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from functools import partial
+
+from vault_indexer.memory.change import Change
+from vault_indexer.memory.moving import move_notes
+from vault_indexer.notes.fact import LIFETIMES
+from vault_indexer.notes.layout import ARCHIVE
+from vault_indexer.recall.ledger import Ledger
+from vault_indexer.search.census import tokens_in
+from vault_indexer.upkeep.suggestion import Occasion, Suggestion
+from vault_indexer.upkeep.survey import Held, Survey, brief, when
+
+_RENEWED_BY_USE = ("permanent", "durable", "stable", "normal", "active")
+# A fact that never expires gains little from a stamp each day, and its history would fill with them.
+_RESTAMP_DAYS = 3
+_RECENT_DAYS, _LATELY_DAYS = 14, 60
+_IMPORTANT = 0.8
+# Agents act on these without looking them up, so being unused says nothing about them.
+_STANDING = {"rule": 0.25, "edict": 0.25, "preference": 0.15}
+_LARGEST_HOT_SHARE = 0.25
+
+
+def prune(occasion: Occasion) -> Iterator[Suggestion]:
+    survey = occasion.survey
+    uses = _unwritten_uses(survey)
+    yield from _renewals(uses)
+    moves = {}
+    for held in survey.every_fact:
+        fact, is_archived = held.fact, held.fact.path.startswith(ARCHIVE)
+        is_renewed = held in uses and _outlasts(held, uses[held], survey.today)
+        if fact.state == "expired" and not is_archived and not is_renewed:
+            moves[held] = ARCHIVE + fact.path
+        elif is_archived and held.header.text("pruned") and (is_renewed or fact.state == "archived"):
+            moves[held] = fact.path.removeprefix(ARCHIVE)  # It was confirmed since, perhaps on another device.
+    planned: dict[str, str] = {}
+    for held, path in moves.items():
+        summary = f"{'Archive' if path.startswith(ARCHIVE) else 'Bring back'}: {brief(held.fact.text)}"
+        yield Suggestion(
+            f"prune {held.fact.id}", summary, partial(_plan_move, survey, held, path, planned), facts=[held.fact.id]
+        )
+    if moves:
+        yield Suggestion("prune", "", lambda change: move_notes(survey.access, change, planned))
+
+
+def _plan_move(survey: Survey, held: Held, path: str, planned: dict[str, str], change: Change) -> None:
+    """They move together afterwards, so that links between them are mended too."""
+    held.stamp(change, {"pruned": True if path.startswith(ARCHIVE) else None})
+    path = survey.access.new_path(change, path)
+    planned[held.fact.path] = path if change.read(path) is None else f"{path[:-3]}-{held.digest[:8]}.md"
+
+
+def compact(occasion: Occasion) -> Iterator[Suggestion]:
+    """It writes `auto_tier`. A `tier` is the user's, and wins."""
+    survey = occasion.survey
+    uses = {held: day for held, day in _unwritten_uses(survey).items() if held.fact.state == "current"}
+    yield from _renewals(uses)
+    budget = room = survey.settings.maintenance.hot_tokens
+    facts = {replace(h, fact=replace(h.fact, confirmed=uses[h])) if h in uses else h for h in survey.current}
+    overflow = []
+    for held in sorted(facts, key=lambda held: (not held.header.text("tier"), -worth(held, survey.today), held.order)):
+        fact, size, is_pinned = held.fact, tokens_in(len(held.fact.text)), held.header.text("tier")
+        tier = fact.tier if is_pinned else _earned_tier(held, survey)
+        if tier == "hot" and size <= (room if is_pinned else min(room, budget * _LARGEST_HOT_SHARE)):
+            room -= size
+        elif tier == "hot" and is_pinned:
+            overflow.append(held)
+        elif tier == "hot":
+            tier = "warm"
+        if tier != fact.tier:
+            edit = partial(held.stamp, values={"auto_tier": None if tier == "warm" else tier})
+            yield Suggestion(f"tier {fact.id}", f"Make {tier}: {brief(fact.text)}", edit, facts=[fact.id])
+    for held in overflow:
+        summary = f"Make warm, as the facts set to hot are over the budget: {brief(held.fact.text)}"
+        yield Suggestion(
+            f"unpin {held.fact.id}", summary, partial(held.stamp, values={"tier": None}), 0.6, [held.quoted]
+        )
+
+
+def worth(held: Held, today: date) -> float:
+    """Its importance, with a lift for being a standing matter and for being recent or in use."""
+    used, touched = (_days_since(day, today) for day in (held.confirmed_day, held.last_day))
+    lift = 0.1 * (used <= _RECENT_DAYS) + 0.1 * (touched <= _LATELY_DAYS) + _STANDING.get(held.fact.category or "", 0)
+    return round((held.importance + lift) * min(held.fact.confidence, 1), 3)
+
+
+def _earned_tier(held: Held, survey: Survey) -> str:
+    is_in_use = _days_since(held.confirmed_day, survey.today) <= _RECENT_DAYS and held.importance >= 0.5
+    if held.importance >= _IMPORTANT or is_in_use or "blocker" in held.fact.tags:
+        return "hot"
+    is_idle = held.last_day and _days_since(held.last_day, survey.today) > survey.settings.maintenance.cold_days
+    return "cold" if is_idle and held.fact.category not in _STANDING else "warm"
+
+
+def _days_since(day: str, today: date) -> float:
+    return (today - date.fromisoformat(day)).days if day else float("inf")
+
+
+def _unwritten_uses(survey: Survey) -> dict[Held, str]:
+    """The last day on which this device recalled each fact, where its file does not say so yet."""
+    uses, found = Ledger(survey.access.library.root).last_uses(), {}
+    for held in survey.every_fact:
+        fact, day = held.fact, uses.get(held.fact.id, "")
+        if held.last_day < day <= survey.today.isoformat() and fact.decay in _RENEWED_BY_USE:
+            is_due = LIFETIMES[fact.decay] or _days_since(held.confirmed_day, date.fromisoformat(day)) >= _RESTAMP_DAYS
+            if is_due and fact.state != "superseded":
+                found[held] = day
+    return found
+
+
+def _outlasts(held: Held, used: str, today: date) -> bool:
+    lifetime, end = LIFETIMES[held.fact.decay], when(held.fact.valid_until)
+    expires = datetime.fromisoformat(f"{used}T00:00Z") + timedelta(1) + (lifetime or timedelta.resolution)
+    now = datetime.combine(today, datetime.now().time()).astimezone()
+    return bool(lifetime) and expires > now and not (end and end.day <= today.isoformat())
+
+
+def _renewals(uses: dict[Held, str]) -> Iterator[Suggestion]:
+    for held, day in uses.items():
+        edit = partial(held.stamp, values={"confirmed": date.fromisoformat(day)})
+        yield Suggestion(f"use {held.fact.id}", f"Note its use: {brief(held.fact.text)}", edit, facts=[held.fact.id])

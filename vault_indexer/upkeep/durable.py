@@ -1,0 +1,94 @@
+"""Judges, by rules of English, which sentences of a log line are meant to last."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vault_indexer.memory.statements import MAX_STATEMENT_CHARS, PASSING, UNSURE, sentences_in, words
+from vault_indexer.notes.inline import meaning_of, words_of
+from vault_indexer.notes.secrets import MASK, find_secrets
+from vault_indexer.upkeep.claims import claim_in
+from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
+from vault_indexer.upkeep.shapes import SHAPES
+
+_DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_LABELS = {
+    "decision": r"(?:user |final |design |team )?decisions?(?: made)?|decided|agreed|final call"
+    r"|adr[ -]?\d+(?: accepted)?",
+    "preference": r"(?:user )?pref(?:erence)?s?",
+    "rule": r"(?:house |new |team |standing )?(?:rules?|polic(?:y|ies)|conventions?)|(?:user|standing) instructions?",
+    "fact": r"facts?|gotcha|til|lessons?(?: learn(?:ed|t))?|background|user asked to remember|for reference",
+    "": r"note(?: to self)?|nb|remember|important|fyi|reminder|likes|dislikes",
+}
+_LABEL = re.compile("(?i)(?:" + "|".join(f"({label})" for label in _LABELS.values()) + r")(?:\s*:|\s+[-–—])\s+")
+_OPENER = words(r"^(?:(?:noted|learned|learnt|note|remember)\ that|turns\ out(?:\ that)?|ok,|so,?|also,?|and|but)\ ")
+_NOT_OURS = words(r"^\s*(?:>|(?:[-*+]|\d+[.)])\ +(?:\[.\]|~~))")
+_OPEN_MATTER = words(
+    r"^(?:to[ -]?do|tasks?|action\ items?|next(?:\ steps)?|ideas?|options?|(?:open\ )?questions?|assistant)\b"
+)
+_DOUBT = words(
+    r"""\b(?:guessing|unconfirmed|allegedly|reportedly|could\ be|may\ be|heard|pending|whether|not\ yet|still\ deciding
+    |leaning|tempted|joked?|joking|sarcas\w+|scratch\ that|never\ ?mind|changed\ (?:my|our|his|her)\ minds?)\b|\?"""
+)
+_FOR_A_WHILE = words(
+    rf"""\b(?:so\ far|this\ (?:run|session|one|trip|month|sprint|pr|task)|last\ night|next\ (?:week|time|{_DAY})|later
+    |again|until\ (?:\w+day|noon)|at\ the\ minute|currently|still|already|just|as\ always|for\ (?:lunch|dinner|the\ day)
+    |(?:on|by|to|for|till)\ {_DAY}(?!s|\ (?:night|morning|evening|afternoon)s)|one-off)\b"""
+)
+_LEANS_ON_CONTEXT = words(
+    r"""^(?:he|she|it|its|they|that|this|these|those|his|her|their|both|same|then)\b
+    |\b(?:this|these|those|here|above|below|instead\W*$|the\ (?:former|latter|other|same|rest)|option\ \w
+      |the\ \w+\ (?:one|option|approach|version|idea|way))\b
+    |^(?:\S+\ ){0,6}(?:that|it|them|one)\W*$
+    |\b(?:prefers?|likes?|loves?|hates?|with|on|do|use|against)\ (?:that|it)\b"""
+)
+
+
+class Finding(NamedTuple):
+    kind: str
+    text: str
+    confidence: float
+
+
+def own_words(entry: str) -> str:
+    """An entry's first item or paragraph on one line, without its marker and clock. Links and code stay."""
+    first = re.split(r"\n\s*(?:[-*+]|\d+[.)]) |\n\s*\n|\n\s*(?:```|~~~)", entry.strip("\n"), maxsplit=1)[0]
+    return re.sub(r"^\d\d?:\d\d(?: ?[-–—:])? ", "", " ".join(words_of(first).replace("**", "").split()))
+
+
+def is_worth_judging(entry: str, headings: Sequence[str] = ()) -> bool:
+    """Not a quotation, a task, a guess, or anything with a secret in it."""
+    line = own_words(entry)
+    is_open = _NOT_OURS.match(entry) or any(map(_OPEN_MATTER.match, [line, *headings[-1:]]))
+    has_secret = MASK in line or find_secrets(line)
+    return not (is_open or UNSURE.search(line) or _DOUBT.search(line) or has_secret or "<!--" in line)
+
+
+def findings_in(entry: str, headings: Sequence[str] = ()) -> Iterator[Finding]:
+    """Each in the writer's own words."""
+    line = own_words(entry)
+    label = _LABEL.match(line) or (_LABEL.match(f"{headings[-1]}: ") if headings else None)
+    kind = list(_LABELS)[(label.lastindex or 0) - 1] if label else None
+    line = line[label.end() :] if label and label.string is line else line
+    if kind and 10 <= len(line) <= MAX_STATEMENT_CHARS:
+        plain = meaning_of(line)
+        is_vague = _LEANS_ON_CONTEXT.search(plain) or len(plain.split()) < 3 or plain.endswith(":")
+        found = [] if PASSING.search(plain) else [Finding(kind, line, LIKELY if is_vague else SURE)]
+    else:
+        found = [each for sentence in sentences_in(line) if (each := _judged(_OPENER.sub("", sentence), kind == ""))]
+    for each in found if found and is_worth_judging(entry, headings) else ():
+        # An item inside another may mean little without it.
+        yield each._replace(confidence=min(each.confidence, LIKELY)) if entry[:2].isspace() else each
+
+
+def _judged(sentence: str, is_marked: bool) -> Finding | None:
+    if len(sentence) > MAX_STATEMENT_CHARS or sentence.endswith(":"):
+        return None
+    plain = meaning_of(sentence)
+    found = next((Finding(kind, sentence, sureness) for kind, sureness, rule in SHAPES if rule.search(plain)), None)
+    if (not found or found.confidence < SURE) and (claim := claim_in(sentence)):
+        found = Finding("preference" if claim.key.startswith(("favourite", "preferred")) else "fact", sentence, SURE)
+    found = found or (Finding("fact", sentence, POSSIBLE) if is_marked else None)
+    if not found or PASSING.search(plain) or _LEANS_ON_CONTEXT.search(plain):
+        return None
+    return found._replace(confidence=POSSIBLE) if _FOR_A_WHILE.search(plain) else found

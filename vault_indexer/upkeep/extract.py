@@ -1,0 +1,61 @@
+"""`extract` and `distill`: durable statements, from the daily logs and from transcripts."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from vault_indexer.index.catalog import Quote
+from vault_indexer.memory.statements import CONFIDENTIAL, own_part, statements_in
+from vault_indexer.notes.text import digest
+from vault_indexer.upkeep.confidence import ADVISED, LIKELY, SURE
+from vault_indexer.upkeep.deriving import Said, derive
+from vault_indexer.upkeep.durable import Finding, findings_in, is_worth_judging, own_words
+from vault_indexer.upkeep.suggestion import Occasion, Suggestion
+from vault_indexer.upkeep.turns import typed_by_user
+
+
+def extract(occasion: Occasion) -> Iterator[Suggestion]:
+    """It reads every log each time, so that its outcome depends on the files alone."""
+    entries = occasion.survey.log_entries(occasion.since)
+    judged = [(entry, entry.text, list(findings_in(entry.text, entry.headings))) for entry in entries]
+    return derive(occasion.survey, _with_advice(occasion, judged), "extract")
+
+
+def distill(occasion: Occasion) -> Iterator[Suggestion]:
+    survey, since = occasion.survey, occasion.since
+    if not survey.settings.transcripts.hosts:
+        return iter(())
+    unread: list[Quote] = []
+    for path, group in groupby(survey.transcript_entries(), lambda entry: entry.path):
+        entries = list(group)
+        stamp = digest("".join(entry.text for entry in entries).encode())
+        if (entries[0].date or "") >= since.isoformat() if since else occasion.cursor.get(path) != stamp:
+            unread += entries
+            occasion.cursor[path] = stamp
+    judged = [(each.entry, each.text, list(_spoken(each.text))) for each in typed_by_user(unread)]
+    return derive(survey, _with_advice(occasion, judged), "distill")
+
+
+def _spoken(message: str) -> Iterator[Finding]:
+    """Most of what one tells an agent is an order for the moment, so only plain statements count."""
+    found = {text: kind for kind, text in statements_in(message)}
+    for text, kind in found.items():
+        agreed = next(findings_in(text), None)
+        is_sure = kind == "remember" or (agreed and agreed.confidence >= SURE)
+        yield Finding(agreed.kind if agreed else kind.replace("remember", "fact"), text, SURE if is_sure else LIKELY)
+    for each in () if CONFIDENTIAL.search(message) else findings_in(own_part(message)):
+        if each.kind == "fact" and each.confidence >= SURE and not any(text in each.text for text in found):
+            yield each
+
+
+def _with_advice(occasion: Occasion, judged: Iterable[tuple[Quote, str, list[Finding]]]) -> Iterator[Said]:
+    """The chat model reads what the rules found nothing in, the newest first."""
+    for entry, text, findings in sorted(judged, key=lambda each: each[0].date or "", reverse=occasion.adviser.is_on):
+        is_open = (
+            not findings
+            and not CONFIDENTIAL.search(text)
+            and occasion.adviser.is_on
+            and is_worth_judging(text, entry.headings)
+        )
+        if is_open and (statement := occasion.adviser.statement_in(own_words(text))):
+            findings = [Finding(*statement, ADVISED)]
+        yield from (Said(finding, entry) for finding in findings)

@@ -1,0 +1,106 @@
+"""`promote`: keeps a marked section of MEMORY.md filled with the facts that matter most."""
+
+import re
+from collections.abc import Iterator
+
+from vault_indexer.errors import Refused
+from vault_indexer.index.schema import ID_PREFIX_CHARS
+from vault_indexer.memory import leaks
+from vault_indexer.memory.change import Change
+from vault_indexer.notes.fact import GLOBAL, LIFETIMES, SHARED, wording_hash
+from vault_indexer.notes.inline import as_plain_text, words_of
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.promoted import END, MEMORY_CHARS, MEMORY_FILE, MEMORY_LINES, START, Copy, copies_in
+from vault_indexer.notes.secrets import MASK, find_secrets
+from vault_indexer.notes.splice import Document
+from vault_indexer.upkeep.ageing import worth
+from vault_indexer.upkeep.suggestion import Occasion, Suggestion
+from vault_indexer.upkeep.survey import Held, Survey
+
+_SECTION = f"## Promoted facts {START}\n\n{END}"
+_LONGEST_CHARS = 400
+_LEAST_IMPORTANCE = 0.3
+_LISTED = 20
+
+
+def promote(occasion: Occasion) -> Iterator[Suggestion]:
+    survey = occasion.survey
+    ranked = sorted(filter(_is_eligible, survey.current), key=lambda h: (worth(h, survey.today), h.last_day, h.order))
+    ranked.reverse()
+    yield Suggestion(
+        "promote", f"Bring the promoted facts in {MEMORY_FILE} up to date", lambda c: _fill(survey, ranked, c)
+    )
+
+
+def _is_eligible(held: Held) -> bool:
+    fact, lifetime = held.fact, LIFETIMES[held.fact.decay]
+    is_lasting = not lifetime or lifetime >= LIFETIMES["durable"]  # type: ignore[operator]
+    is_plain = (
+        "<!--" not in fact.text and MASK not in fact.text and not find_secrets(fact.text) and "```" not in fact.text
+    )
+    is_wanted = fact.tier != "cold" and held.importance >= _LEAST_IMPORTANCE
+    return fact.scope == GLOBAL and is_lasting and is_plain and is_wanted and bool(re.fullmatch(r"[\w-]+", fact.id))
+
+
+def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
+    """Copies that stay keep their place, so that two devices' edits seldom meet."""
+    path = change.spelled(MEMORY_FILE)
+    document = change.document(path)
+    present = copies_in(document.lines)
+    own = [line for number, line in enumerate(document.lines) if number not in present]
+    if not any(START in line or END in line for line in own):
+        frame = "\n" * bool(own and own[-1].strip()) + _SECTION
+        own += frame.splitlines(keepends=True)
+    else:
+        frame = ""
+    wanted = _fitting(survey, ranked, own)
+    if not wanted and not present:
+        return
+    if leaks.secrets_in(change.read(path)):
+        raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
+    if frame:
+        document.append(frame)
+    if wanted and _is_shared(survey, path, document):
+        survey.notes.append(f"Nothing is promoted, since that part of {path} is shared and the facts are not.")
+        wanted = []
+    staying = {copy: number for number, copy in reversed(present.items()) if copy in set(wanted)}
+    document.remove_lines({number + 1 for number in present.keys() - staying.values()})
+    marks = [n + (END not in line) for n, line in enumerate(document.lines) if START in line or END in line]
+    new = [copy.line + document.newline for copy in wanted if copy not in staying]
+    if new and marks[-1] == len(document.lines) and not document.lines[-1].endswith(("\n", "\r")):
+        document.lines[-1] += document.newline
+    document.lines[marks[-1] : marks[-1]] = new if marks else []
+    change.write(path, document.dump())
+
+
+def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
+    """Within the section's budget, and within what hosts read of the whole file."""
+    chars = min(survey.settings.maintenance.memory_chars - len(_SECTION) - 2, MEMORY_CHARS - sum(map(len, own)) - 2)
+    said = {wording_hash(line) for line in own}
+    edited = set(re.findall(r"<!-- vault:fact (\S+)", "".join(own)))
+    wanted: list[Copy] = []
+    left_out = []
+    for held in ranked:
+        fact = held.fact
+        text = " ".join(words_of(fact.text).split())
+        subject = f"{fact.entity}: " if fact.entity and fact.entity.casefold() not in f"user {text}".casefold() else ""
+        copy = Copy(fact.id[:ID_PREFIX_CHARS], as_plain_text(" ".join(f"{subject}{text}".split())))
+        if not text or copy.id in edited or wording_hash(text) in said:
+            continue
+        if len(text) <= _LONGEST_CHARS and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
+            wanted.append(copy)
+            said.add(wording_hash(text))
+            chars -= len(copy.line) + 2
+        else:
+            left_out.append(held)
+    survey.notes += [f"Did not fit: {held.quoted}" for held in left_out[:_LISTED]]
+    survey.notes += [f"Did not fit: {len(left_out) - _LISTED:,} more"] * (len(left_out) > _LISTED)
+    return wanted
+
+
+def _is_shared(survey: Survey, path: str, document: Document) -> bool:
+    note = parse_note(path, document.dump(), survey.access.library.tree.scope_of(path))
+    marked = [entry for entry in note.entries if START in entry.text or END in entry.text]
+    if any(entry.kind == "code" for entry in marked):
+        raise Refused(f"the promoted section of {path} would be inside a code block; close that block")
+    return SHARED in (note.scope, *(entry.scope for entry in marked))

@@ -1,0 +1,199 @@
+"""`vault.proposals`: changes that wait for review. They are this device's; a rejection travels with the vault."""
+
+import builtins
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from vault_indexer import places
+from vault_indexer.errors import NotFound, Refused, UsageError, VaultError
+from vault_indexer.memory import inputs
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change, FileEdit, Saved
+from vault_indexer.notes.safe_write import write_file
+from vault_indexer.search.filters import Names, as_names
+from vault_indexer.settings import MAINTENANCE_STEPS
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """It is `stale` if one of its files has changed since it was made. The next run of its step makes it anew."""
+
+    id: str
+    step: str
+    summary: str
+    confidence: float
+    created: str
+    evidence: list[str]
+    paths: list[str]
+    stale: bool = False
+    diff: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewed(Saved):
+    proposals: list[Proposal]
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A proposal as it is kept. `edits` includes the files that it only read."""
+
+    proposal: Proposal
+    facts: list[str]
+    markers: list[str]
+    edits: list[FileEdit]
+
+    def outdated_path(self, files: Change) -> str | None:
+        return next((edit.path for edit in self.edits if files.read(edit.path) != edit.before), None)
+
+    def fill(self, change: Change) -> None:
+        for path, before, after in self.edits:
+            change.base(path, before)
+            change.write(path, after)
+
+
+class Shelf:
+    """One JSON file for each."""
+
+    def __init__(self, root: str) -> None:
+        self._folder = Path(places.state_folder(root), "proposals")
+
+    def load(self) -> list[Pending]:
+        """One that is damaged is passed over; its step proposes it again."""
+        found = []
+        for file in sorted(self._folder.glob("*.json")):
+            with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+                stored = json.loads(file.read_bytes())
+                if stored["format"] > _FORMAT:
+                    raise VaultError("a newer release left proposals on this device; upgrade vault-indexer")
+                edits = [FileEdit(path, *map(_encoded, sides)) for path, *sides in stored["edits"]]
+                found.append(Pending(Proposal(**stored["proposal"]), stored["facts"], stored["markers"], edits))
+        return found
+
+    def save(self, pending: Pending) -> None:
+        edits = [[path, *map(_decoded, sides)] for path, *sides in pending.edits]
+        places.make_private(str(self._folder))
+        stored = json.dumps(asdict(pending) | {"format": _FORMAT, "edits": edits})
+        write_file(self._folder / f"{pending.proposal.id}.json", stored.encode(), 0o600)
+
+    def drop(self, pending: Iterable[Pending]) -> None:
+        for each in pending:
+            (self._folder / f"{each.proposal.id}.json").unlink(missing_ok=True)
+
+
+class Proposals:
+    """A proposal is named by its id, or a unique prefix of that."""
+
+    def __init__(self, access: Access) -> None:
+        self._access, self._root = access, access.library.root
+        self._shelf = Shelf(self._root)
+
+    def show(self, id: str) -> Proposal:
+        pending, change = self._named(id, self._waiting()), Change(self._root)
+        pending.fill(change)
+        return replace(pending.proposal, diff=change.diff())
+
+    def approve(self, id: str, *, dry_run: bool = False) -> Reviewed:
+        pending = self._named(id, self._waiting())
+        proposal = pending.proposal
+
+        def plan(change: Change) -> None:
+            if path := pending.outdated_path(change):
+                raise Refused(f"{path} has changed since this was proposed; `vault {proposal.step}` proposes it anew")
+            pending.fill(change)
+            change.describe("approve", f"Approve proposal {proposal.id[:8]}, from {proposal.step}", *pending.facts)
+
+        saved = self._access.change(plan, dry_run)[1]
+        if not dry_run:
+            self._shelf.drop([pending])
+            self._rebase_additions(pending)
+        return Reviewed(**vars(saved), proposals=[proposal])
+
+    def reject(
+        self,
+        ids: Names = None,
+        *,
+        step: str | None = None,
+        older_than: float | None = None,
+        below: float | None = None,
+        everything: bool = False,
+        dry_run: bool = False,
+    ) -> Reviewed:
+        """Those named, or all that are of `step`, `older_than` so many days, and `below` a confidence."""
+        names = as_names(ids)
+        if not (names or step or everything) and older_than is None and below is None:
+            raise UsageError("say which: give ids, or --step, --older-than, --below or --all")
+        if not 0 <= (older_than or 0) <= 36_500 or not 0 <= (below or 0) <= 1:
+            raise UsageError("an age is a number of days, and a confidence is from 0 to 1")
+        waiting = self._waiting(step)
+        before = inputs.now() - timedelta(older_than or 0)
+        chosen = [
+            each
+            for each in ([self._named(name, waiting) for name in names] if names else waiting)
+            if (below is None or each.proposal.confidence < below)
+            and (older_than is None or datetime.fromisoformat(each.proposal.created) <= before)
+        ]
+
+        def plan(change: Change) -> None:
+            for marker in (marker for each in chosen for marker in each.markers):
+                change.write(marker, b"")
+            change.describe("reject", f"Reject {len(chosen)} proposal{'s' * (len(chosen) != 1)}")
+
+        # Their files stay until their step runs again, so that `undo` brings them back.
+        return Reviewed(**vars(self._access.change(plan, dry_run)[1]), proposals=[each.proposal for each in chosen])
+
+    def _waiting(self, step: str | None = None) -> builtins.list[Pending]:
+        files, step = Change(self._root), inputs.choice("step", step, MAINTENANCE_STEPS)
+        found = [
+            replace(each, proposal=replace(each.proposal, stale=bool(each.outdated_path(files))))
+            for each in self._shelf.load()
+            if step in (None, each.proposal.step) and not any(map(files.exists, each.markers))
+        ]
+        return sorted(found, key=lambda each: (-each.proposal.confidence, each.proposal.step, each.proposal.summary))
+
+    def _named(self, prefix: str, waiting: Sequence[Pending]) -> Pending:
+        found = [each for each in waiting if prefix and each.proposal.id.startswith(prefix.lower())]
+        if len(found) != 1:
+            raise NotFound(f"{prefix} names {len(found)} proposals; give one id from `vault proposals list`")
+        return found[0]
+
+    def _rebase_additions(self, approved: Pending) -> None:
+        """Two proposals that each add a line to the end of one file do not stand in each other's way."""
+        added = {edit.path: edit for edit in approved.edits if _only_adds(edit)}
+
+        def rebased(edit: FileEdit) -> FileEdit:
+            first = added.get(edit.path)
+            if not first or not first.after or first.before != edit.before or not _only_adds(edit):
+                return edit
+            # Both may start with the same heading.
+            ours, theirs = ((each.after or b"")[len(edit.before or b"") :].splitlines(True) for each in (edit, first))
+            shared = next((n for n, line in enumerate(ours) if theirs[n : n + 1] != [line]), len(ours))
+            return FileEdit(edit.path, first.after, first.after + b"".join(ours[shared:]))
+
+        for pending in self._shelf.load():
+            if (edits := list(map(rebased, pending.edits))) != pending.edits:
+                self._shelf.save(replace(pending, edits=edits))
+
+    def list(self, step: str | None = None) -> builtins.list[Proposal]:
+        """The surest first."""
+        return [each.proposal for each in self._waiting(step)]
+
+
+def _only_adds(edit: FileEdit) -> bool:
+    """To a note at the top of the vault, such as AGENTS.md."""
+    is_longer = edit.after is not None and edit.after != edit.before and edit.after.startswith(edit.before or b"")
+    return is_longer and "/" not in edit.path
+
+
+def _decoded(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="surrogateescape")
+
+
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="surrogateescape")

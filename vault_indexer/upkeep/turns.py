@@ -1,0 +1,36 @@
+"""What the user typed, read back from the copies of transcripts."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from vault_indexer.index.catalog import Quote
+from vault_indexer.memory.statements import LONGEST_MESSAGE_CHARS
+from vault_indexer.notes.inline import stamp_in, without_bookkeeping
+from vault_indexer.transcripts.mirror import USER
+
+
+class Typed(NamedTuple):
+    """One paragraph of a message, which was sent `at` that time."""
+
+    entry: Quote
+    text: str
+    at: str
+
+
+def typed_by_user(entries: Iterable[Quote]) -> list[Typed]:
+    """Without code, and without a message so long that it is mostly something pasted."""
+    paragraphs = [
+        Typed(entry, text.strip(), stamp_in(entry.text) or "")
+        for entry in entries
+        for speaker, _, text in [without_bookkeeping(entry.text).partition(": ")]
+        if speaker.endswith(f" {USER}") and speaker.startswith("- ")
+    ]
+    messages = (list(message) for _, message in groupby(paragraphs, lambda each: (each.entry.path, each.at)))
+    return [
+        each
+        for message in messages
+        if sum(len(each.text) for each in message) <= LONGEST_MESSAGE_CHARS
+        for each in message
+        if not (each.text.startswith("`") and each.text.endswith("`") and each.text.count("`") == 2)
+    ]
