@@ -3,7 +3,7 @@ from vault_indexer.benchmark.corpus import Writer
 
 def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
     report = notes.json("benchmark", "--files", 10, "--rounds", 2, "--edits", 10)
-    assert "stand-in" in report["setting"] and len(report["ratios"]) == 14
+    assert "stand-in" in report["setting"] and len(report["ratios"]) == 17
     assert all(row["measured"] > 0 and row["baseline"] > 0 for row in report["ratios"])
     assert not home.exists()
 

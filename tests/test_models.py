@@ -173,12 +173,13 @@ def free_port():
 
 
 @contextmanager
-def llama_server(port, *options):
+def llama_server(port, *options, chat_model=None):
     program = shutil.which("llama-server")
     if not program:
         assert not os.environ.get("CI"), "CI must provide llama-server"
         pytest.skip("llama-server is not on PATH")
-    argv = [program, "-m", default_gguf(), "--embeddings", "--host", "127.0.0.1", "--port", str(port), *options]
+    model = ["-m", chat_model] if chat_model else ["-m", default_gguf(), "--embeddings"]
+    argv = [program, *model, "--host", "127.0.0.1", "--port", str(port), *options]
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             for _ in range(600):

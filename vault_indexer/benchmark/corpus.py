@@ -1,6 +1,7 @@
 """Seeded vaults of made-up notes, with the lengths, word frequencies and mix of files that real ones have."""
 
 import itertools
+import json
 import random
 import uuid
 from datetime import date, timedelta
@@ -55,6 +56,12 @@ class Writer:
                 f"who {pick(self._verbs)} the {pick(self._things)} at {self._name()} and why",
             ]
         )
+
+    def exported_row(self, number: int) -> str:
+        """As openclaw-mem-engine writes one."""
+        row = {"id": str(uuid.UUID(int=self._random.getrandbits(128), version=4)), "text": self.sentence()}
+        about = {"category": self._random.choice(_CATEGORIES), "importance": 0.5, "scope": "global"}
+        return json.dumps(row | about | {"createdAt": 1_700_000_000_000 + 60_000 * number}) + "\n"
 
     def write_vault(self, root: Path, files: int) -> None:
         """Half daily logs, three tenths facts and the rest docs: about ten entries a file."""

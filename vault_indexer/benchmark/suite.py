@@ -60,7 +60,7 @@ def run_benchmark(plan: Plan, progress: Progress) -> Report:
         time.sleep(_SETTLE_SECONDS)
         suite = _Suite(plan, report, small, large, model)
         steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog]
-        steps += [suite.storing, suite.syncing, suite.bulk_change, suite.endurance]
+        steps += [suite.storing, suite.syncing, suite.bulk_change, suite.importing, suite.maintaining, suite.endurance]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()
@@ -233,6 +233,29 @@ class _Suite:
 
         few = self.plan.files // 2
         self.report.compare(f"a change of {10 * few:,} files", f"{few:,} files", timed(10 * few), timed(few), 12)
+
+    def importing(self) -> None:
+        def timed(rows: int) -> float:
+            subject = Subject(self.small.root.with_name(f"import-{rows}"), 0, self.plan.seed)
+            _start_repository(subject.root)
+            source = subject.root.with_suffix(".jsonl")
+            source.write_text("".join(subject.writer.exported_row(number) for number in range(rows)))
+            started, receipt = time.perf_counter(), subject.command("import", str(source))
+            if receipt["imported"] + receipt["skipped"] != rows or not receipt["commit"]:
+                raise VaultError("a measured import was not whole")
+            return time.perf_counter() - started
+
+        few = 5 * self.plan.files
+        self.report.compare(f"`vault import` of {10 * few:,} rows", f"{few:,} rows", timed(10 * few), timed(few), 12)
+
+    def maintaining(self) -> None:
+        """A first run, which has the most to do, and then a night on which little is left."""
+        _start_repository(self.small.root)
+        self.small.command("index")
+        self.large.add_stand_in_vectors()
+        for which in ("first run", "second run"):
+            large, small = (seconds(each.command, "maintain") for each in (self.large, self.small))
+            self.report.compare(f"`vault maintain`, {which}, large", "small", large, small, 15)
 
     def endurance(self) -> None:
         large, report, edits = self.large, self.report, self.plan.edits

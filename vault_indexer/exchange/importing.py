@@ -74,7 +74,6 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
         importing = _Importing(access, change, dedupe)
         importing.add(arrivals)
         change.describe("import", f"Import {importing.imported:,} fact{'s' * (importing.imported != 1)}")
-        change.progress = access.library.progress
         return importing
 
     outcome, saved = access.change(plan, dry_run)

@@ -21,6 +21,8 @@ from vault_indexer.search.validity import Validity
 
 T = TypeVar("T")
 
+_SLOW_EDITS = 200
+
 
 @dataclass(frozen=True)
 class Access:
@@ -86,6 +88,8 @@ class Access:
         def complete(change: Change) -> T:
             outcome = plan(change)
             withdraw_copies(change)
+            if len(change.edits) >= _SLOW_EDITS:
+                change.progress = self.library.progress
             limit = self.library.settings.notes.max_bytes
             for path, before, after in change.edits:
                 if len(after or b"") > max(limit, len(before or b"")):

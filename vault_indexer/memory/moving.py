@@ -106,13 +106,15 @@ class _Relinking:
         moved_to = self._moves.get(source, source)
 
         def repoint(written: str) -> str | None:
-            meant = resolve(written, source, self._named_before)
-            meant = meant and self._moves.get(meant, meant)
-            return meant if meant and resolve(written, moved_to, self._named_after) != meant else None
+            before = resolve(written, source, self._named_before)
+            meant = before and self._moves.get(before, before)
+            # Other programs follow a markdown link's path to the letter.
+            was_exact = _beside(source, written) == before and _beside(moved_to, written) != meant
+            return meant if meant and (was_exact or resolve(written, moved_to, self._named_after) != meant) else None
 
         def repoint_attachment(written: str) -> str | None:
             """Pictures and other files are not in the catalog, but the note that moves must still find them."""
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(source), written))
+            path = _beside(source, written)
             is_attachment = not path.lower().endswith(".md") and os.path.isfile(os.path.join(change.root, path))
             has_left = posixpath.dirname(source) != posixpath.dirname(moved_to)
             return path if has_left and is_attachment and not written.startswith("/") else None
@@ -140,3 +142,7 @@ class _Relinking:
             if items != header.items(key):
                 document.set_fields({key: items[0] if isinstance(value, str) else items})
         change.write(source, document.dump())
+
+
+def _beside(note: str, written: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(note), written))

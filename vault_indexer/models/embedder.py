@@ -1,6 +1,6 @@
 """What the rest of the product needs from a model, local or remote."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,7 +18,7 @@ class QueryVector(NamedTuple):
     readable: float = 1.0
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
         """One unit vector for each text. Once `give_way` returns true it may stop, with only the first ones done."""
 

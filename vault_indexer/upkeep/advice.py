@@ -1,6 +1,7 @@
 """The optional chat model's part in maintenance. Each answer is checked against its source, and only ever proposed."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from vault_indexer.models.chat import Chat
 
 KINDS = ("fact", "preference", "decision", "rule")
-_SENTENCE = {"type": "string", "maxLength": 300}
-_SOURCE_CHARS = 600
+# With a `maxLength`, llama.cpp refuses the grammar, and its Python binding then crashes.
+_SENTENCE = {"type": "string"}
+_SENTENCE_CHARS, _SOURCE_CHARS = 300, 600
 # The share of an answer's words that must be in its source. A summary may bring some of its own.
 _COPIED, _SUMMARISED = 0.8, 0.6
 _EXTRACT = (
@@ -64,7 +66,9 @@ class Adviser:
         return text if text and all(particulars(each).within(text) for each in texts) else None
 
     def category_of(self, text: str, categories: Sequence[str]) -> str | None:
-        answer = self._ask(_CLASSIFY, [text], {"category": _one_of(*sorted(categories))})
+        # The choices become part of a grammar, where only plain characters are safe.
+        plain = [name for name in sorted(categories) if re.fullmatch(r"[\w -]+", name, re.ASCII)]
+        answer = self._ask(_CLASSIFY, [text], {"category": _one_of(*plain)})
         return answer["category"] if answer else None
 
     def theme_of(self, lines: Sequence[str]) -> tuple[str, str] | None:
@@ -119,6 +123,8 @@ class Adviser:
         """The text, if its words, names, numbers and any negation come from its sources."""
         text, source, language = " ".join(text.split()), " ".join(sources), self._library.settings.notes.language
         if not is_unicode(text) or not text.isprintable() or "<" in text or len(text.split()) < 3:
+            return None
+        if len(text) > _SENTENCE_CHARS:
             return None
         words, own = content_stems(text, language), particulars(text)
         is_copied = words and len(words & content_stems(source, language)) >= share * len(words)

@@ -64,6 +64,15 @@ def is_worth_judging(entry: str, headings: Sequence[str] = ()) -> bool:
     return not (is_open or UNSURE.search(line) or _DOUBT.search(line) or has_secret or "<!--" in line)
 
 
+def whole_statement(entry: str, headings: Sequence[str] = ()) -> str | None:
+    """The entry's own words, unless they could not stand as a fact."""
+    line = own_words(entry)
+    plain = meaning_of(line)
+    is_whole = len(plain.split()) >= 3 and len(line) <= MAX_STATEMENT_CHARS and not line.endswith(":")
+    is_passing = PASSING.search(plain) or _FOR_A_WHILE.search(plain)
+    return line if is_whole and not is_passing and is_worth_judging(entry, headings) else None
+
+
 def findings_in(entry: str, headings: Sequence[str] = ()) -> Iterator[Finding]:
     """Each in the writer's own words."""
     line = own_words(entry)

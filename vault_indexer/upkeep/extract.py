@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from vault_indexer.index.catalog import Quote
+from vault_indexer.memory.inputs import choose_category
 from vault_indexer.memory.statements import CONFIDENTIAL, own_part, statements_in
 from vault_indexer.notes.text import digest
 from vault_indexer.upkeep.confidence import ADVISED, LIKELY, SURE
 from vault_indexer.upkeep.deriving import Said, derive
-from vault_indexer.upkeep.durable import Finding, findings_in, is_worth_judging, own_words
+from vault_indexer.upkeep.durable import Finding, findings_in, is_worth_judging, own_words, whole_statement
+from vault_indexer.upkeep.resemblance import DURABLE_FROM, PASSING_BELOW, resemblances
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.turns import typed_by_user
 
@@ -16,8 +18,21 @@ from vault_indexer.upkeep.turns import typed_by_user
 def extract(occasion: Occasion) -> Iterator[Suggestion]:
     """It reads every log each time, so that its outcome depends on the files alone."""
     entries = occasion.survey.log_entries(occasion.since)
-    judged = [(entry, entry.text, list(findings_in(entry.text, entry.headings))) for entry in entries]
+    scores = resemblances(occasion.survey, [entry.text for entry in entries])
+    judged = [(entry, entry.text, _logged(entry, scores.get(entry.text))) for entry in entries]
     return derive(occasion.survey, _with_advice(occasion, judged), "extract")
+
+
+def _logged(entry: Quote, resemblance: float | None) -> list[Finding]:
+    """Resemblance only adds and drops proposals, so that what is applied does not depend on the model."""
+    findings = list(findings_in(entry.text, entry.headings))
+    if resemblance is None:
+        return findings
+    if findings:
+        return [each for each in findings if each.confidence >= SURE or resemblance >= PASSING_BELOW]
+    if resemblance >= DURABLE_FROM and (line := whole_statement(entry.text, entry.headings)):
+        return [Finding(choose_category(line), line, round(min(resemblance, 1) - 0.25, 2))]
+    return []
 
 
 def distill(occasion: Occasion) -> Iterator[Suggestion]:
@@ -48,7 +63,7 @@ def _spoken(message: str) -> Iterator[Finding]:
 
 
 def _with_advice(occasion: Occasion, judged: Iterable[tuple[Quote, str, list[Finding]]]) -> Iterator[Said]:
-    """The chat model reads what the rules found nothing in, the newest first."""
+    """The chat model reads the lines in which nothing was found, the newest first."""
     for entry, text, findings in sorted(judged, key=lambda each: each[0].date or "", reverse=occasion.adviser.is_on):
         is_open = (
             not findings

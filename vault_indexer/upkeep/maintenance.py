@@ -134,7 +134,6 @@ class _Run:
 
     def step(self, name: str, since: date | None = None, only_propose: bool = False) -> StepReport:
         started, at = time.monotonic(), inputs.now().isoformat()
-        self.access.library.progress(f"Running {name}", 0, 0)
         try:
             faults.reach(f"step:{name}")
             report = self._step(name, since, only_propose)
@@ -196,7 +195,6 @@ class _Run:
             count = sum(bool(each.summary) for each in applied)
             facts = dict.fromkeys(fact for each in applied for fact in each.facts)
             change.describe(name, f"Maintenance: {name}, {count:,} change{'s' * (count != 1)}", *facts)
-            change.progress = self.access.library.progress
             return applied
 
         nothing = Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
