@@ -33,7 +33,7 @@ def resemblances(survey: Survey, entries: Sequence[str]) -> dict[str, float]:
     return scores
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)
 def _weights(embedder: Embedder) -> Vectors:
     """Ridge regression on model-labelled lines. It is fitted here, so that it suits whichever model is in use."""
     lines = Path(places.bundled("templates"), "log_lines.tsv").read_text(encoding="utf-8").splitlines()
