@@ -14,8 +14,8 @@ from vault_indexer.agents.tools import call_tool
 from vault_indexer.agents.toolset import described, tokens_of
 from vault_indexer.errors import Refused, UsageError, VaultError
 
-READS = ["search", "get", "recall", "lookup", "list", "stats", "provenance"]
-WRITES = ["store", "log", "update", "forget", "link"]
+READS = ["search", "get", "recall", "lookup", "list", "stats", "provenance", "records", "directory"]
+WRITES = ["store", "log", "update", "forget", "link", "record"]
 
 
 def with_client(notes, work, *flags):
@@ -88,7 +88,7 @@ def test_a_server_with_a_bad_scope_does_not_start(repo):
 
 
 def test_the_tool_list_is_small(repo):
-    assert repo.json("tool")["tokens"] == tokens_of(described(Policy())) < 1300
+    assert repo.json("tool")["tokens"] == tokens_of(described(Policy())) < 1600
 
 
 def test_search_has_openclaws_shape(repo, call):

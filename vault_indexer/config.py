@@ -40,6 +40,7 @@ class Config:
     settings: Settings
     items: dict[str, Item]
     warnings: tuple[str, ...]
+    kinds: dict[str, Any]
 
     def get(self, key: str) -> Item:
         key, name = _split_key(key)
@@ -72,9 +73,12 @@ def load_config(root: str | None) -> Config:
 
     items = {key: Item(key, DEFAULTS[key], "default", rule.help) for key, rule in RULES.items()}
     warnings = []
+    kinds: dict[str, Any] = {}
     for origin, file, table in layers:
         for key, value in _flatten(table):
-            if key not in RULES:
+            if key.startswith("kinds."):  # Checked where they are used, so that a bad one cannot stop a search.
+                kinds = merged_tables(kinds, {key.removeprefix("kinds."): value})
+            elif key not in RULES:
                 warnings.append(f"{file}: {_unknown(key)}")
             elif origin == "vault" and _is_personal(key, value):
                 warnings.append(f"{file}: {key} is ignored, as this file travels; use `vault config set {key} ...`")
@@ -90,7 +94,7 @@ def load_config(root: str | None) -> Config:
         name: type(section)(**{key.name: items[f"{name}.{key.name}"].value for key in fields(section)})
         for name, section in _SECTIONS.items()
     }
-    return Config(Settings(**sections), items, tuple(warnings))
+    return Config(Settings(**sections), items, tuple(warnings), kinds)
 
 
 def plan_set(root: str | None, key: str, words: Sequence[str]) -> list[Edit]:
@@ -154,6 +158,12 @@ def _other_values(text: str, path: Sequence[str]) -> dict[tuple[str, ...], str]:
     own = [part.lower() for part in path]
     values = flat_values(tomllib.loads(text)).items()
     return {key: repr(value) for key, value in values if [part.lower() for part in key[: len(own)]] != own}
+
+
+def merged_tables(under: Any, over: Any) -> Any:
+    if not isinstance(under, dict) or not isinstance(over, dict):
+        return over
+    return under | {key: merged_tables(under.get(key), value) for key, value in over.items()}
 
 
 def flat_values(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:

@@ -16,6 +16,9 @@ MAINTENANCE_STEPS = (
     "consolidate",
     "contradictions",
     "reflect",
+    "triage",
+    "learn",
+    "crystallize",
     "compact",
     "promote",
 )
@@ -102,6 +105,8 @@ class RecallSettings:
     min_fit: float = _setting(0.4, "Recall is silent unless some entry fits the prompt this well", between=(0, 1))
     deadline_seconds: float = _setting(2.0, "Past this, recall answers by keywords and hot facts", between=(0, 60))
     context_chars: int = _setting(8000, "The most that the opening context takes", between=(300, 1_000_000))
+    task_chars: int = _setting(1000, "The most of that which active tasks take", between=(0, 100_000))
+    procedure_chars: int = _setting(600, "The most of a prompt's recall that a procedure takes", between=(0, 100_000))
     capture: bool = _setting(
         True, "Whether hooks log what you ask to have remembered, and your clear preferences", personal=True
     )
@@ -147,6 +152,14 @@ class MaintenanceSettings:
 
 
 @dataclass(frozen=True)
+class RecordSettings:
+    stale_days: int = _setting(7, "A task that is untouched for so long is stale", between=(0, 36_500))
+    close_days: int = _setting(30, "After so long, maintenance proposes to drop it", between=(1, 36_500))
+    skills_folder: str = _setting("skills", "Where in the vault approved skills go", personal=True)
+    key_file: str = _setting("", "This device's age key; by default credentials.key beside your config", personal=True)
+
+
+@dataclass(frozen=True)
 class ChatSettings:
     name: str = _setting(
         "", "A chat model for maintenance: a GGUF's path, hf:OWNER/REPO/FILE, or the endpoint's model", personal=True
@@ -167,4 +180,5 @@ class Settings:
     sidecar: SidecarSettings = field(default_factory=SidecarSettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
     maintenance: MaintenanceSettings = field(default_factory=MaintenanceSettings)
+    records: RecordSettings = field(default_factory=RecordSettings)
     chat: ChatSettings = field(default_factory=ChatSettings)

@@ -34,6 +34,13 @@ if TYPE_CHECKING:
     from vault_indexer.recall.conversation import Conversation
     from vault_indexer.recall.opening import Opening
     from vault_indexer.recall.receipt import Recalled
+    from vault_indexer.records.contacts import Contacts
+    from vault_indexer.records.credentials import Credentials
+    from vault_indexer.records.kinds import Kind
+    from vault_indexer.records.procedures import Procedures
+    from vault_indexer.records.register import Register
+    from vault_indexer.records.skills import Skills
+    from vault_indexer.records.tasks import Tasks
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.excerpts import Excerpt
     from vault_indexer.sync.devices import Devices
@@ -109,7 +116,7 @@ class Vault:
     ) -> Exported:
         """Writes facts, past ones too, as jsonl, json or markdown. `scope` keeps exactly those scopes."""
         from vault_indexer.exchange.exporting import export
-        from vault_indexer.search.records import listed
+        from vault_indexer.search.fact_table import listed
 
         which = listed(scope=scope, category=category, origin=origin)
         return export(self._access, os.fspath(out), format, redact, which)
@@ -198,7 +205,7 @@ class Vault:
         return Recalling(self._settled(), self._audience, _day(today)).run(prompt, max_chars)
 
     def context(self, max_chars: int | None = None, today: Day = None) -> Opening:
-        """What a conversation opens with: MEMORY.md, USER.md, hot facts, and the last two days' logs."""
+        """What a conversation opens with: MEMORY.md, USER.md, hot facts, two days' logs and the active tasks."""
         from vault_indexer.recall.opening import opening_context
 
         return opening_context(self._settled(), self._audience, _day(today), max_chars)
@@ -231,6 +238,56 @@ class Vault:
         from vault_indexer.memory.facts import Facts
 
         return Facts(self._access)
+
+    def records(self, kind: str) -> Register:
+        """Those of any kind, built in or declared in the config."""
+        from vault_indexer.records.registers import register_for
+
+        return register_for(self._access, kind)
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        from vault_indexer.records.kinds import load_kinds
+
+        return load_kinds(self.config).by_name
+
+    @property
+    def goals(self) -> Register:
+        return self.records("goal")
+
+    @property
+    def issues(self) -> Register:
+        return self.records("issue")
+
+    @property
+    def tasks(self) -> Tasks:
+        from vault_indexer.records.tasks import Tasks
+
+        return Tasks(self._access, "task")
+
+    @property
+    def contacts(self) -> Contacts:
+        from vault_indexer.records.contacts import Contacts
+
+        return Contacts(self._access, "contact")
+
+    @property
+    def procedures(self) -> Procedures:
+        from vault_indexer.records.procedures import Procedures
+
+        return Procedures(self._access, "procedure")
+
+    @property
+    def credentials(self) -> Credentials:
+        from vault_indexer.records.credentials import Credentials
+
+        return Credentials(self._access, "credential")
+
+    @property
+    def skills(self) -> Skills:
+        from vault_indexer.records.skills import Skills
+
+        return Skills(self._access.as_owner(), self.procedures)
 
     @property
     def notes(self) -> Notebook:

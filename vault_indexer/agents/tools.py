@@ -7,14 +7,14 @@ from typing import Any
 
 import jsonschema
 
-from vault_indexer.agents import openclaw_shapes
+from vault_indexer.agents import openclaw_shapes, record_tools
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import MAX_RESULTS, tools_for
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.plain import to_plain
-from vault_indexer.search.records import Fact
+from vault_indexer.search.fact_table import Fact
 from vault_indexer.vault import Vault
 
 Answer = dict[str, Any]
@@ -135,6 +135,9 @@ _HANDLERS: dict[str, Callable[..., object]] = {
     "memory_stats": lambda vault: vault.facts.stats(),
     "memory_link": _link,
     "memory_provenance": lambda vault, id: vault.history.provenance(id),
+    "memory_records": record_tools.read,
+    "memory_record": record_tools.write,
+    "memory_directory": record_tools.directory,
     "memory_export": _export,
     "memory_import": _import,
 }

@@ -123,6 +123,31 @@ TOOLS = (
         writes=True,
     ),
     Tool("memory_provenance", "Who wrote it, when, from what, and what it replaced.", {"id": _PLACE}, ("id",)),
+    Tool(
+        "memory_records",
+        "List or show tasks, goals, issues, contacts, procedures and other records. With no kind or id, list the "
+        "kinds and their fields.",
+        {"kind": _TEXT, "id": _text("Or title"), "status": _text("Or all; default: open ones"), "limit": _COUNT},
+    ),
+    Tool(
+        "memory_record",
+        "Add a record (kind, title) or change one (id). Keep tasks' status and next step current.",
+        {
+            "kind": _TEXT,
+            "id": _TEXT,
+            "title": _TEXT,
+            "status": _TEXT,
+            "fields": {"type": "object", "description": "The kind's own, such as next, symptoms, fix or steps"},
+            "note": _TEXT,
+            "count": _text("Add 1 to successes or failures"),
+        },
+        writes=True,
+    ),
+    Tool(
+        "memory_directory",
+        "Find contacts. An organisation comes with its people and the facts about them.",
+        {"name": _TEXT, "limit": _COUNT},
+    ),
 )
 EXCHANGE_TOOLS = (
     Tool(

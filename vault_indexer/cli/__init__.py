@@ -18,6 +18,8 @@ _GROUPS = {
     "Write": dict.fromkeys(("store", "log", "update", "confirm", "edit", "mv", "forget"), "writing"),
     "Agents": {"connect": "agents", "recall": "recalling", "context": "recalling"}
     | {"mcp": "agents", "tool": "agents", "hook": "hooking"},
+    "Keep track": dict.fromkeys(("task", "goal", "issue", "contact", "procedure", "credential"), "")
+    | {"record": "records", "skills": "working"},
     "Look back": dict.fromkeys(("history", "provenance", "undo", "checkpoint"), "past"),
     "Organise": {
         "link": "linking",
@@ -51,12 +53,19 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in _COMMANDS else None
+        if _COMMANDS.get(cmd_name):
+            return _load(cmd_name)
+        from vault_indexer.cli.records import kind_command, kinds_here
+
+        kinds = kinds_here(ctx)
+        return kind_command(kinds.named(cmd_name)) if cmd_name in (*kinds.by_name, *kinds.problems) else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(10), _load(name).get_short_help_str(66)) for name in names])
+                formatter.write_dl(
+                    [(name.ljust(10), (self.get_command(ctx, name) or self).get_short_help_str(66)) for name in names]
+                )
 
 
 def _load(name: str) -> click.Command:

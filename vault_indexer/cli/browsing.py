@@ -8,7 +8,7 @@ import click
 from vault_indexer.cli.options import audience_options, json_option, time_options
 from vault_indexer.cli.output import count, print_json, printable, say, table
 from vault_indexer.cli.session import open_vault
-from vault_indexer.search.records import Fact
+from vault_indexer.search.fact_table import Fact
 
 _LINE_CHARS = 100
 
@@ -18,7 +18,7 @@ def first_line(text: str) -> str:
     return line if len(line) <= _LINE_CHARS else line[: _LINE_CHARS - 1] + "…"
 
 
-def _print_facts(facts: Sequence[Fact], as_json: bool) -> None:
+def print_facts(facts: Sequence[Fact], as_json: bool) -> None:
     if as_json:
         print_json({"results": facts})
         return
@@ -43,7 +43,7 @@ def _print_facts(facts: Sequence[Fact], as_json: bool) -> None:
 def lookup_command(as_json: bool, **options: Any) -> None:
     """Give what holds about an entity."""
     with open_vault() as vault:
-        _print_facts(vault.facts.lookup(**options), as_json)
+        print_facts(vault.facts.lookup(**options), as_json)
 
 
 @click.command("list")
@@ -61,7 +61,7 @@ def lookup_command(as_json: bool, **options: Any) -> None:
 def list_command(as_json: bool, **options: Any) -> None:
     """List facts, the newest first."""
     with open_vault() as vault:
-        _print_facts(vault.facts.list(**options), as_json)
+        print_facts(vault.facts.list(**options), as_json)
 
 
 @click.command("show")

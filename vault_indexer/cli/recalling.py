@@ -55,7 +55,7 @@ def _print_receipt(receipt: Receipt) -> None:
 def context_command(max_chars: int | None, audit: bool, as_json: bool) -> None:
     """Give what a conversation opens with.
 
-    That is MEMORY.md, USER.md, hot facts, and yesterday's and today's logs.
+    That is MEMORY.md, USER.md, hot facts, yesterday's and today's logs, and the active tasks.
     """
     with open_vault() as vault:
         opening = vault.context(max_chars)

@@ -31,7 +31,7 @@ def maintain_command(show_status: bool, skip: tuple[str, ...], dry_run: bool, as
             print_json(status) if as_json else _print_status(status)
             return 0
         maintained = vault.maintenance.run(skip=skip, dry_run=dry_run)
-    print_json(maintained) if as_json else _print_steps(maintained.steps, dry_run)
+    print_json(maintained) if as_json else print_steps(maintained.steps, dry_run)
     return int(any(step.error for step in maintained.steps))
 
 
@@ -41,9 +41,9 @@ def _step_command(name: str, help: str, since_help: str | None = None) -> click.
     def command(dry_run: bool, as_json: bool, since: str | None = None) -> int:
         with open_vault(reading=dry_run) as vault:
             step = vault.maintenance.step(name, since=since, dry_run=dry_run)
-            if name in ("distill", "feedback") and not vault.config.settings.transcripts.hosts:
+            if name in ("distill", "feedback", "learn") and not vault.config.settings.transcripts.hosts:
                 warn("No transcripts are read; turn them on with `vault config set transcripts.hosts HOST`.")
-        print_json(step) if as_json else _print_steps([step], dry_run)
+        print_json(step) if as_json else print_steps([step], dry_run)
         return int(bool(step.error))
 
     return click.option("--since", metavar="DATE", help=since_help)(command) if since_help else command
@@ -60,6 +60,9 @@ contradictions_command = _step_command("contradictions", "Settle facts that disa
 classify_command = _step_command("classify", "File facts, and fill in entities and tags.")
 feedback_command = _step_command("feedback", "Learn from praise and corrections in transcripts.")
 reflect_command = _step_command("reflect", "Propose patterns and rules from what recurs.")
+triage_command = _step_command("triage", "Propose dropping tasks that are stale or repeated.")
+learn_command = _step_command("learn", "Propose procedures from tool calls that recur in transcripts.")
+crystallize_command = _step_command("crystallize", "Propose skills for proven procedures.")
 promote_command = _step_command("promote", "Fill a section of MEMORY.md with what matters most.")
 
 
@@ -79,7 +82,7 @@ def duplicates_command(as_json: bool) -> None:
     say("`vault consolidate` merges the same, and proposes the alike." if groups else "No duplicates found.")
 
 
-def _print_steps(steps: "list[StepReport]", dry_run: bool) -> None:
+def print_steps(steps: "list[StepReport]", dry_run: bool) -> None:
     for step in steps:
         outcome = [count(len(step.applied), "change")] * bool(step.applied)
         outcome += [count(len(step.proposed), "proposal")] * bool(step.proposed)

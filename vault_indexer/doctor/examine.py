@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from vault_indexer import places
-from vault_indexer.doctor import agents, deep, upkeep
+from vault_indexer.doctor import agents, deep, records, upkeep
 from vault_indexer.doctor.device import DeviceChecks, config_finding
 from vault_indexer.doctor.findings import ERROR, OK, WARNING, Check, Diagnosis, Finding, Findings
 from vault_indexer.doctor.notes import NoteChecks
@@ -69,6 +69,9 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "copies": notes.copies,
         "secrets": notes.secrets,
         "memory_size": notes.memory_size,
+        "records": partial(records.records, access),
+        "credentials": partial(records.credentials, access),
+        "skills": partial(records.skills, access),
     }
     if thorough:
         checks["hashes"] = lambda: deep.hashes(access.library, NoteChecks(access).files)

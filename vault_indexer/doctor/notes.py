@@ -158,8 +158,8 @@ class NoteChecks:
     def secrets(self) -> Findings:
         for path, data in self.files.items():
             for secret, _ in secrets_in(data):
-                message = f"holds a secret ({secret.kind}); remove and rotate it, or add <!-- {ALLOW_MARK} -->"
-                yield Finding(ERROR, message, _edit(path), path, secret.line)
+                message = f"holds a secret ({secret.kind}); move and rotate it, or add <!-- {ALLOW_MARK} -->"
+                yield Finding(ERROR, message, "vault credential migrate", path, secret.line)
 
     def memory_size(self) -> Findings:
         for path in (path for path in self.files if "/" not in path and name_of(path) == "memory"):

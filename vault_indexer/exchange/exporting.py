@@ -20,7 +20,7 @@ from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.splice import Document, new_note
-from vault_indexer.search.records import Fact, Records
+from vault_indexer.search.fact_table import Fact, FactTable
 from vault_indexer.search.validity import Validity
 
 FORMATS = ("jsonl", "json", "markdown")
@@ -47,11 +47,11 @@ def export(access: Access, out: str, format: str | None, redact: bool, which: Co
     if target.is_dir() != (format == "markdown") and target.exists():
         raise UsageError(f"{out} is in the way; give a file for jsonl or json, and a folder for --format markdown")
 
-    def read(records: Records) -> list[tuple[Fact, Header]]:
-        return [(fact, header) for fact, header in records.with_headers(which) if not tree.is_extra(fact.path)]
+    def read(table: FactTable) -> list[tuple[Fact, Header]]:
+        return [(fact, header) for fact, header in table.with_headers(which) if not tree.is_extra(fact.path)]
 
     tree = access.library.tree
-    found = access.records(read, Validity.parse(everything=True))
+    found = access.facts(read, Validity.parse(everything=True))
     rows = [(_row(access, fact, header, redact), fact.state) for fact, header in found]
     rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
     if format == "markdown":

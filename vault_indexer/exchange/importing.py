@@ -18,7 +18,7 @@ from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import new_note
 from vault_indexer.notes.text import is_unicode
-from vault_indexer.search.records import Records
+from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.validity import Validity
 
 DEDUPE = ("none", "id", "id_text")
@@ -128,7 +128,7 @@ class _Importing:
     _renamed: dict[str, str] = field(default_factory=dict)
 
     def add(self, arrivals: list[_Arrival]) -> None:
-        self.access.records(self._learn, Validity.parse(everything=True))
+        self.access.facts(self._learn, Validity.parse(everything=True))
         # Ids first, since a row may link to a later one.
         wanted = [(each, fact_id) for each in arrivals if (fact_id := self._id_for(each.row))]
         self.skipped = len(arrivals) - len(wanted)
@@ -140,9 +140,9 @@ class _Importing:
                 self.failures.append(_failure(each.number, each.name, error))
             self.access.library.progress("Checking rows", done, len(wanted))
 
-    def _learn(self, records: Records) -> None:
-        self._taken = {fact_id for (fact_id,) in records.catalog.db.execute("SELECT id FROM facts")}
-        for fact, header in records.with_headers(Condition()):
+    def _learn(self, table: FactTable) -> None:
+        self._taken = {fact_id for (fact_id,) in table.catalog.db.execute("SELECT id FROM facts")}
+        for fact, header in table.with_headers(Condition()):
             self._known.add(fact.id)
             self._by_content[_content(Row(fact.text, scope=fact.scope, fields=header.values))] = fact.id
 

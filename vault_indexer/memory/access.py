@@ -15,8 +15,8 @@ from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.references import Target
 from vault_indexer.search.audience import Audience, checked_scope
 from vault_indexer.search.excerpts import Page, open_page
+from vault_indexer.search.fact_table import Fact, FactTable
 from vault_indexer.search.graph import Graph
-from vault_indexer.search.records import Fact, Records
 from vault_indexer.search.validity import Validity
 
 T = TypeVar("T")
@@ -30,9 +30,9 @@ class Access:
     audience: Audience
     writer: Writer = field(repr=False)
 
-    def records(self, reader: Callable[[Records], T], validity: Validity | None = None) -> T:
+    def facts(self, reader: Callable[[FactTable], T], validity: Validity | None = None) -> T:
         def read(snapshot: Snapshot) -> T:
-            return reader(Records(snapshot.catalog, self.audience, validity or Validity.parse()))
+            return reader(FactTable(snapshot.catalog, self.audience, validity or Validity.parse()))
 
         return self.library.read(read)
 
@@ -55,7 +55,7 @@ class Access:
 
     def fact(self, target: str) -> Fact:
         path = self.whole_page(target).note.path
-        if not (fact := self.records(lambda records: records.at_path(path))):
+        if not (fact := self.facts(lambda table: table.at_path(path))):
             raise NotFound(f"{path} is a note but not a fact; use `vault get` or `vault edit`")
         return fact
 

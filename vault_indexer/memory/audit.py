@@ -13,8 +13,8 @@ from vault_indexer.history.log import Commit
 from vault_indexer.memory.access import Access
 from vault_indexer.notes.references import Target
 from vault_indexer.search.excerpts import MIN_ID_PREFIX
+from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.filters import Day, days_of
-from vault_indexer.search.records import Records
 
 _PAGE = 500
 
@@ -27,7 +27,7 @@ def audit_log(
     first = days_of(since, date.today()).first if since else date.min
     last = days_of(until, date.today()).last if until else date.max
     repository = Repository(access.library.root)
-    visible = set() if access.audience.is_owner else access.records(_visible_paths)
+    visible = set() if access.audience.is_owner else access.facts(_visible_paths)
     seen = (
         as_seen(access, commit, visible)
         for commit in (_of_target(access, repository, target) if target else _all(repository))
@@ -46,9 +46,9 @@ def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
     return replace(commit, paths=paths, subject=commit.action or "edited by hand", facts=(), checkpoint=None)
 
 
-def _visible_paths(records: Records) -> set[str]:
-    seen = records.audience.condition("scope")
-    return {path for (path,) in records.catalog.db.execute(f"SELECT path FROM notes WHERE {seen.sql}", seen.values)}
+def _visible_paths(table: FactTable) -> set[str]:
+    seen = table.audience.condition("scope")
+    return {path for (path,) in table.catalog.db.execute(f"SELECT path FROM notes WHERE {seen.sql}", seen.values)}
 
 
 def _all(repository: Repository) -> Iterable[Commit]:

@@ -40,6 +40,7 @@ class Change:
 
     `subject` becomes the commit's, so it must not quote a note. `restores` marks bytes that were in the vault
     before, which are put back whatever they hold. With `needs_history`, it is refused unless git has what it replaces.
+    One that `is_final` takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
     """
 
     root: str
@@ -49,6 +50,7 @@ class Change:
     scope: str | None = None
     restores: bool = False
     needs_history: bool = False
+    is_final: bool = False
     progress: Progress = no_progress
     _edits: dict[str, FileEdit] = field(default_factory=dict)
     _listings: dict[str, dict[str, list[str]]] = field(default_factory=dict)

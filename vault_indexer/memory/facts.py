@@ -16,8 +16,8 @@ from vault_indexer.notes.fact import TIERS
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
+from vault_indexer.search.fact_table import NEWEST_FIRST, Fact, in_slot, listed
 from vault_indexer.search.filters import Day, Names, as_names, tagged
-from vault_indexer.search.records import NEWEST_FIRST, Fact, in_slot, listed
 from vault_indexer.search.validity import Validity
 
 _UNSETTABLE = "entity key value multi tags importance confidence decay tier category valid_from valid_until supersedes"
@@ -126,7 +126,7 @@ class Facts:
     def _leave_timeline(self, change: Change, fact: Fact, document: Document) -> None:
         """What it superseded by its place in a timeline is for its new place to decide."""
         slot = in_slot(fact.entity or "", fact.key, fact.scope) & Condition("NOT f.multi AND f.key NOT NULL")
-        timeline = self._access.records(lambda records: records.select(slot), Validity.parse(everything=True))
+        timeline = self._access.facts(lambda table: table.select(slot), Validity.parse(everything=True))
         released = [each for each in timeline if each.id in fact.supersedes and not fact.multi]
         document.set_fields(
             {"supersedes": [name for name in fact.supersedes if name not in {each.id for each in released}] or None}
@@ -165,7 +165,7 @@ class Facts:
         """What holds about an entity, by key, the newest first."""
         [entity] = as_names(entity)
         slot, validity = in_slot(entity, *as_names(key)), Validity.parse(as_of, include_superseded)
-        return self._access.records(lambda records: records.select(slot, f"f.key, {NEWEST_FIRST}"), validity)
+        return self._access.facts(lambda table: table.select(slot, f"f.key, {NEWEST_FIRST}"), validity)
 
     def list(
         self,
@@ -189,11 +189,11 @@ class Facts:
         for name in as_names(tag):
             condition &= tagged(name.lstrip("#").casefold(), "n.tags")
         validity = Validity.parse(as_of, include_superseded)
-        return self._access.records(lambda records: records.select(condition, limit=limit or -1), validity)
+        return self._access.facts(lambda table: table.select(condition, limit=limit or -1), validity)
 
     def categories(self) -> dict[str, int]:
         """How many facts hold in each."""
         return self.stats().categories
 
     def stats(self) -> Stats:
-        return self._access.records(take_stats)
+        return self._access.facts(take_stats)

@@ -96,7 +96,7 @@ def _derived_from(access: Access, page: Page, lines: range) -> list[str]:
         "(SELECT 1 FROM json_each(?) WHERE instr(json_extract(f.fields, '$.derived_from'), value))",
         (name_of(page.note.path), page.note.id, as_list(filter(None, [*names, page.note.id]))),
     )
-    return [fact.id for fact in access.records(lambda records: records.select(cites))]
+    return [fact.id for fact in access.facts(lambda table: table.select(cites))]
 
 
 def _uncover(access: Access, change: Change, note: Note) -> list[str]:
@@ -104,7 +104,7 @@ def _uncover(access: Access, change: Change, note: Note) -> list[str]:
     everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
     is_earlier = Condition(f"{ended_by.sql} = ?", (*ended_by.values, note.id))
     is_later = Condition(f"EXISTS (SELECT 1 FROM facts g WHERE g.id = ? AND {names('f', 'g')})", (note.id,))
-    earlier, later = access.records(lambda records: (records.select(is_earlier), records.select(is_later)), everything)
+    earlier, later = access.facts(lambda table: (table.select(is_earlier), table.select(is_later)), everything)
     is_outside = access.library.tree.is_extra
     for fact in [fact for fact in earlier if not is_outside(fact.path)]:
         if is_true(change.document(fact.path).header.text("duplicate")):  # Or the same words would hold again.

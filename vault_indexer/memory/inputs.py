@@ -138,9 +138,12 @@ def slug(text: str) -> str:
     )
 
 
+def short_id(fact_id: str) -> str:
+    return re.sub(r"[^0-9a-z]", "", fact_id.lower())[:8]
+
+
 def fact_path(category: str, text: str, fact_id: str) -> str:
-    short_id = re.sub(r"[^0-9a-z]", "", fact_id.lower())[:8]
-    return f"memory/{checked_category(category)}/{slug(text)}-{short_id}.md"
+    return f"memory/{checked_category(category)}/{slug(text)}-{short_id(fact_id)}.md"
 
 
 def _field(name: str, text: str | None) -> str | None:

@@ -34,6 +34,7 @@ class Record(NamedTuple):
     edits: Sequence[FileEdit]
     uncommitted: str | None = None
     undoes: str | None = None
+    is_final: bool = False
 
 
 class Journal:
@@ -77,8 +78,9 @@ class Journal:
         return self._load(self._written)
 
     def close(self, record: Record) -> None:
-        if record.undoes:
-            (self._done / record.undoes).unlink(missing_ok=True)
+        if record.undoes or record.is_final:
+            for path in self._done.glob(record.undoes or "*"):
+                path.unlink()
             self._written.unlink()
             return
         earlier = sorted(Path(places.make_private(str(self._done))).glob("[0-9]*"))
@@ -163,4 +165,4 @@ def _decode(data: bytes) -> Record:
         FileEdit(path, *(None if side is None else base64.b64decode(side) for side in sides))
         for path, *sides in stored["edits"]
     ]
-    return Record(stored["message"], edits, stored["uncommitted"], stored["undoes"])
+    return Record(stored["message"], edits, stored["uncommitted"], stored["undoes"], stored.get("is_final", False))

@@ -46,10 +46,7 @@ def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
 def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None:
     """From each path to its new one. Links are mended by the index as it was last read."""
     tree = access.library.tree
-    relinking = access.library.read_again(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), moves))
-    for source in relinking.sources:
-        if not tree.is_extra(source) and change.read(source) is not None:
-            relinking.mend(change, source)
+    repoint_links(access, change, moves)
     for old, new in moves.items():
         document = change.document(old)
         note = parse_note(old, document.dump(), tree.scope_of(old))
@@ -61,6 +58,13 @@ def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None
         document.set_fields(kept)
         change.write(old, None)
         change.write(new, document.dump())
+
+
+def repoint_links(access: Access, change: Change, moves: Mapping[str, str]) -> None:
+    relinking = access.library.read_again(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), moves))
+    for source in relinking.sources:
+        if not access.library.tree.is_extra(source) and change.read(source) is not None:
+            relinking.mend(change, source)
 
 
 def _destination(access: Access, change: Change, old: str, given: str) -> str:

@@ -13,7 +13,7 @@ from vault_indexer.memory.audit import as_seen
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.references import Target
 from vault_indexer.search.excerpts import Page
-from vault_indexer.search.records import NEWEST_FIRST, Fact, Records, in_slot
+from vault_indexer.search.fact_table import NEWEST_FIRST, Fact, FactTable, in_slot
 from vault_indexer.search.validity import Validity, names
 
 
@@ -55,7 +55,7 @@ class Provenance:
 def trace(access: Access, target: str) -> Provenance:
     wanted, page = Target.parse(target), access.page(target)
     path, (first, last) = page.note.path, page.span(wanted)
-    fact = access.records(lambda records: records.at_path(path))
+    fact = access.facts(lambda table: table.at_path(path))
     written, lines, degraded = None, [], None
     try:
         if access.library.tree.is_extra(path):
@@ -70,7 +70,7 @@ def trace(access: Access, target: str) -> Provenance:
     except GitError as error:
         degraded = f"authors are unknown: {error}"
     references = [item for item in page.note.items("derived_from") if fact or not page.hidden]
-    replaced = access.records(lambda records: _replaced(records, fact), Validity.parse(everything=True)) if fact else []
+    replaced = access.facts(lambda table: _replaced(table, fact), Validity.parse(everything=True)) if fact else []
     origins = [_origin(access, path, reference) for reference in references]
     return Provenance(path, fact.id if fact else None, fact, written, lines, origins, replaced, degraded)
 
@@ -100,12 +100,12 @@ def _origin(access: Access, source: str, reference: str) -> Origin:
     return Origin(reference, excerpt.path, excerpt.start_line, excerpt.end_line, excerpt.text)
 
 
-def _replaced(records: Records, fact: Fact) -> list[Fact]:
+def _replaced(table: FactTable, fact: Fact) -> list[Fact]:
     """What it names under `supersedes`, and the value before it in its timeline."""
     is_named = f"EXISTS (SELECT 1 FROM notes m JOIN facts g ON g.note = m.id WHERE m.path = ? AND {names('g', 'f')})"
-    found = records.select(Condition(is_named, (fact.path,)))
+    found = table.select(Condition(is_named, (fact.path,)))
     if fact.entity and fact.key and not fact.multi:
-        timeline = records.select(in_slot(fact.entity, fact.key, fact.scope) & Condition("NOT f.multi"), NEWEST_FIRST)
+        timeline = table.select(in_slot(fact.entity, fact.key, fact.scope) & Condition("NOT f.multi"), NEWEST_FIRST)
         position = [each.path for each in timeline].index(fact.path)
         found += timeline[position + 1 : position + 2]
     return list({each.path: each for each in found}.values())

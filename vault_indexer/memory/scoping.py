@@ -14,7 +14,7 @@ from vault_indexer.memory.facts import Facts, Updated
 from vault_indexer.memory.forgetting import STILL_IN_HISTORY, remove_lines
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.search.census import ScopeCount, count_scopes
-from vault_indexer.search.records import Records
+from vault_indexer.search.fact_table import FactTable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class Scopes:
         return [count.scope for count in self.stats()]
 
     def stats(self) -> builtins.list[ScopeCount]:
-        return self._access.records(count_scopes)
+        return self._access.facts(count_scopes)
 
     def promote(self, target: str, to: str = GLOBAL, *, dry_run: bool = False) -> Updated:
         """Gives a fact another audience."""
@@ -52,12 +52,12 @@ class Scopes:
             if not (scopes := [name for name in self.list() if fnmatchcase(name, pattern)]):
                 raise NotFound(f"nothing has the scope {pattern}; see `vault scope list`")
 
-            def paths_in_scopes(records: Records) -> builtins.list[str]:
+            def paths_in_scopes(table: FactTable) -> builtins.list[str]:
                 query = f"SELECT DISTINCT n.path FROM {NOTE_TO_ENTRIES} WHERE e.scope {IN_LIST} ORDER BY 1"
-                return [path for (path,) in records.catalog.db.execute(query, (as_list(scopes),))]
+                return [path for (path,) in table.catalog.db.execute(query, (as_list(scopes),))]
 
             facts, lines, kept = 0, 0, []
-            for path in access.records(paths_in_scopes):
+            for path in access.facts(paths_in_scopes):
                 page = access.page(path)
                 of_lines = page.note.line_scopes(len(page.lines))
                 is_whole = page.note.scope in scopes

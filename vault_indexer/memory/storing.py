@@ -18,8 +18,8 @@ from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import NewValue, new_note
+from vault_indexer.search.fact_table import FACTS, LISTED, Fact, FactTable, in_slot
 from vault_indexer.search.query import content_stems
-from vault_indexer.search.records import FACTS, LISTED, Fact, Records, in_slot
 from vault_indexer.search.validity import Validity
 
 _SIMILAR_FROM = 0.65
@@ -79,7 +79,7 @@ class Storing:
         is_today = not begins or (begins.day == now.date().isoformat() and not begins.has_time)
 
         def look(snapshot: Snapshot) -> tuple[list[Fact], list[Fact], list[Fact], float, list[Similar]]:
-            current = Records(snapshot.catalog, access.audience, Validity.parse())
+            current = FactTable(snapshot.catalog, access.audience, Validity.parse())
             then = current if is_today else current._replace(validity=current.validity._replace(as_of=begins))
             same_words = Condition("f.wording = ? AND f.scope = ?", (wording_hash(mask_secrets(self.text)), scope))
             slot = self._slot(scope)
@@ -202,7 +202,7 @@ class Storing:
                 raise Refused(f"a fact for {scope} cannot end {fact.id[:8]}, which is for {fact.scope}; leave one out")
         return scope
 
-    def _similar(self, snapshot: Snapshot, current: Records, scope: str) -> list[Similar]:
+    def _similar(self, snapshot: Snapshot, current: FactTable, scope: str) -> list[Similar]:
         """By shared words, so that storing never waits for a model."""
         language = self.access.library.settings.notes.language
         ours = content_stems(self.text, language)

@@ -86,7 +86,7 @@ class Writer:
             raise Refused(f"nothing was changed, because your edits could not be committed first: {uncommitted}")
         uncommitted = uncommitted or leaks.first_leak((e.path, e.after) for e in edits)
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
-        record = Record(message, edits, uncommitted, undoes)
+        record = Record(message, edits, uncommitted, undoes, change.is_final)
         try:
             self._journal.write(record, change.progress)
         except OSError as error:

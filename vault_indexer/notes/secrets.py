@@ -55,7 +55,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "password or key",
         ("\nvalue:",),
-        rf"(?m)^key: [^\n]{{0,60}}(?i:passw(?:or)?d|{_SECRET_NAME})[\"']?\r?\nvalue: [\"']?"
+        rf"(?m)^key: [^\n]{{0,60}}(?i:passw(?:or)?d|{_SECRET_NAME})[\"']?\r?\nvalue: [\"']?(?!\[\[)"
         r"((?=[^\s\"']{0,80}\d)(?=[^\s\"']{0,80}[A-Za-z])[^\s\"']{8,})",
     ),
     (

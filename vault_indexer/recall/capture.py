@@ -12,8 +12,8 @@ from vault_indexer.memory.daily import add_line
 from vault_indexer.notes.fact import GLOBAL, wording_hash
 from vault_indexer.notes.inline import as_plain_text, meaning_of
 from vault_indexer.recall.ledger import Heard
+from vault_indexer.search.fact_table import FACTS
 from vault_indexer.search.filters import in_source
-from vault_indexer.search.records import FACTS
 
 MAX_LINES = 50
 

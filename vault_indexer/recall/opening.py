@@ -14,8 +14,11 @@ from vault_indexer.memory.withdrawal import promoted_ids
 from vault_indexer.recall import blocks
 from vault_indexer.recall.packing import key_of
 from vault_indexer.recall.related import Related
+from vault_indexer.recall.working import active_tasks, key_of_block
+from vault_indexer.records.kinds import load_kinds
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.census import tokens_in
+from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.filters import in_source
 from vault_indexer.search.validity import Validity
 
@@ -73,7 +76,16 @@ def opening_context(
         wanted[name] = [_piece(name, quote) for key, quote in by_key.items() if key not in seen]
         seen.update(by_key)
 
-    room, shares, kept = blocks.room_in(max_chars), sum(SHARES.values()), {}
+    task_chars = min(library.settings.recall.task_chars, max_chars // 3)
+    tasks, shown, left_out = library.read_again(
+        lambda snapshot: active_tasks(
+            FactTable(snapshot.catalog, audience, Validity.parse(today=today)),
+            load_kinds(library.config),
+            task_chars,
+            given,
+        )
+    )
+    room, shares, kept = blocks.room_in(max_chars) - len(tasks) - bool(tasks), sum(SHARES.values()), {}
     for name in sorted(SHARES, key=lambda name: _size(_lines(wanted[name])) / SHARES[name]):
         kept[name] = _fitting(wanted[name], room * SHARES[name] // shares, from_the_end=name in _LOGS)
         room, shares = room - _size(_lines(kept[name], len(wanted[name]))), shares - SHARES[name]
@@ -82,8 +94,9 @@ def opening_context(
         Part(name, len(kept[name]), len(wanted[name]) - len(kept[name]), _size(text), tokens_in(_size(text)))
         for name, text in lines.items()
     ]
-    context = blocks.context_block([line for text in lines.values() for line in text])
-    keys = [key_of(piece.quote) for pieces in kept.values() for piece in pieces]
+    parts.append(Part("active tasks", shown, left_out, len(tasks), tokens_in(len(tasks))))
+    context = "\n".join(filter(None, [blocks.context_block([line for text in lines.values() for line in text]), tasks]))
+    keys = [key_of(piece.quote) for pieces in kept.values() for piece in pieces] + [key_of_block(tasks)] * bool(tasks)
     return Opening(context, tokens_in(len(context)), max_chars, parts, keys)
 
 

@@ -54,6 +54,15 @@ class Packing:
         self.drop(quote, why, fit)
         return False
 
+    def offer_whole(self, quote: Quote, line: str, why: str, fit: float) -> None:
+        """For a note that was made into one line, within a budget of its own."""
+        if key_of(quote) in self._given:
+            self.drop(quote, "given", fit)
+        else:
+            self._room -= len(line) + 1
+            self._lines[quote.path] = [(quote.id, line)]
+            self._receipt.chosen.append(self._record(quote, why, fit))
+
     def drop(self, quote: Quote, why: str, fit: float | None) -> None:
         if quote.id not in self._seen:
             self._receipt.dropped.append(self._record(quote, why, fit))

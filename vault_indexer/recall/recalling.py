@@ -6,6 +6,7 @@ from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from vault_indexer.errors import ModelUnavailable, UsageError, VaultError
@@ -23,8 +24,11 @@ from vault_indexer.recall.packing import Packing
 from vault_indexer.recall.prompts import asks_what_happened, questions_in
 from vault_indexer.recall.receipt import Recalled, Receipt
 from vault_indexer.recall.related import Related
+from vault_indexer.recall.working import procedure_line
+from vault_indexer.records.kinds import Kinds, load_kinds
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.filters import dated_within, in_source
 from vault_indexer.search.query import Query, read_query
 from vault_indexer.search.ranking import Ranking
@@ -102,7 +106,9 @@ class Recalling:
                 if len(fits) >= _ENOUGH_MATCHES and max(fits) >= _SURE_FIT:
                     break
             related = Related(snapshot.catalog, self.audience, seen & ~in_source("transcripts", layout))
-            self._pack(packing, matches, related, receipt.questions)
+            self._offer_procedure(packing, matches, related, receipt.max_chars)
+            others = [match for match in matches if match.quote.category != "procedure" or not match.quote.fact_id]
+            self._pack(packing, others, related, receipt.questions)
             for quote in related.hot(_HOT_FACTS) if notice == _TOO_LATE else ():
                 packing.offer(quote, "hot")
             watch.lap("pack")
@@ -137,6 +143,22 @@ class Recalling:
             watch.lap("judge")
         return sorted(matches, key=lambda match: -match.fit)
 
+    def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> None:
+        """The one that fits best, as a whole: a step is no use without the others."""
+        settings = self.library.settings.recall
+        table = FactTable(related.catalog, self.audience, Validity.parse(today=self.today))
+        for quote, fit in sorted(matches, key=lambda match: -match.fit):
+            if quote.category == "procedure" and fit >= settings.min_fit:
+                room = min(settings.procedure_chars, max_chars // 3)
+                if line := procedure_line(table, self._kinds, quote.path, room):
+                    first = next(iter(related.of_note(quote.path, prose=True)), quote)
+                    packing.offer_whole(first, line, "procedure", fit)
+                    return
+
+    @cached_property
+    def _kinds(self) -> Kinds:
+        return load_kinds(self.library.config)
+
     def _pack(self, packing: Packing, matches: list[_Match], related: Related, questions: list[str]) -> None:
         least, best = self.library.settings.recall.min_fit, max((match.fit for match in matches), default=0)
         good = [match for match in matches if best >= least and match.fit >= least * _RUNNER_UP_SHARE]
@@ -145,6 +167,9 @@ class Recalling:
         fits = {quote.id: fit for quote, fit in reversed(matches)}
         for neighbour in (each for quote in chosen for each in related.neighbours(quote)):
             packing.offer(neighbour, "neighbour", fits.get(neighbour.id))
+        for record in (quote for quote in chosen if quote.category and quote.category in self._kinds.by_name):
+            for entry in related.rest_of_record(record):
+                packing.offer(entry, "record", fits.get(entry.id))
         for quote, fit in good:
             packing.offer(quote, "match", fit)
         if chosen:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Considered:
-    """`why` it was chosen: match, neighbour, linked, entity or hot. Why dropped: weak, repeat, given or budget.
+    """`why` it was chosen: match, neighbour, record, linked, entity, procedure or hot.
 
-    `key` is equal for entries that say the same.
+    Why it was dropped: weak, repeat, given or budget. `key` is equal for entries that say the same.
     """
 
     path: str

@@ -9,13 +9,14 @@ from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.notes.fact import folded
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.search.audience import Audience
+from vault_indexer.search.fact_table import FACTS, IMPORTANCE, NEWEST_FIRST, TIER
 from vault_indexer.search.graph import Graph
-from vault_indexer.search.records import FACTS, IMPORTANCE, NEWEST_FIRST, TIER
 
 _LEANS_BACK = re.compile(
     r"(?:\w+: )?(?:it|its|he|his|she|her|they|their|that|this|these|those|so|but|then|also|because|yes|no)\b", re.I
 )
 _LONGEST_NAME_WORDS = 4
+_RECORD_ENTRIES = 7
 
 
 @dataclass
@@ -32,6 +33,17 @@ class Related:
         before, after = (self._beside(quote, step) for step in (-1, 1))
         goes_on = text.endswith(("?", ":")) or any(_LEANS_BACK.match(meaning_of(each.text)) for each in after)
         return before * bool(_LEANS_BACK.match(text)) + after * goes_on
+
+    def rest_of_record(self, quote: Quote) -> list[Quote]:
+        """Its title and status, and what else it says: an issue's symptoms are of little use without the fix."""
+        entries = self.of_note(quote.path)
+        wanted = [e for e in entries if e.text.lower().startswith("status:")] + self.of_note(quote.path, prose=True)
+        return wanted[:_RECORD_ENTRIES]
+
+    def of_note(self, path: str, prose: bool = False) -> list[Quote]:
+        own = Condition("n.id = (SELECT id FROM notes WHERE path = ?)", (path,))
+        which = Condition("e.kind NOT IN ('property', 'section')" if prose else "e.kind = 'property'")
+        return [self.audience.trimmed(each) for each in self.catalog.quotes_where(own & which & self.condition)]
 
     def linked(self, quotes: Iterable[Quote], limit: int) -> list[Quote]:
         """Facts that these entries link to, or that are joined to these facts by a link in either direction."""

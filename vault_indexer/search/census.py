@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vault_indexer.index.catalog import NOTE_TO_ENTRIES, Condition
 from vault_indexer.notes.fact import When
-from vault_indexer.search.records import LISTED, Fact, Records
+from vault_indexer.search.fact_table import LISTED, Fact, FactTable
 
 # A rough rule for English; other scripts cost more.
 _CHARS_A_TOKEN = 4
@@ -47,10 +47,10 @@ def tokens_in(characters: float) -> int:
     return math.ceil(characters / _CHARS_A_TOKEN)
 
 
-def count_scopes(records: Records) -> list[ScopeCount]:
-    seen = records.audience.condition("e.scope")
-    facts = Counter(fact.scope for fact in records.select(LISTED))
-    rows = records.catalog.db.execute(
+def count_scopes(table: FactTable) -> list[ScopeCount]:
+    seen = table.audience.condition("e.scope")
+    facts = Counter(fact.scope for fact in table.select(LISTED))
+    rows = table.catalog.db.execute(
         f"SELECT e.scope, count(DISTINCT n.id), sum(e.kind != 'section'), total(e.size) FROM {NOTE_TO_ENTRIES} "
         f"WHERE {seen.sql} GROUP BY 1 ORDER BY 1",
         seen.values,
@@ -58,14 +58,14 @@ def count_scopes(records: Records) -> list[ScopeCount]:
     return [ScopeCount(scope, files, entries, facts[scope], tokens_in(size)) for scope, files, entries, size in rows]
 
 
-def take_stats(records: Records) -> Stats:
-    db, audience, now = records.catalog.db, records.audience, records.validity.now
+def take_stats(table: FactTable) -> Stats:
+    db, audience, now = table.catalog.db, table.audience, table.validity.now
     notes, seen = audience.condition("scope") & Condition("skipped IS NULL"), audience.condition("scope")
     files, size = db.execute(f"SELECT count(*), total(bytes) FROM notes WHERE {notes.sql}", notes.values).fetchone()
     entries, characters, oldest, newest = db.execute(
         f"SELECT total(kind != 'section'), total(size), min(date), max(date) FROM entries WHERE {seen.sql}", seen.values
     ).fetchone()
-    every = records._replace(validity=records.validity._replace(everything=True)).select(LISTED)
+    every = table._replace(validity=table.validity._replace(everything=True)).select(LISTED)
     current = [fact for fact in every if fact.state == "current"]
     ages = Counter(_age(fact, now) for fact in current)
     return Stats(

@@ -114,7 +114,7 @@ def _new_categories(survey: Survey, unfiled: list[Held], categories: set[str]) -
     tags = {tag for held in survey.current for tag in held.fact.tags}
     for name, group in sorted(members.items(), key=lambda item: (item[0] not in tags, -len(item[1]), item[0])):
         free = [held for held in group if held not in taken]
-        if len(free) >= _NEW_CATEGORY_FROM and name not in (*categories, *_UNFILED):
+        if len(free) >= _NEW_CATEGORY_FROM and name not in (*categories, *_UNFILED, *survey.record_kinds):
             with suppress(UsageError):
                 yield _filing(survey, free, inputs.checked_category(name), 0.5, f"category {name}")
                 taken.update(free)

@@ -13,7 +13,7 @@ from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.search.records import Fact
+from vault_indexer.search.fact_table import Fact
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.pairs import Pair, related_pairs
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion

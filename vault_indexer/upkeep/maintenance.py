@@ -16,7 +16,19 @@ from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.search.filters import Day, Names, as_names, days_of
 from vault_indexer.settings import MAINTENANCE_STEPS
-from vault_indexer.upkeep import ageing, classify, contradictions, duplicates, extract, feedback, promote, reflect
+from vault_indexer.upkeep import (
+    ageing,
+    classify,
+    contradictions,
+    crystallize,
+    duplicates,
+    extract,
+    feedback,
+    learn,
+    promote,
+    reflect,
+    triage,
+)
 from vault_indexer.upkeep.advice import Adviser
 from vault_indexer.upkeep.confidence import SURE
 from vault_indexer.upkeep.proposals import Pending, Proposal, Proposals, Shelf
@@ -34,6 +46,9 @@ _STEPS: dict[str, Callable[[Occasion], Iterable[Suggestion]]] = {
     "consolidate": duplicates.consolidate,
     "contradictions": contradictions.contradictions,
     "reflect": reflect.reflect,
+    "triage": triage.triage,
+    "learn": learn.learn,
+    "crystallize": crystallize.crystallize,
     "compact": ageing.compact,
     "promote": promote.promote,
 }

@@ -24,9 +24,11 @@ class Pair(NamedTuple):
     only_newer: set[str]
 
 
-def related_pairs(survey: Survey, is_wanted: Callable[[Held, Held], bool]) -> list[Pair]:
+def related_pairs(
+    survey: Survey, is_wanted: Callable[[Held, Held], bool], among: list[Held] | None = None
+) -> list[Pair]:
     """Of one scope, and with an uncommon word in common, or all of their words."""
-    facts = [held for held in survey.current if len(held.fact.text) <= MAX_CHARS]
+    facts = [held for held in (survey.current if among is None else among) if len(held.fact.text) <= MAX_CHARS]
     stems = [content_stems(held.fact.text, survey.settings.notes.language) for held in facts]
     holders: dict[object, list[int]] = defaultdict(list)
     keys = [

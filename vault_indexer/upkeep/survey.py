@@ -19,8 +19,9 @@ from vault_indexer.notes.inline import meaning_of, scopes_in
 from vault_indexer.notes.layout import ARCHIVE, TRANSCRIPTS, date_of, folder_category
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.text import digest
+from vault_indexer.records.kinds import load_kinds
+from vault_indexer.search.fact_table import LISTED, Fact, FactTable
 from vault_indexer.search.filters import in_source
-from vault_indexer.search.records import LISTED, Fact, Records
 from vault_indexer.search.validity import Validity
 from vault_indexer.settings import Settings
 
@@ -107,19 +108,23 @@ class Survey:
     def every_fact(self) -> list[Held]:
         """In whatever state, the oldest first. Only those in the memory's own folders are maintenance's to touch."""
 
-        def read(records: Records) -> list[Held]:
-            digests = dict(records.catalog.db.execute("SELECT path, digest FROM notes WHERE fact_id NOT NULL"))
-            found = records.with_headers(LISTED & Condition("NOT n.disputed AND n.warnings IS NULL"))
+        def read(table: FactTable) -> list[Held]:
+            digests = dict(table.catalog.db.execute("SELECT path, digest FROM notes WHERE fact_id NOT NULL"))
+            found = table.with_headers(LISTED & Condition("NOT n.disputed AND n.warnings IS NULL"))
             return [Held(fact, header, digests[fact.path]) for fact, header in found if _is_in_memory(fact.path)]
 
-        return sorted(
-            self.access.records(read, Validity.parse(everything=True, today=self.today)), key=lambda h: h.order
-        )
+        return sorted(self.access.facts(read, Validity.parse(everything=True, today=self.today)), key=lambda h: h.order)
 
     @cached_property
     def current(self) -> list[Held]:
-        """Without any whose lines have scopes of their own, and which therefore cannot be judged as one."""
-        return [held for held in self.every_fact if held.fact.state == "current" and not scopes_in(held.fact.text)]
+        """Without records, and without any whose lines have scopes of their own, which cannot be judged as one."""
+        plain = (held for held in self.every_fact if held.fact.category not in self.record_kinds)
+        return [held for held in plain if held.fact.state == "current" and not scopes_in(held.fact.text)]
+
+    @cached_property
+    def record_kinds(self) -> set[str]:
+        kinds = load_kinds(self.access.library.config)
+        return {*kinds.by_name, *kinds.problems}
 
     def log_entries(self, since: date | None = None) -> list[Quote]:
         """Of the daily logs, the oldest first."""

@@ -59,7 +59,7 @@ class Fact:
     superseded_by: str | None
 
 
-class Records(NamedTuple):
+class FactTable(NamedTuple):
     catalog: Catalog
     audience: Audience
     validity: Validity
@@ -88,8 +88,8 @@ class Records(NamedTuple):
 
     def at_path(self, path: str) -> Fact | None:
         """In whatever state."""
-        records = self._replace(validity=self.validity._replace(everything=True))
-        return next(iter(records.select(Condition("n.path = ?", (path,)))), None)
+        table = self._replace(validity=self.validity._replace(everything=True))
+        return next(iter(table.select(Condition("n.path = ?", (path,)))), None)
 
     def _fact(
         self,

@@ -1,0 +1,61 @@
+"""Checks records against their kinds, the credential store, and the skills that came from procedures."""
+
+import shlex
+
+from vault_indexer.doctor.findings import OK, WARNING, Finding, Findings
+from vault_indexer.errors import VaultError
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change
+from vault_indexer.records.credentials import Credentials
+from vault_indexer.records.kinds import load_kinds
+from vault_indexer.records.procedures import Procedures
+from vault_indexer.records.reading import Reader
+from vault_indexer.records.skills import Skills
+from vault_indexer.search.fact_table import FactTable
+
+
+def records(access: Access) -> Findings:
+    kinds = load_kinds(access.library.config)
+
+    def invalid(table: FactTable) -> list[Finding]:
+        reader = Reader(table, kinds)
+        return [
+            Finding(
+                WARNING,
+                problem,
+                f"vault edit {shlex.quote(record.path)}",
+                record.path,
+                line_of(record.path, "status" if " is no status " in problem else problem.split()[0].rstrip(":")),
+            )
+            for kind in kinds.by_name.values()
+            for record in reader.all(kind)
+            for problem in record.problems
+        ]
+
+    def line_of(path: str, key: str) -> int:
+        return Change(access.library.root).document(path).header.line_of(key) if not path.startswith("@") else 1
+
+    yield from (Finding(WARNING, problem, "$EDITOR .vault/config.toml") for problem in kinds.problems.values())
+    yield from access.facts(invalid)
+
+
+def credentials(access: Access) -> Findings:
+    store = Credentials(access, "credential")
+    for folder in store.orphans():
+        yield Finding(WARNING, f"{folder} holds the values of a credential whose note is gone", "vault history")
+    try:
+        devices = store.devices()
+    except VaultError as error:
+        yield Finding(WARNING, str(error), "vault credential device list")
+        return
+    if devices and not any(device.this for device in devices):
+        yield Finding(OK, "this device has no key for the vault's credentials", "vault credential device key")
+    for device in (device for device in devices if not device.accepted):
+        message = f"the device {device.key} was added elsewhere, and is not accepted here"
+        yield Finding(WARNING, message, f"vault credential device add|remove {device.key}")
+
+
+def skills(access: Access) -> Findings:
+    for skill in Skills(access, Procedures(access, "procedure")).audit():
+        fix = f"vault skills propose, or vault skills remove {shlex.quote(skill.name)}"
+        yield Finding(WARNING, "; ".join(skill.problems), fix, skill.path, 1)

@@ -1,0 +1,1 @@
+"""Records: notes whose kind declares their fields, their states and the moves between those."""

@@ -1,0 +1,149 @@
+"""A record's body: its title on the first line, free notes, and then a section for each of its long fields."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vault_indexer.notes.inline import as_plain_text, without_bookkeeping
+from vault_indexer.notes.splice import Document
+from vault_indexer.records.kinds import Field, Kind, matching
+
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_VERBATIM = re.compile(r"(?s)(`{3,})text\n(.*)\n\1")
+_ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t]+(?:\[[ xX]\] )?")
+# What would open a block of another kind, at the start of a line that is meant as prose.
+_OPENER = re.compile(r"(?=[#>`~<|=_*+-])|\d{1,9}(?=[.)] )")
+
+
+class _Section(NamedTuple):
+    """From its heading's line up to but not including `stop`. `name` is the field's, if it is one."""
+
+    name: str | None
+    start: int
+    stop: int
+
+
+class Body(NamedTuple):
+    title: str | None
+    notes: str
+    sections: dict[str, str]
+
+
+def read_body(kind: Kind, text: str) -> Body:
+    lines = text.split("\n")
+    sections, at = _sections(kind, lines), _title_line(kind, lines)
+    values: dict[str, str] = {}
+    for name, start, stop in sections:
+        if name and (value := "\n".join(lines[start + 1 : stop]).strip("\n").rstrip()):
+            value = verbatim[2] if (verbatim := _VERBATIM.fullmatch(value)) else value
+            values[name] = f"{values[name]}\n\n{value}" if name in values else value
+    taken = {number for name, start, stop in sections if name for number in range(start, stop)} | {at}
+    notes = "\n".join(line for number, line in enumerate(lines) if number not in taken).strip()
+    return Body(None if at is None else _title_in(lines[at]), notes, values)
+
+
+def items_in(section: str) -> list[str]:
+    """A list's items, or else its lines."""
+    parts = _ITEM.split(section) if _ITEM.search(section) else section.split("\n")
+    return [re.sub(r"\n {1,4}", "\n", part.strip()) for part in parts if part.strip()]
+
+
+def set_title(kind: Kind, document: Document, title: str) -> None:
+    start = document.header.stop
+    at = _title_line(kind, _body_lines(document))
+    is_heading = kind.named if at is None else bool(_HEADING.match(document.lines[start + at]))
+    opener = _OPENER.match(title)
+    line = f"# {title}" if is_heading else f"{opener[0]}\\{title[opener.end() :]}" if opener else title
+    if at is None:
+        _put(document, start, as_plain_text(line))
+    else:
+        comments = "".join(re.findall(r" ?<!-- *(?:scope|at) *:[^<>]*-->", document.lines[start + at]))
+        document.lines[start + at] = as_plain_text(line) + comments + document.newline
+
+
+def add_note(kind: Kind, document: Document, text: str) -> None:
+    """After the notes that are there, and before the first section."""
+    lines, start = _body_lines(document), document.header.stop
+    end = start + next((each.start for each in _sections(kind, lines) if each.name), len(lines))
+    _put(document, end, _contained(text))
+
+
+def set_section(kind: Kind, document: Document, field: Field, value: str | Sequence[str] | None) -> None:
+    start, sections = document.header.stop, _sections(kind, _body_lines(document))
+    own = [each for each in sections if each.name == field.name]
+    heading = document.lines[start + own[0].start].strip() if own else f"## {field.name.replace('_', ' ').capitalize()}"
+    later = list(kind.fields)[list(kind.fields).index(field.name) + 1 :]
+    first = next(iter(own or [each for each in sections if each.name in later]), None)
+    at = start + first.start if first else len(document.lines)
+    for each in reversed(own):
+        del document.lines[start + each.start : start + each.stop]
+    if isinstance(value, str):
+        _put(document, at, f"{heading}\n\n{_contained(value)}")
+    elif value:
+        items = (f"{n}. " + as_plain_text(item).replace("\n", "\n    ") for n, item in enumerate(value, 1))
+        _put(document, at, "\n".join([heading, "", *items]))
+
+
+def _body_lines(document: Document) -> list[str]:
+    return [line.rstrip("\r\n") for line in document.lines[document.header.stop :]]
+
+
+def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
+    """A named record's title is only ever a heading, since its file's name is one too."""
+    at = next((number for number, line in enumerate(lines) if without_bookkeeping(line).strip()), None)
+    if at is None or _FENCE.match(lines[at]):
+        return None
+    heading = _HEADING.match(lines[at])
+    is_title = len(heading[1]) == 1 or not matching(heading[2], kind.fields) if heading else not kind.named
+    return at if is_title and not (kind.named and heading and len(heading[1]) > 1) else None
+
+
+def _title_in(line: str) -> str:
+    line = without_bookkeeping(line).strip()
+    heading = _HEADING.match(line)
+    return heading[2] if heading else re.sub(r"^(\d*)\\(?=\W|_)", r"\1", _ITEM.sub("", line))
+
+
+def _headings(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """Each one's line, level and words."""
+    fence = ""
+    for number, line in enumerate(lines):
+        if mark := _FENCE.match(line):
+            fence = mark[1] if not fence else "" if mark[1].startswith(fence) and not mark[2].strip() else fence
+        elif not fence and (heading := _HEADING.match(line)):
+            yield number, len(heading[1]), heading[2]
+
+
+def _sections(kind: Kind, lines: Sequence[str]) -> list[_Section]:
+    names = [name for name, field in kind.fields.items() if field.type == "section"]
+    starts: list[tuple[str | None, int]] = []
+    open_level = 0
+    for number, level, words in _headings(lines):
+        name = matching(words, names) if level > 1 else None
+        if name or level <= open_level:
+            starts.append((name, number))
+            open_level = level if name else 0
+    stops = [number for _, number in starts[1:]] + [len(lines)]
+    return [_Section(*start, stop) for start, stop in zip(starts, stops, strict=False)]
+
+
+def _contained(text: str) -> str:
+    """Pasted text with headings, rules or an open fence goes into a fence, so that it cannot end its section."""
+    text = as_plain_text(text)
+    lines = [*text.split("\n"), "# end"]
+    is_plain = [number for number, _, _ in _headings(lines)] == [len(lines) - 1]
+    if is_plain and not re.search(r"(?m)^ {0,3}(?:[=-]+ *$|<)", text) and not _VERBATIM.fullmatch(text):
+        return text
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _put(document: Document, start: int, text: str) -> None:
+    """As a block of its own, with a blank line on either side where there is text."""
+    newline, lines = document.newline, document.lines
+    if start and not lines[start - 1].endswith(("\n", "\r")):
+        lines[start - 1] += newline
+    before = [""] * bool(start > document.header.stop and lines[start - 1].strip())
+    after = [""] * bool(start < len(lines) and lines[start].strip())
+    lines[start:start] = [line + newline for line in (*before, *text.split("\n"), *after)]

@@ -1,0 +1,133 @@
+"""CONTACTS.md, as openclaw-hybrid-memory reads it: organisations as headings, and their people as bullets."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vault_indexer.errors import NotFound, UsageError, VaultError
+from vault_indexer.notes.fact import folded
+from vault_indexer.notes.secrets import find_secrets, mask_secrets
+from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.records import values
+from vault_indexer.records.kinds import Kind, matching
+from vault_indexer.records.reading import Record
+from vault_indexer.records.task_list import MAX_BYTES, Outcome
+from vault_indexer.records.writing import Edit, Editor, link_to
+
+FILE = "CONTACTS.md"
+
+
+@dataclass(eq=False)
+class _Contact:
+    """As it is known, with what the file adds to it."""
+
+    title: str
+    record: Record | None
+    line: int = 0
+    emails: list[str] = field(default_factory=list)
+    organisations: list["_Contact"] = field(default_factory=list)
+    new: dict[str, str] = field(default_factory=dict)
+    path: str = ""
+
+
+class _Roster:
+    def __init__(self, records: list[Record]) -> None:
+        self.contacts = [
+            _Contact(each.title, each, emails=list(each.items("email")), path=each.path) for each in records
+        ]
+        self._by_key: dict[str, list[_Contact]] = defaultdict(list)
+        by_path = {each.path: each for each in self.contacts}
+        for contact, record in zip(self.contacts, records, strict=True):
+            contact.organisations = [by_path[path] for path in record.items("organisation") if path in by_path]
+            for name in record.names:
+                self._by_key[name].append(contact)
+
+    def organisation(self, line: int, name: str) -> _Contact:
+        known = (each for each in self._by_key[folded(name)] if _type_of(each) != "person")
+        return self._note(next(known, None) or self._add(line, name), {"type": "organisation"})
+
+    def person(self, line: int, employer: _Contact, name: str, email: str, role: str, standing: str | None) -> None:
+        """One name with another address, in another organisation, is another person."""
+        longer = f"{name} ({employer.title})"
+        namesakes = [each for each in self._by_key[folded(name)] if _type_of(each) != "organisation"]
+        known = (
+            each
+            for each in (*self._by_key[folded(longer)], *namesakes)
+            if employer in each.organisations
+            or not (email and each.emails)
+            or folded(email) in map(folded, each.emails)
+        )
+        contact = next(known, None) or self._add(line, longer if self._by_key[folded(name)] else name)
+        contact.emails += [email] * bool(email and not contact.emails)
+        contact.organisations += [employer] * (employer not in contact.organisations)
+        self._note(contact, {"type": "person", "role": role, "standing": standing or ""})
+
+    def _add(self, line: int, title: str) -> _Contact:
+        self.contacts.append(contact := _Contact(title, None, line))
+        self._by_key[folded(title)].append(contact)
+        return contact
+
+    def _note(self, contact: _Contact, fields: dict[str, str]) -> _Contact:
+        held = contact.record.fields if contact.record else {}
+        contact.new = {key: value for key, value in fields.items() if value and key not in held} | contact.new
+        return contact
+
+
+def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> Outcome:
+    """It never replaces a value, so a correction made here outlasts the next import."""
+    source = Path(file).expanduser() if file else Path(editor.change.root, editor.change.spelled(FILE))
+    if not source.is_file():
+        raise NotFound(f"there is no file {source}; give the path of a {FILE}")
+    roster, left, employer = _Roster(editor.read(lambda reader: reader.all(kind))), [], None
+    rows = list(_rows(split_lines(decode(read_bytes(source, MAX_BYTES)))))
+    if not rows:
+        raise UsageError(
+            f"{source.name} has no contacts; write `## Organisation`, and below it `- Name | email | role`"
+        )
+    for line, is_heading, cells in rows:
+        name, email, role, standing = [*cells, "", "", ""][:4]
+        employer = None if is_heading else employer
+        try:
+            if find_secrets(" ".join(cells)):
+                raise UsageError("it holds a secret; take that out")
+            name, email = values.one_line("name", name), re.sub(r"^<|>$", "", email)
+            if is_heading:
+                employer = roster.organisation(line, name)
+            elif employer:
+                email = email and str(values.typed(kind.fields["email"], email))
+                role = role and values.one_line("role", role)
+                roster.person(line, employer, name, email, role, matching(standing, kind.fields["standing"].choices))
+        except VaultError as error:
+            left.append(f"line {line}: {mask_secrets(str(error))}")
+    added = updated = 0
+    for contact in sorted(roster.contacts, key=lambda each: _type_of(each) != "organisation"):
+        record, fields = contact.record, dict[str, object](contact.new)
+        if contact.emails != (record.items("email") if record else []):
+            fields["email"] = contact.emails
+        known = record.items("organisation") if record else []
+        if paths := [each.path for each in contact.organisations if each.path not in known]:
+            fields["organisation"] = [link_to(path) for path in known + paths if path.endswith(".md")]
+        if not record:
+            contact.path = editor.add(kind, Edit(contact.title, fields=fields))[1]
+        elif fields:
+            editor.update(record, Edit(fields=fields))
+        added, updated = added + (not record), updated + bool(record and fields)
+    editor.change.describe("import", f"Import contacts: {added} new, {updated} changed")
+    return Outcome(added, updated, left)
+
+
+def _type_of(contact: _Contact) -> object:
+    return contact.new.get("type") or (contact.record and contact.record.fields.get("type"))
+
+
+def _rows(lines: list[str]) -> Iterator[tuple[int, bool, list[str]]]:
+    has_begun = False
+    for number, line in enumerate(lines, 1):
+        if heading := re.fullmatch(r"\s*## +(.+)", line):
+            has_begun = True
+            yield number, True, [heading[1].strip()]
+        elif has_begun and (bullet := re.fullmatch(r"\s*[-*+] +(.+)", line)):
+            yield number, False, [cell.strip() for cell in bullet[1].split("|")]

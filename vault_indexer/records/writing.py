@@ -1,0 +1,210 @@
+"""Adds and edits records as part of a Change."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import TypeVar
+
+from vault_indexer.errors import Refused, UsageError
+from vault_indexer.memory import inputs
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.change import Change
+from vault_indexer.memory.daily import add_line
+from vault_indexer.memory.moving import move_notes
+from vault_indexer.notes.fact import GLOBAL, folded
+from vault_indexer.notes.links import name_of
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.splice import Document, NewValue, new_note
+from vault_indexer.records import body, values
+from vault_indexer.records.kinds import Field, Kind, Kinds
+from vault_indexer.records.reading import Reader, Record, key_in, title_key
+from vault_indexer.search.fact_table import FactTable
+from vault_indexer.search.validity import Validity
+
+T = TypeVar("T")
+
+_NAMESPACE = uuid.UUID("52e0b7a4-19cd-5f63-8d0a-6b3c9e41f7d2")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link field's item that is ready to be written, to a note that this change may only be adding."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What to set. A field of None is removed, `count` names a tally, and `extra` is further frontmatter."""
+
+    title: str | None = None
+    status: str | None = None
+    fields: Mapping[str, object] = field(default_factory=dict)
+    note: str | None = None
+    tags: Sequence[str] = ()
+    remove_tags: Sequence[str] = ()
+    count: str | None = None
+    extra: Mapping[str, NewValue | None] = field(default_factory=dict)
+
+
+def id_for(*names: str) -> str:
+    """The same on every device, so that two which add one record add one file."""
+    return str(uuid.uuid5(_NAMESPACE, "\n".join(map(folded, names))))
+
+
+def link_to(path: str) -> Link:
+    return Link(f"[[{path[:-3]}]]")
+
+
+class Editor:
+    """It sees the vault as it was when the change began."""
+
+    def __init__(self, access: Access, kinds: Kinds, change: Change) -> None:
+        self._access, self._kinds, self.change = access, kinds, change
+        self._ids = access.facts(lambda table: {id for (id,) in table.catalog.db.execute("SELECT id FROM facts")})
+
+    def read(self, reader: Callable[[Reader], T]) -> T:
+        audience, now = self._access.audience, Validity.parse()
+        return self._access.library.read_again(
+            lambda snapshot: reader(Reader(FactTable(snapshot.catalog, audience, now), self._kinds))
+        )
+
+    def add(self, kind: Kind, edit: Edit, scope: str | None = None, id: str | None = None) -> tuple[str, str]:
+        """Gives its id and path."""
+        access, change, title = self._access, self.change, values.one_line("title", edit.title or "")
+        given = {kind.field_named(name).name for name, value in edit.fields.items() if value not in (None, "", [], ())}
+        if missing := [name for name, each in kind.fields.items() if each.required and name not in given]:
+            raise UsageError(f"a {kind.name} needs {' and '.join(missing)}")
+        by_rule = access.library.tree.scope_of(f"memory/{kind.name}/{inputs.slug(title)}.md")
+        scope = access.scope_to_write(scope, by_rule)
+        id = id or (id_for(kind.name, scope, title) if kind.named else None)
+        id = id if id and id not in self._ids else str(uuid.uuid4())
+        self._ids.add(id)
+        path, now = self._free_path(kind, title, id), inputs.now()
+        header: dict[str, NewValue | None] = {
+            "id": id,
+            "status": kind.state(edit.status) if edit.status else next(iter(kind.states), None),
+            "scope": None if scope == GLOBAL and not access.library.tree.scope_of(path) else scope,
+            "created": now,
+            "origin": access.writer.by.partition(":")[0],
+        }
+        document = Document.load(new_note(header | dict(edit.extra), ""))
+        body.set_title(kind, document, title)
+        if kind.template.strip():
+            document.append("\n" + kind.template.strip())
+        self._apply(kind, document, edit, path, scope)
+        change.write(path, document.dump())
+        return id, path
+
+    def update(self, record: Record, edit: Edit) -> str:
+        """Gives its path, which follows a named record's title."""
+        access, change, kind = self._access, self.change, self._kinds.by_name[record.kind]
+        page = access.page(record.path)
+        document = change.document(access.take(change, page))
+        before, path = document.dump(), record.path
+        is_scoped_inside = any(entry.scope for entry in page.note.entries)
+        if is_scoped_inside and any(kind.field_named(name).type == "section" for name in edit.fields):
+            raise Refused(f"{path} has lines with their own scope, which new text would lose; use `vault edit`")
+        status = kind.state(edit.status) if edit.status else record.status
+        if status and status != record.status:
+            kind.check_move(record.status, status)
+            document.set_fields({"status": status})
+        title = values.one_line("title", edit.title) if edit.title is not None else record.title
+        if title != record.title and title_key(document.header) in document.header.values:
+            document.set_fields({title_key(document.header): title})
+        elif title != record.title:
+            body.set_title(kind, document, title)
+        self._apply(kind, document, edit, path, record.scope)
+        if document.dump() != before or edit == Edit():
+            stamps: dict[str, NewValue | None] = {
+                "id": document.header.text("id") or record.id,
+                "updated": inputs.now(),
+            }
+            document.set_fields(stamps)
+        document.set_fields(edit.extra)
+        change.write(path, document.dump())
+        if status != record.status and status in kind.logged:
+            label = title.translate(str.maketrans("[]|", "()/"))
+            add_line(access, change, f"{kind.name.title()} {status}: [[{path[:-3]}|{label}]]", record.scope)
+        if kind.named and folded(title) != folded(record.title) and name_of(path) == folded(record.title):
+            path = self._free_path(kind, title, record.id, path.rpartition("/")[0])
+            move_notes(access, change, {record.path: path})
+        return path
+
+    def _apply(self, kind: Kind, document: Document, edit: Edit, path: str, scope: str) -> None:
+        for name, given in edit.fields.items():
+            each = kind.field_named(name)
+            value = self._written(each, given, path, scope)
+            if value is None and each.required:
+                raise UsageError(f"a {kind.name} needs {each.name}; give it another value")
+            if each.type == "section":
+                body.set_section(kind, document, each, value)  # type: ignore[arg-type]
+            document.set_fields({key_in(document.header, each): None if each.type == "section" else value})
+        if edit.count:
+            if (tally := kind.field_named(edit.count)).type != "tally":
+                raise UsageError(f"{tally.name} is not counted; give it a value instead")
+            key = key_in(document.header, tally)
+            document.set_fields({key: values.counted_once_more(document.header.items(key), self.change.root)})
+        if edit.tags or edit.remove_tags:
+            gone = {tag.casefold() for tag in inputs.checked_tags(edit.remove_tags)}
+            tags = {tag.casefold(): tag for tag in (*document.header.tags, *inputs.checked_tags(edit.tags))}
+            document.set_fields({"tags": [tag for name, tag in tags.items() if name not in gone] or None})
+        if edit.note:
+            body.add_note(kind, document, inputs.checked_text(edit.note))
+
+    def _written(self, field: Field, given: object, source: str, scope: str) -> NewValue | None:
+        listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        items: list[values.Item] = [each.text for each in listed if isinstance(each, Link)]
+        texts = values.items_given(
+            field, given if isinstance(given, dict) else [e for e in listed if not isinstance(e, Link)]
+        )
+        if field.type == "link" and texts:
+            items += self.read(lambda reader: [_link(reader, field, text, source, scope) for text in texts])
+        elif field.type == "section" and field.many and len(texts) == 1:
+            items += body.items_in(texts[0])
+        elif field.type == "date":
+            items += [_day(field, text) for text in texts]
+        else:
+            items += [values.typed(field, text) for text in texts]
+        if not items:
+            return None
+        if field.type == "tally":
+            return int(items[0]) if str(items[0]).isdigit() else items[0]  # type: ignore[arg-type]
+        if field.many:
+            return list(map(str, items if field.type == "section" else dict.fromkeys(items)))
+        return items[0]
+
+    def _free_path(self, kind: Kind, title: str, id: str, folder: str = "") -> str:
+        plain = inputs.fact_path(kind.name, title, id)
+        named = f"{folder or plain.rpartition('/')[0]}/{title}.md"
+        # Its name must not make it a hidden file or a daily log.
+        is_usable = inputs.is_portable(f"{title}.md") and title == mask_secrets(title) and title[0].isalpha()
+        choices = [named] * (kind.named and is_usable) + [plain, inputs.fact_path(kind.name, title, uuid.uuid4().hex)]
+        paths = (self._access.new_path(self.change, each) for each in choices)
+        return next(path for path in paths if not self.change.exists(path))
+
+
+def _link(reader: Reader, field: Field, given: str, source: str, scope: str) -> str:
+    """A file's name is made of its words, so a note for fewer readers than this one is named by its id."""
+    path = reader.target_of(field, given, source)
+    if not path and field.kind:
+        path = reader.find(reader.kinds.named(field.kind), given).path
+    if not path or not (row := _scope_and_id(reader, path)):
+        raise UsageError(f"{field.name}: there is no note {mask_secrets(given)[:60]}; give an id or a path")
+    if row[0] not in (scope, GLOBAL) and row[1]:
+        return row[1]
+    is_unique = reader.graph.named(name_of(path)) == [path]
+    return link_to(path.rpartition("/")[2] if is_unique else path).text
+
+
+def _scope_and_id(reader: Reader, path: str) -> tuple[str, str | None] | None:
+    seen = reader.table.audience.condition("scope")
+    query = f"SELECT scope, fact_id FROM notes WHERE path = ? AND {seen.sql}"
+    row: tuple[str, str | None] | None = reader.table.catalog.db.execute(query, (path, *seen.values)).fetchone()
+    return row
+
+
+def _day(field: Field, text: str) -> values.Item:
+    days = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(text.lower())
+    return values.typed(field, text) if days is None else date.today() + timedelta(days)

@@ -1,0 +1,134 @@
+"""`learn`: a run of tool calls that recurs in transcripts becomes a proposed procedure."""
+
+import json
+import sqlite3
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from vault_indexer.memory.change import Change
+from vault_indexer.memory.statements import sentences_in
+from vault_indexer.notes.references import reference_to
+from vault_indexer.notes.splice import NewValue
+from vault_indexer.records.kinds import load_kinds
+from vault_indexer.records.procedures import Procedures
+from vault_indexer.records.writing import Edit, Editor, id_for
+from vault_indexer.search.query import content_stems
+from vault_indexer.transcripts.events import Transcript
+from vault_indexer.upkeep.deriving import cited
+from vault_indexer.upkeep.suggestion import Occasion, Suggestion
+from vault_indexer.upkeep.survey import Survey, brief
+from vault_indexer.upkeep.turns import Typed, typed_by_user
+
+_LEAST_STEPS, _MOST_STEPS, _LEAST_CONVERSATIONS, _MOST_PROPOSED = 3, 8, 3, 10
+_MOST_CALLS = 200
+# Looking around and editing are part of any work, and so of no procedure.
+_EVERYDAY = frozenset(
+    """read write edit multiedit glob grep ls cat cd pwd echo head tail sed awk find rg wc sleep which todowrite task
+    agent toolsearch apply_patch update_plan view_image write_stdin process websearch webfetch web_search web_fetch
+    bash shell exec exec_command shell_command""".split()  # noqa: SIM905
+)
+_LOOKING = ("git status", "git diff", "git log", "git show")
+
+_Steps = tuple[str, ...]
+
+
+class _Episode(NamedTuple):
+    """What was called between one message of the user's and the next."""
+
+    conversation: str
+    request: Typed
+    calls: _Steps
+
+
+def learn(occasion: Occasion) -> Iterator[Suggestion]:
+    survey = occasion.survey
+    if not (episodes := list(_episodes(occasion))):
+        return
+    procedures = Procedures(survey.access, "procedure").list(include_closed=True)
+    ids, written = {each.id for each in procedures}, [" ".join(each.items("steps")) for each in procedures]
+    for steps, times in _recurring(episodes):
+        is_written = any(all(step.split(" ", 1)[-1] in text for step in steps) for text in written)
+        if (id := id_for("procedure", *steps)) not in ids and not is_written:
+            yield _suggestion(survey, id, steps, times)
+
+
+def _episodes(occasion: Occasion) -> Iterator[_Episode]:
+    """The searchable copies of transcripts have no tool calls, so those are read here, once for each version."""
+    from vault_indexer.transcripts.sources import sources_of
+
+    settings, requests = occasion.survey.settings.transcripts, {}
+    for each in reversed(typed_by_user(occasion.survey.transcript_entries())):
+        requests[each.entry.path.split("/")[1], each.at] = each
+    earliest = time.time() - 86_400 * settings.keep_days
+    for host in settings.hosts:
+        with suppress(OSError, sqlite3.Error, TypeError):  # Copying them has reported it.
+            for source in (source for source in sources_of(host) if source.modified >= earliest):
+                name = f"{source.file}#{source.name}"
+                stamp, found = json.loads(occasion.cursor.get(name, "[null, []]"))
+                if stamp != source.stamp:
+                    found = _calls_by_request(source.read())
+                    occasion.cursor[name] = json.dumps([source.stamp, found])
+                yield from (
+                    _Episode(name, requests[host, at], tuple(calls)) for at, calls in found if (host, at) in requests
+                )
+
+
+def _calls_by_request(transcript: Transcript) -> list[tuple[str, list[str]]]:
+    requests: list[tuple[str, list[str]]] = []
+    for turn in transcript.turns:
+        if turn.role == "user":
+            requests.append((turn.at.isoformat(timespec="seconds") if turn.at else "", []))
+        elif turn.role == "tool" and requests and _is_a_step(turn.text):
+            requests[-1][1].append(turn.text)
+    once = ((at, [call for call, _ in groupby(calls)][:_MOST_CALLS]) for at, calls in requests)
+    return [(at, calls) for at, calls in once if len(calls) >= _LEAST_STEPS]
+
+
+def _is_a_step(call: str) -> bool:
+    tool, _, command = call.partition(" ")
+    is_everyday = (command.partition(" ")[0] or tool).lower() in _EVERYDAY or command in _LOOKING
+    return not is_everyday and "memory_" not in tool
+
+
+def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode]]]:
+    """The longest first. A run that mostly repeats one that was chosen is left out."""
+    runs: dict[_Steps, dict[str, _Episode]] = defaultdict(dict)
+    for episode in episodes:
+        for length in range(_LEAST_STEPS, _MOST_STEPS + 1):
+            for start in range(len(episode.calls) - length + 1):
+                if len(set(run := episode.calls[start : start + length])) == length:
+                    runs[run].setdefault(episode.conversation, episode)
+    common = [run for run, times in runs.items() if len(times) >= _LEAST_CONVERSATIONS]
+    chosen: list[set[str]] = []
+    for run in sorted(common, key=lambda run: (-len(run) * len(runs[run]), run)):
+        if len(chosen) < _MOST_PROPOSED and all(2 * len(earlier.intersection(run)) <= len(run) for earlier in chosen):
+            chosen.append(set(run))
+            yield run, sorted(runs[run].values(), key=lambda each: each.request.at)
+
+
+def _suggestion(survey: Survey, id: str, steps: _Steps, times: list[_Episode]) -> Suggestion:
+    """Its title is the request that has the most in common with the others."""
+    asked = [brief(next(iter(sentences_in(each.request.text)), ""), 100) for each in times]
+    stems = [content_stems(text, survey.settings.notes.language) for text in asked]
+    counts = Counter(stem for own in stems for stem in own)
+    typical = max(range(len(asked)), key=lambda n: sum(counts[stem] - 1 for stem in stems[n]) / (len(stems[n]) + 2))
+    sources = [each.request.entry for each in times[-5:]]
+    lines = [f"Run `{call.partition(' ')[2]}`" if " " in call else f"Call `{call.replace('`', '')}`" for call in steps]
+    extra: dict[str, NewValue | None] = {
+        "created": datetime.fromisoformat(times[0].request.at),
+        "origin": "learn",
+        "derived_from": [reference_to(entry.path, entry) for entry in sources],
+    }
+
+    def edit(change: Change) -> None:
+        kinds = load_kinds(survey.access.library.config)
+        new = Edit(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
+        Editor(survey.access, kinds, change).add(kinds.by_name["procedure"], new, id=id)
+
+    summary = f"Add a procedure, seen in {len(times)} conversations: {asked[typical]}"
+    return Suggestion(id, summary, edit, round(min(0.3 + 0.05 * len(times), 0.8), 2), [*map(cited, sources)], [id])
