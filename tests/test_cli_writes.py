@@ -76,7 +76,7 @@ def test_text_from_stdin_and_forget_names_git_history(repo):
     stored = repo.json("store", stdin="\ufeffFrom\r\nstdin\r\n")
     assert repo.read(stored["path"]).endswith("---\nFrom\nstdin\n")
     assert "history still holds" in repo.run("forget", stored["id"], "--yes").stdout
-    assert "empty" in repo.run("log", code=2).stderr
+    assert "give the text" in repo.run("log", code=2).stderr
 
 
 def test_edit_commits_and_keeps_the_text_if_it_cannot(filled, monkeypatch, tmp_path):
