@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from datetime import date
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from vault_indexer import places
 from vault_indexer.config import Config
@@ -203,6 +203,12 @@ class Vault:
         from vault_indexer.recall.recalling import Recalling
 
         return Recalling(self._settled(), self._audience, _day(today)).run(prompt, max_chars)
+
+    def receipts(self) -> list[dict[str, Any]]:
+        """Of this device's latest recalls, the newest first."""
+        from vault_indexer.recall.ledger import Ledger
+
+        return Ledger(self._access.as_owner().library.root).receipts()
 
     def context(self, max_chars: int | None = None, today: Day = None) -> Opening:
         """What a conversation opens with: MEMORY.md, USER.md, hot facts, two days' logs and the active tasks."""

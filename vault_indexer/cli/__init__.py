@@ -14,7 +14,14 @@ from vault_indexer.vault import Vault
 
 # As `--help` groups them, each with its module.
 _GROUPS = {
-    "Find": {"search": "reading", "get": "reading", "lookup": "browsing", "show": "browsing", "list": "browsing"},
+    "Find": {
+        "search": "reading",
+        "get": "reading",
+        "lookup": "browsing",
+        "show": "browsing",
+        "list": "browsing",
+        "dashboard": "dashboard",
+    },
     "Write": dict.fromkeys(("store", "log", "update", "confirm", "edit", "mv", "forget"), "writing"),
     "Agents": {"connect": "agents", "recall": "recalling", "context": "recalling"}
     | {"mcp": "agents", "tool": "agents", "hook": "hooking"},

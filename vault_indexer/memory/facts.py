@@ -191,6 +191,15 @@ class Facts:
         validity = Validity.parse(as_of, include_superseded)
         return self._access.facts(lambda table: table.select(condition, limit=limit or -1), validity)
 
+    def entities(self) -> dict[str, int]:
+        """How many facts each has, past ones too. The most first."""
+        seen = self._access.audience.condition("scope")
+        query = (
+            "SELECT min(json_extract(fields, '$.entity')), count(*) FROM facts "
+            f"WHERE entity NOT NULL AND {seen.sql} GROUP BY entity ORDER BY 2 DESC, entity"
+        )
+        return dict(self._access.facts(lambda table: table.catalog.db.execute(query, seen.values).fetchall()))
+
     def categories(self) -> dict[str, int]:
         """How many facts hold in each."""
         return self.stats().categories

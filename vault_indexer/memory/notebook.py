@@ -1,11 +1,13 @@
-"""`vault.notes`: changes to any note, fact or not."""
+"""`vault.notes`: any note, fact or not."""
 
+import datetime
 from dataclasses import dataclass
 
 from vault_indexer.errors import BadNote, Conflict
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.moving import Moved, move
+from vault_indexer.notes.layout import date_of
 from vault_indexer.notes.parse import parse_note
 
 
@@ -23,9 +25,25 @@ class Edited(Saved):
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class DailyLog:
+    date: datetime.date
+    path: str
+    entries: int
+
+
 class Notebook:
     def __init__(self, access: Access) -> None:
         self._access = access
+
+    def daily_logs(self) -> list[DailyLog]:
+        """The vault's own notes that are named by date, the oldest first."""
+        library = self._access.as_owner().library
+        query = "SELECT path, entries FROM notes WHERE date NOT NULL AND fact_id IS NULL ORDER BY date, path"
+        rows = library.read(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
+        return [
+            DailyLog(day, path, n) for path, n in rows if not library.tree.is_extra(path) and (day := date_of(path))
+        ]
 
     def source(self, target: str) -> Source:
         """For an editor, and so for the owner only."""

@@ -60,6 +60,17 @@ class Document:
         first = self.append(text) - 1
         self.lines[first:] = [line.rstrip("\r\n") + newline for line in self.lines[first:]]
 
+    def retype(self, text: str) -> None:
+        """Takes the whole text back from a form, which has changed every line ending. Lines that stay keep theirs."""
+        endings: dict[str, list[str]] = {}
+        for line in reversed(self.lines):
+            endings.setdefault(line.rstrip("\r\n"), []).append(_ending(line))
+        newline, self.lines = self.newline, []
+        for line in _LINE.findall(text):
+            words = line.rstrip("\r\n")
+            own = endings[words].pop() if endings.get(words) else newline
+            self.lines.append(words + (own or newline) * bool(_ending(line)))
+
     def remove_lines(self, numbers: Collection[int]) -> None:
         self.lines = [line for number, line in enumerate(self.lines, 1) if number not in numbers]
 
