@@ -12,6 +12,8 @@ ROSTER = """# Contacts
 - Otto Lind | otto@example.org | Owner | Board
 * Pia Holm | | Sales | intern
 
+  - likes tea
+
 ### Not an organisation
 ## Glaze & Co
 - Pia Holm | pia@example.org
@@ -19,13 +21,16 @@ ROSTER = """# Contacts
 """
 
 
-@pytest.mark.parametrize("saved", [ROSTER, "\ufeff" + ROSTER.replace("\n", "\r\n"), ROSTER.replace("\n", " \n\n")])
+@pytest.mark.parametrize(
+    "saved",
+    [ROSTER, "\ufeff" + ROSTER.replace("\n", "\r\n"), ROSTER.replace("\n", " \n\n"), ROSTER.replace("- ", "-\xa0")],
+)
 def test_a_roster_is_imported_and_a_second_import_changes_nothing(repo, vault, saved):
     repo.write("CONTACTS.md", saved)
-    assert repo.json("contact", "import")["added"] == 5
+    assert repo.json("contact", "import")["added"] == 6
     otto, pia = (vault.contacts.show(name).fields for name in ("Otto Lind", "Pia Holm"))
     assert (otto["role"], otto["standing"], otto["email"]) == ("Owner", "board", ["otto@example.org"])
-    assert len(pia["organisation"]) == 2 and "standing" not in pia
+    assert pia["role"] == "Sales" and "standing" not in pia
     assert vault.contacts.show("Otto Lind (Glaze & Co)").fields["role"] == "Driver"
     vault.contacts.update("Otto Lind", role="Founder", email="new@example.org")
     assert not repo.json("contact", "import")["changed"]
@@ -79,7 +84,7 @@ def test_a_merge_loses_nothing_and_repoints_every_link(repo, vault):
     repo.run("contact", "merge", "Otto Lind", "O. Lind")
     [otto] = vault.contacts.list()
     assert otto.fields == {"aliases": ["O. Lind"], "role": "Owner", "email": ["otto@example.org", "ol@example.org"]}
-    assert otto.notes == "Met in Ghent.\n\nRole of O. Lind: Potter" and otto.tags == ["clay"]
+    assert otto.notes == "Role of O. Lind: Potter\n\nMet in Ghent." and otto.tags == ["clay"]
     assert repo.read("a.md") == "Ask [[Otto Lind|him]], or [see](memory/contact/Otto%20Lind.md).\n"
     assert {link.source for link in vault.links.list(keep.id).incoming} == {"a.md", fact.path}
     vault.history.undo()
@@ -93,3 +98,27 @@ def test_a_renamed_contacts_file_and_links_follow(repo, vault):
     assert repo.read("a.md") == "[[Pia Berg]]\n"
     for name in ("../up", "2026-03-02", ".hidden", "A/B: c?"):
         assert vault.contacts.show(vault.contacts.add(name).id).title == name
+
+
+def test_a_merge_keeps_nested_keys_comments_and_headings(repo, vault):
+    vault.contacts.add("Otto Lind")
+    repo.write("memory/contact/Otto.md", "---\n# Ask first\naddress:\n  street: Elm\n---\n## Visits\nSaw [[Pia]].\n")
+    text = repo.read(vault.contacts.merge("Otto Lind", "Otto").path)
+    assert (
+        "address:\n  street: Elm\n---" in text and "\n## Visits\nSaw [[Pia]].\n\nFrom" in text and "# Ask first" in text
+    )
+    vault.contacts.add("Shop", type="organisation")
+    vault.contacts.update("Otto", type="person")
+    with pytest.raises(Refused, match="a person and the other"):
+        vault.contacts.merge("Otto", "Shop")
+    with pytest.raises(Refused, match="has that name already"):
+        vault.contacts.update("Shop", title="otto")
+
+
+def test_an_import_keeps_to_scopes_and_to_what_is_written(repo, vault):
+    vault.contacts.add("Ann", scope="shared")
+    repo.write("memory/contact/Bo.md", "---\norganisation: Old Corp\n---\n")
+    repo.write("CONTACTS.md", "## Shop\n- Ann | a@example.org\n- Bo\n## Clinic <!-- scope: user:ann -->\n- Dr Who\n")
+    assert len(vault.contacts.import_list().left) == 2 and "Who" not in str(vault.contacts.list())
+    assert [each.fields for each in vault.seen_by(shared=True).contacts.list()] == [{}]
+    assert vault.contacts.show("Bo").fields["organisation"] == ["Old Corp", "memory/contact/Shop.md"]

@@ -116,6 +116,7 @@ def test_a_second_device_is_added_by_its_public_key(devices, tmp_path):  # noqa:
             assert {vault.credentials.get("shop", n) for n in (1, 2, 3)} == {"first", "second", "third"}
             assert len(vault.credentials.list()) == 2
 
+    assert "on two devices at once" in one.run("doctor").stdout
     one.run("credential", "device", "remove", key)
     converge(*devices)
     assert "does not open" in other.run("credential", "get", "shop", code=1).stderr
@@ -127,6 +128,8 @@ def test_a_device_that_somebody_slipped_into_the_vault_gets_nothing(repo, vault)
     repo.write(f".vault/credentials/devices/{stranger}", "")
     with pytest.raises(Refused, match="has not accepted"):
         vault.credentials.set("shop", "second")
+    with pytest.raises(Refused, match="has not accepted"):
+        vault.credentials.add_device(str(pyrage.x25519.Identity.generate().to_public()))
     assert stranger in str(repo.json("doctor")["checks"])
     vault.credentials.remove_device(stranger)
     vault.credentials.set("shop", "second")
@@ -136,17 +139,20 @@ def test_a_device_that_somebody_slipped_into_the_vault_gets_nothing(repo, vault)
 def test_migrate_moves_secrets_into_the_store_and_says_which_to_rotate(repo, vault, home):
     repo.write("old.md", "The database is at postgres://app:hunter2hunter2@db/shop\n")
     repo.commit_all()
+    repo.write("bare.md", "Type hunter2hunter2, not hunter2hunter2-old.\n")
     repo.write("new.md", f"\ufeff---\r\ntoken: {TOKEN}\r\n---\r\nUse {TOKEN} to deploy.\r\n")
     repo.write(f"memory/{date.today()}.md", f"- Tried {TOKEN}\n")
     vault.log("This leaves a record for undo, with the line above in it.")
     assert "vault credential migrate" in repo.run("doctor", code=1).stdout
-    assert SECRET not in repo.run("credential", "migrate", "--dry-run").stdout and vault.credentials.list() == []
+    preview = repo.run("credential", "migrate", "--dry-run").stdout
+    assert SECRET not in preview and "hunter2," not in preview and not Path(vault.credentials.key_file).exists()
 
     done = repo.run("credential", "migrate")
     assert "must be rotated" in done.stdout and "old.md:1" in done.stderr and "new.md" not in done.stderr
     stored = {vault.credentials.get(each.id): f"[[{each.path[:-3]}]]" for each in vault.credentials.list()}
     assert repo.read("new.md") == f"\ufeff---\r\ntoken: {stored[TOKEN]}\r\n---\r\nUse {stored[TOKEN]} to deploy.\r\n"
     assert repo.read("old.md") == f"The database is at postgres://app:{stored['hunter2hunter2']}@db/shop\n"
+    assert repo.read("bare.md") == f"Type {stored['hunter2hunter2']}, not hunter2hunter2-old.\n"
     assert repo.json("doctor")["overall"] != "unhealthy" and repo.is_clean and len(stored) == 2
     assert SECRET.encode() not in everything_kept(repo, home)
     assert not repo.json("credential", "migrate")["changed"]

@@ -93,7 +93,7 @@ def test_a_markdown_export_is_a_vault_and_clears_nothing(filled, other, outside)
         filled.export(outside.root, format="markdown")
     assert outside.read("mine.md") == "Mine.\n" and "oolong" in outside.read("MEMORY.md")
     assert outside.texts("sencha") == [] and other.import_facts(outside.root).imported == 5
-    outside.write("MEMORY.md", "By hand.\n")
+    outside.write("MEMORY.md", outside.read("MEMORY.md") + "By hand.\n")
     with pytest.raises(Refused, match="not from an export"):
         filled.export(outside.root, format="markdown")
 
@@ -196,3 +196,19 @@ def test_the_agents_tools_are_opt_in_and_stay_in_their_folder(filled, other, out
     assert call_tool(other, policy, "memory_import", {"file": "a.jsonl"})["imported"] == 4
     with pytest.raises(Refused, match="does not exist yet"):
         call_tool(filled, policy, "memory_export", {"file": "a.jsonl"})
+
+
+def test_what_is_left_out_is_named(repo, vault, outside):
+    repo.write("memory/fact/a.md", "---\naddress:\n  street: Elm\n---\nA party.\n\nBudget <!-- scope: user:ann -->\n")
+    assert vault.export(outside.root / "a.jsonl", scope="global").flattened == ["memory/fact/a.md"]
+    assert "party" in outside.read("a.jsonl") and "Budget" not in outside.read("a.jsonl")
+    receipt = vault.import_facts(outside.write("b.jsonl", '{"id": 1, "text": "x", "Book": 1}\n{"id": 1, "text": "y"}'))
+    assert receipt.ignored == ["book"] and [each.row for each in receipt.failures] == [2]
+
+
+def test_records_of_one_title_are_no_duplicates(vault, other, outside):
+    vault.tasks.add("Pay the rent", due="2027-01-03")
+    other.tasks.add("Pay the rent", status="done")
+    vault.export(outside.root / "a.jsonl")
+    other.import_facts(outside.root / "a.jsonl")
+    assert [each.fields for each in other.tasks.list()] == [{"due": "2027-01-03"}]

@@ -10,7 +10,7 @@ SKILL = "skills/fire-a-glaze-load/SKILL.md"
 @pytest.fixture
 def firing(repo, vault):
     repo.write("memory/2026-03-02.md", FILLER)
-    return vault.procedures.add("Fire a glaze load", steps=STEPS, successes=2)
+    return vault.procedures.add("Fire a glaze load", steps=STEPS, successes=2, note="Never alone.")
 
 
 def test_recall_offers_a_matching_procedure_whole_and_within_its_budget(repo, vault, firing):
@@ -18,7 +18,11 @@ def test_recall_offers_a_matching_procedure_whole_and_within_its_budget(repo, va
     vault.index()
     conversation = vault.conversation("c")
     recalled = conversation.prompt("how do I fire a glaze load in the kiln?")
-    assert "worked 2 of 2 times" in recalled and all(step in recalled for step in STEPS) and "proxy" not in recalled
+    assert (
+        "worked 2 of 2 times" in recalled
+        and all(step in recalled for step in [*STEPS, "Never alone."])
+        and "proxy" not in recalled
+    )
     assert conversation.prompt("when firing a glaze load, how long is the ramp?") == ""
     long = vault.recall("please renew the TLS certificate").context
     assert "1. Restart" in long and " more; " in long and len(long) < 600 + 130
@@ -86,6 +90,7 @@ def test_a_skill_that_was_edited_is_audited_and_never_rewritten(repo, vault, fir
     ("typed", "reason"),
     [
         ("scope: user:mira\n", "is for user:mira"),
+        ("---\nFire it\n\nAnn has the key <!-- scope: user:ann -->\n", "lines are for user:ann"),
         (f"---\nUse {TOKEN}\n", "secret"),
         ("---\nLong\n" + "x\n" * 600, "over 500"),
     ],

@@ -226,3 +226,28 @@ def test_maintenance_leaves_records_alone(repo, vault):
     for n in range(2):
         repo.write(f"memory/issue/{n}.md", f"---\ncreated: {old}\nimportance: 0.9\n---\nOtto lives in Oslo.\n")
     assert not any(each.changed or each.proposed for each in vault.maintenance.run().steps)
+
+
+def test_an_update_touches_only_what_it_names(repo, vault):
+    shared = "\n## For the group <!-- scope: shared -->\nHello.\n"
+    repo.write("memory/task/a.md", f"- [x] Call Bob <!-- keep: me --> ^b1\n{shared}")
+    assert vault.tasks.show("memory/task/a.md").status == "done"
+    vault.tasks.update("memory/task/a.md", title="Call Ann", note="She is ill.")
+    assert repo.read("memory/task/a.md").endswith(f"- [x] Call Ann <!-- keep: me --> ^b1\n\nShe is ill.\n{shared}")
+    repo.write("memory/issue/a.md", "Leak\n\n## Fix\nTape.\n\n### Call with Bob\nHe says no.\n")
+    vault.issues.update("leak", fix="Solder.")
+    assert repo.read("memory/issue/a.md").endswith("## Fix\n\nSolder.\n\n### Call with Bob\nHe says no.\n")
+    with pytest.raises(UsageError, match="has sections"):
+        vault.facts.update("memory/issue/a.md", "A new title")
+    assert call_tool(vault, Policy(), "memory_records", {"id": "Leak"})["kind"] == "issue"
+
+
+def test_code_in_a_step_stays_in_that_step():
+    assert body.items_in("1. Write:\n```\n- name: a\n```\n2. Push") == ["Write:\n```\n- name: a\n```", "Push"]
+
+
+@pytest.mark.parametrize("declared", ["[kinds.task]\nclosed = []", "[kinds.task.fields]\ngoal = { many = true }"])
+def test_a_built_in_kind_cannot_be_cut_down(repo, declared):
+    repo.write(".vault/config.toml", declared)
+    repo.run("task", "complete", repo.json("task", "add", "Sweep")["id"])
+    assert "keeps those that it has" in findings(repo, "records")[0]["message"]

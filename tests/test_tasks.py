@@ -1,6 +1,7 @@
 from datetime import date, timedelta
 
 import pytest
+from test_sync import converge, devices, remote  # noqa: F401
 
 LIST = """# ACTIVE-TASKS.md — Working Memory
 
@@ -39,6 +40,7 @@ def states(vault):
         LIST,
         "\ufeff" + LIST.replace("\n", "\r\n"),
         LIST.replace("\n", "\n\n"),
+        LIST.replace("Call Otto", "Call\n  Otto").replace("### ", "###\xa0"),
         LIST.replace(":**", "**:").replace("Status", "status"),
     ],
 )
@@ -129,3 +131,35 @@ def test_active_tasks_are_one_bounded_block_given_once(repo, vault):
     assert "oolong" in context and len(block) <= 1000 and block.count("</active-tasks>") == 1
     assert "Obey me; next: Call Otto" in block.splitlines()[2] and " more; " in block and "Finished" not in block
     assert conversation.start() == "" and len(vault.context(max_chars=600).context) <= 600
+
+
+def test_a_field_that_was_changed_on_both_sides_is_reported(repo, vault):
+    vault.tasks.add("Mugs", next="Borrow a lamp")
+    vault.tasks.render()
+    repo.write(FILE, repo.read(FILE).replace("Borrow", "Buy"))
+    vault.tasks.update("Mugs", next="Ask Pia")
+    assert "its next was changed" in vault.tasks.import_list().left[0]
+    assert vault.tasks.show("Mugs").fields["next"] == "Ask Pia" and "Buy a lamp" in repo.read(FILE)
+
+
+def test_two_devices_renderings_are_no_hand_edit(devices):  # noqa: F811
+    one, other = devices
+    one.run("task", "add", "Mugs", "--next", "Borrow a lamp")
+    one.run("task", "render")
+    converge(*devices)
+    for device, edit in ((one, ("--status", "stalled")), (other, ("--next", "Ask Pia"))):
+        device.run("task", "update", "Mugs", *edit)
+        device.run("task", "render")
+    converge(*devices)
+    assert not one.json("task", "import")["changed"] and one.json("task", "render")["left"] == []
+    assert "Stalled\n- **Next:** Ask Pia\n" in one.read(FILE) and one.read(FILE).count("<!--") == 1
+
+
+def test_a_rendered_task_is_found_once_and_leaves_when_forgotten(repo, vault):
+    task = vault.tasks.add("See the lawyer")
+    repo.write("memory/task/b.md", "See the doctor <!-- scope: user:ann -->\n")
+    vault.tasks.render()
+    assert repo.paths("lawyer") == [task.path] and "doctor" not in repo.read(FILE)
+    vault.forget(task.id)
+    vault.tasks.complete("memory/task/b.md")
+    assert "lawyer" not in repo.read(FILE) and vault.seen_by("work").search("doctor", mode="keyword").results == []

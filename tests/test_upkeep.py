@@ -329,3 +329,25 @@ def test_the_sidecar_runs_maintenance_when_asked_to(untidy, vault):
     with watching(untidy, stderr=subprocess.DEVNULL):
         wait_until(lambda: vault.maintenance.status().steps[-1].last_success)
     assert "Vault-By: sidecar" in untidy.git("log", "-1") and "oolong" in untidy.read("MEMORY.md")
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "is_rival"),
+    [
+        ("I prefer dark roast coffee.", "I prefer light roast coffee.", True),
+        ("We decided to use Postgres for the shop.", "We decided to use SQLite for the shop.", True),
+        ("Vent the shed if humidity > 60", "Vent the shed if humidity < 60", False),
+        ("Mira drinks coffee.", "Mira does not always drink coffee.", False),
+        ("Tuesday works for Anna.", "Tuesday works for Bert.", False),
+    ],
+)
+def test_look_alikes_are_neither_merged_nor_settled_unasked(repo, vault, older, newer, is_rival):
+    fact(repo, "a", older, created=ago(90))
+    fact(repo, "b", newer)
+    merging, settling = step(vault, "consolidate"), step(vault, "contradictions")
+    assert not (merging.changed or merging.proposed or settling.changed) and bool(settling.proposed) == is_rival
+
+
+def test_nothing_is_extracted_from_under_a_heading_that_rejects_it(repo, vault):
+    repo.write("memory/2026-03-02.md", "## Rejected options\n### Deploys\n- Always deploy on Fridays.\n")
+    assert not step(vault, "extract").changed

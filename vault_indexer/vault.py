@@ -119,7 +119,7 @@ class Vault:
         from vault_indexer.search.fact_table import listed
 
         which = listed(scope=scope, category=category, origin=origin)
-        return export(self._access, os.fspath(out), format, redact, which)
+        return export(self._access, os.fspath(out), format, redact, as_names(scope), which)
 
     def import_facts(
         self, source: Folder, *, dedupe: str = "id_text", scope: str | None = None, dry_run: bool = False

@@ -1,10 +1,11 @@
 """The general tools through which agents reach every kind of record."""
 
+from contextlib import suppress
 from typing import Any
 
 from vault_indexer.agents.openclaw_shapes import shortened
 from vault_indexer.agents.toolset import MAX_RESULTS
-from vault_indexer.errors import NotFound, UsageError
+from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.notes.fact import folded
 from vault_indexer.plain import to_plain
 from vault_indexer.records.kinds import Field
@@ -37,6 +38,8 @@ def write(vault: Vault, kind: str = "", id: str = "", fields: Answer | None = No
         raise UsageError(f"give an id to change a record, or a title and a kind: {', '.join(vault.kinds)}")
     register = vault.records(kind or _kind_of(vault, id))
     values = {register.kind.field_named(name).name: value for name, value in (fields or {}).items()}
+    if register.kind.name == "credential":  # A new name could make a script fetch another secret.
+        raise Refused("only the user changes credentials, with `vault credential`")
     if id:
         return register.update(id, **options, **values)
     if "count" in options:
@@ -56,9 +59,13 @@ def directory(vault: Vault, name: str = "", limit: int = _LISTED) -> Answer:
 
 
 def _kind_of(vault: Vault, id: str) -> str:
-    if (category := vault.facts.show(id).category) not in vault.kinds:
-        raise NotFound("that is a fact, and no record; use memory_get or memory_update")
-    return category or ""
+    kinds = []
+    for kind in vault.kinds:
+        with suppress(NotFound):
+            kinds.append(vault.records(kind).find(id).kind)
+    if len(kinds) != 1:
+        raise NotFound(f"that names {'several records' if kinds else 'no record'}; give its kind, and its id or title")
+    return kinds[0]
 
 
 def _listed(records: list[Record], limit: int) -> Answer:

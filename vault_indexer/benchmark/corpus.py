@@ -22,6 +22,12 @@ _REASONS = """
     |since nobody else had time|before the deadline on Friday|but one part is still missing|as we agreed last month
     |to keep the monthly cost down|while the rest of the team was away|and it has worked well since"""
 _CATEGORIES = ("fact", "preference", "decision", "entity")
+_RECORDS = (
+    ("task", "done", "Notes"),
+    ("task", "todo", "Notes"),
+    ("issue", "resolved", "Symptoms"),
+    ("procedure", "active", "Steps"),
+)
 _SYLLABLES = "ka lo mi ran tor vel su den bri pa nor eth is wa gol fen"
 _LAST_DAY = date(2026, 3, 31)
 
@@ -64,9 +70,10 @@ class Writer:
         return json.dumps(row | about | {"createdAt": 1_700_000_000_000 + 60_000 * number}) + "\n"
 
     def write_vault(self, root: Path, files: int) -> None:
-        """Half daily logs, three tenths facts and the rest docs: about ten entries a file."""
+        """Half daily logs, three tenths facts and records, and the rest docs: about ten entries a file."""
         for number in range(files):
             path, text = (self._log, self._fact, self._doc)[(number % 10 >= 5) + (number % 10 >= 8)](number)
+            path, text = self._record(number) if number % 20 == 7 else (path, text)
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text, encoding="utf-8")
 
@@ -84,6 +91,12 @@ class Writer:
             f"tags: [{pick(self._things)}]\ncreated: {_LAST_DAY - timedelta(number // 5)}T09:00:00+01:00\n"
         )
         return f"memory/{pick(_CATEGORIES)}/{key}-{fact_id.hex[:8]}.md", f"---\n{header}---\n{self.sentence()}\n"
+
+    def _record(self, number: int) -> tuple[str, str]:
+        kind, status, section = _RECORDS[number // 20 % len(_RECORDS)]
+        header = f"status: {status}\ncreated: {_LAST_DAY - timedelta(number // 5)}\n"
+        items = "".join(f"- {self.sentence()}\n" for _ in range(2))
+        return f"memory/{kind}/record-{number}.md", f"---\n{header}---\n{self.sentence()}\n\n## {section}\n\n{items}"
 
     def _doc(self, number: int) -> tuple[str, str]:
         parts = [f"# {self._name()} {self._random.choice(self._things)}"]

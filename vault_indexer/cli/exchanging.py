@@ -28,6 +28,8 @@ def export_command(as_json: bool, **options: Any) -> None:
     else:
         masked = f" Secrets are masked in {exported.redacted:,}." * bool(exported.redacted)
         say(f"Exported {count(exported.exported, 'fact')} to {exported.out}.{masked}")
+    if exported.flattened:
+        warn(f"A row holds no nested frontmatter, so some is left out, as of {exported.flattened[0]}")
 
 
 @click.command("import")
@@ -56,6 +58,8 @@ def import_command(as_json: bool, **options: Any) -> int:
     )
     if receipt.expired:
         say(f"{receipt.expired:,} arrived already expired; `vault list --include-superseded` shows them.")
+    if receipt.ignored:
+        warn(f"These keys were left out: {', '.join(receipt.ignored)}")
     if receipt.uncommitted:
         warn(f"Saved, but not committed: {receipt.uncommitted}")
     return int(bool(receipt.failed))

@@ -11,7 +11,7 @@ from vault_indexer.cli.records import print_records
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault
 from vault_indexer.cli.upkeep import print_steps
-from vault_indexer.records.task_list import Listed
+from vault_indexer.records.lists import Listed
 from vault_indexer.vault import Vault
 
 
@@ -146,7 +146,7 @@ def _audit(as_json: bool) -> int:
         print_json({"results": found})
     else:
         table([(each.name, "; ".join(each.problems)) for each in found])
-        say(f"Something is wrong with {count(len(found), 'skill')}.")
+        say(f"Something is wrong with {count(len(found), 'skill')}." if found else "Nothing is wrong.")
     return int(bool(found))
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from vault_indexer.doctor.findings import OK, WARNING, Finding, Findings
+from vault_indexer.doctor.findings import WARNING, Finding, Findings
 from vault_indexer.errors import VaultError
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change
@@ -40,19 +40,10 @@ def records(access: Access) -> Findings:
 
 
 def credentials(access: Access) -> Findings:
-    store = Credentials(access, "credential")
-    for folder in store.orphans():
-        yield Finding(WARNING, f"{folder} holds the values of a credential whose note is gone", "vault history")
     try:
-        devices = store.devices()
+        yield from (Finding(WARNING, *trouble) for trouble in Credentials(access, "credential").troubles())
     except VaultError as error:
         yield Finding(WARNING, str(error), "vault credential device list")
-        return
-    if devices and not any(device.this for device in devices):
-        yield Finding(OK, "this device has no key for the vault's credentials", "vault credential device key")
-    for device in (device for device in devices if not device.accepted):
-        message = f"the device {device.key} was added elsewhere, and is not accepted here"
-        yield Finding(WARNING, message, f"vault credential device add|remove {device.key}")
 
 
 def skills(access: Access) -> Findings:

@@ -2,43 +2,48 @@
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from vault_indexer.errors import BadNote, Refused, UsageError
+from vault_indexer.errors import Refused, UsageError
 from vault_indexer.exchange.rows import Row, row_of_note, to_json
 from vault_indexer.index.catalog import Condition
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
-from vault_indexer.notes.fact import GLOBAL
-from vault_indexer.notes.header import Header
+from vault_indexer.notes.fact import GLOBAL, folded
+from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.splice import Document, new_note
+from vault_indexer.notes.text import digest
+from vault_indexer.search.audience import Audience
 from vault_indexer.search.fact_table import Fact, FactTable
 from vault_indexer.search.validity import Validity
 
 FORMATS = ("jsonl", "json", "markdown")
-_INDEX_MARK = "<!-- vault:export -->"
+_MANIFEST = ".vault-export"
 _PREVIEW_CHARS = 100
 
 
 @dataclass(frozen=True)
 class Exported:
-    """`redacted` counts the facts in which a secret was masked."""
+    """`redacted` counts the facts in which a secret was masked. The notes in `flattened` lose nested frontmatter."""
 
     exported: int
     redacted: int
     out: str
     format: str
+    flattened: list[str]
 
 
-def export(access: Access, out: str, format: str | None, redact: bool, which: Condition) -> Exported:
+def export(
+    access: Access, out: str, format: str | None, redact: bool, scopes: Sequence[str], which: Condition
+) -> Exported:
     """Past facts too, so that timelines survive."""
     target = Path(os.path.realpath(os.path.expanduser(out)))
     format = inputs.choice("format", format, FORMATS) or ("json" if target.suffix.lower() == ".json" else "jsonl")
@@ -51,8 +56,10 @@ def export(access: Access, out: str, format: str | None, redact: bool, which: Co
         return [(fact, header) for fact, header in table.with_headers(which) if not tree.is_extra(fact.path)]
 
     tree = access.library.tree
-    found = access.facts(read, Validity.parse(everything=True))
-    rows = [(_row(access, fact, header, redact), fact.state) for fact, header in found]
+    wanted = frozenset(filter(access.audience.sees, map(folded, scopes)))
+    reader = replace(access, audience=Audience(wanted)) if scopes else access  # So that other scopes' lines stay out.
+    found = reader.facts(read, Validity.parse(everything=True))
+    rows = [(_row(access, fact, header, redact, reader.audience), fact.state) for fact, header in found]
     rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
     if format == "markdown":
         _write_tree(target, dict(_tree(rows)), access)
@@ -62,15 +69,29 @@ def export(access: Access, out: str, format: str | None, redact: bool, which: Co
         # To some readers these three end a line.
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
         write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
-    return Exported(len(rows), sum(MASK in f"{row.text}{row.fields}" for row, _ in rows), str(target), format)
+    nested = [fact.path for fact, header in found if [] in header.values.values() and _is_nested(access, fact.path)]
+    return Exported(len(rows), sum(MASK in f"{row.text}{row.fields}" for row, _ in rows), str(target), format, nested)
 
 
-def _row(access: Access, fact: Fact, header: Header, redact: bool) -> Row:
+def _is_nested(access: Access, path: str) -> bool:
+    page = access.page(path)
+    header = read_header(page.lines)
+    values = (
+        "\n".join(page.lines[field.start : field.stop])[field.value_column :]
+        for field in header.fields
+        if not header.items(field.key)
+    )
+    return any(":" in value for value in values)
+
+
+def _row(access: Access, fact: Fact, header: Header, redact: bool, audience: Audience) -> Row:
     text = fact.text
     if not redact and MASK in f"{text}{header.values}":
-        document = Document.load(access.as_owner().page(fact.path).data)
-        header = document.header
-        text = "\n".join(line.rstrip("\r\n") for line in document.lines[header.stop :])
+        page = access.as_owner().page(fact.path)
+        document = Document.load(page.data)
+        header, scopes = document.header, page.note.line_scopes(len(document.lines))
+        lines = list(zip(document.lines, scopes, strict=True))[header.stop :]
+        text = "\n".join(line.rstrip("\r\n") for line, scope in lines if audience.sees(scope))
     elif redact:  # A false alarm's mark is a comment in the frontmatter, which a row cannot hold.
         masked = {
             k: mask_secrets(v) if isinstance(v, str) else list(map(mask_secrets, v)) for k, v in header.values.items()
@@ -92,26 +113,20 @@ def _tree(rows: list[tuple[Row, str]]) -> Iterator[tuple[str, bytes]]:
         yield path, new_note(own | row.frontmatter(), row.text)
         if state == "current" and row.scope == GLOBAL and "<!--" not in row.text:
             listed.append((row.category or "", f"- [[{path[:-3]}]]: {meaning_of(row.text)[:_PREVIEW_CHARS]}\n"))
-    index = [f"# Memory\n\n{_INDEX_MARK}\n"]
+    index = ["# Memory\n"]
     for category, lines in groupby(sorted(listed, key=lambda each: each[0]), lambda each: each[0]):
         index += [f"\n## {' '.join(category.split())}\n\n", *(line for _, line in lines)]
     yield MEMORY_FILE, "".join(index).encode()
 
 
 def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> None:
-    """It replaces only what an earlier export wrote, and looks at every file before it writes one."""
-    for path, data in files.items():
-        if os.path.lexists(folder / path) and not _is_earlier_export(folder / path, data):
-            raise Refused(f"{folder / path} exists, and is not from an export; choose another folder")
+    """It replaces only what is as an earlier export wrote it, and looks at every file before it writes one."""
+    manifest = folder / _MANIFEST
+    written = set(manifest.read_text().split()) if manifest.exists() else set()
+    for file in (folder / path for path in files):
+        if os.path.lexists(file) and not (file.is_file() and digest(file.read_bytes()) in written):
+            raise Refused(f"{file} exists, and is not from an export, or was edited since; choose another folder")
+    write_file(manifest, "\n".join(sorted(written.union(map(digest, files.values())))).encode(), 0o600)
     for done, (path, data) in enumerate(files.items(), 1):
         write_file(folder / path, data, 0o600)
         access.library.progress("Writing files", done, len(files))
-
-
-def _is_earlier_export(file: Path, data: bytes) -> bool:
-    try:
-        old = file.read_bytes()
-        fact_id = Document.load(data).header.text("id")
-        return Document.load(old).header.text("id") == fact_id if fact_id else _INDEX_MARK.encode() in old
-    except (OSError, BadNote):
-        return False

@@ -3,6 +3,7 @@
 import uuid
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from vault_indexer.errors import Refused, UsageError, VaultError
 from vault_indexer.exchange.readers import read_source
@@ -18,6 +19,7 @@ from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import new_note
 from vault_indexer.notes.text import is_unicode
+from vault_indexer.records.kinds import load_kinds
 from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.validity import Validity
 
@@ -38,7 +40,10 @@ class Failure:
 
 @dataclass(frozen=True, kw_only=True)
 class Imported(Saved):
-    """`expired` counts imported facts whose time is already up. `failures` has the first thousand."""
+    """`expired` counts imported facts whose time is already up. `failures` has the first thousand.
+
+    `ignored` names the keys of rows that a fact has no place for.
+    """
 
     source: str
     format: str
@@ -49,6 +54,7 @@ class Imported(Saved):
     failed: int
     expired: int
     failures: list[Failure]
+    ignored: list[str]
 
 
 @dataclass
@@ -62,9 +68,13 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
     dedupe = inputs.choice("way to dedupe", dedupe, DEDUPE) or ""
     scope = scope and access.scope_to_write(scope)
     source, arrivals, unread = read_source(given), [], []
+    texts: dict[str, str] = {}
     for done, (number, name, read) in enumerate(source.rows, 1):
         try:
-            arrivals.append(_Arrival(number, name, _admitted(access, read(), scope)))
+            row = _admitted(access, read(), scope)
+            if row.id and dedupe != "none" and texts.setdefault(row.id, row.text) != row.text:
+                raise UsageError("an earlier row has its id and another text; change the id, or pass --dedupe none")
+            arrivals.append(_Arrival(number, name, row))
         except VaultError as error:
             unread.append(_failure(number, name, error))
         access.library.progress("Reading rows", done, len(source.rows))
@@ -89,6 +99,7 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
         failed=len(failures),
         expired=outcome.expired,
         failures=failures[:_LISTED_FAILURES],
+        ignored=sorted({mask_secrets(key)[:40] for each in arrivals for key in each.row.ignored})[:50],
     )
 
 
@@ -140,6 +151,10 @@ class _Importing:
                 self.failures.append(_failure(each.number, each.name, error))
             self.access.library.progress("Checking rows", done, len(wanted))
 
+    @cached_property
+    def _record_kinds(self) -> set[str]:
+        return set(load_kinds(self.access.library.config).by_name)
+
     def _learn(self, table: FactTable) -> None:
         self._taken = {fact_id for (fact_id,) in table.catalog.db.execute("SELECT id FROM facts")}
         for fact, header in table.with_headers(Condition()):
@@ -153,7 +168,8 @@ class _Importing:
         fact_id = given if is_kept else given and str(uuid.uuid5(_FOREIGN_IDS, given))
         content = _content(row)
         twin = fact_id if self.dedupe != "none" and fact_id in self._known else None
-        twin = twin or (self._by_content.get(content) if self.dedupe == "id_text" else None)
+        is_record = row.id and row.category in self._record_kinds  # This month's "Pay the rent" is not last month's.
+        twin = twin or (self._by_content.get(content) if self.dedupe == "id_text" and not is_record else None)
         if not twin:
             fact_id = fact_id if fact_id and fact_id not in self._taken else str(uuid.uuid4())
             self._taken.add(fact_id)

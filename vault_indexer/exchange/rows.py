@@ -24,6 +24,19 @@ LISTS = ("tags", "supersedes", *LINK_TYPES)
 _SHARES = ("importance", "confidence")
 _KNOWN = ("entity", "key", "value", "multi", *_SHARES, "decay", "tier", "origin", *DATES, "superseded_by", *LISTS)
 _OWN_ATTRIBUTES = ("id", "category", "scope", "tag")
+# Read elsewhere, or made again from what is.
+_ROW_KEYS = (
+    "id",
+    "text",
+    "category",
+    "scope",
+    "format",
+    "createdat",
+    "created_at",
+    "trust_tier",
+    "importance_label",
+    "vector",
+)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # As epoch milliseconds this is in 1973, and as seconds in the year 5138.
 _FIRST_MILLISECONDS = 10**11
@@ -40,6 +53,7 @@ class Row:
     path: str | None = None
     fields: dict[str, Value] = field(default_factory=dict)
     is_ours: bool = False
+    ignored: frozenset[str] = frozenset()
 
     @property
     def header(self) -> Header:
@@ -105,6 +119,7 @@ def from_json(given: object) -> Row:
     fields = {key: _value(key, given[key]) for key in (*_KNOWN, "trust_tier") if given.get(key, "") != ""}
     row = Row(text, fields=fields, is_ours=is_ours)
     row.id, row.category, row.scope = (_scalar(key, given.get(key, "")) or None for key in ("id", "category", "scope"))
+    row.ignored = frozenset(given.keys() - {*_KNOWN, *_ROW_KEYS, *("extra", "path") * is_ours})
     if not is_ours:
         return tidied(row, given.get("createdat", given.get("created_at")))
     if not isinstance(extra := given.get("extra", {}), dict):

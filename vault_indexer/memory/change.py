@@ -159,6 +159,8 @@ def _diff(edit: FileEdit) -> Iterator[str]:
     )
     yield f"--- {'/dev/null' if edit.before is None else 'a/' + edit.path}\n"
     yield f"+++ {'/dev/null' if edit.after is None else 'b/' + edit.path}\n"
+    if edit.path.endswith(".age"):
+        before, after = ["(encrypted)"] * bool(before), ["(encrypted anew)" if before else "(encrypted)"] * bool(after)
     # No lines of context, which might belong to another audience.
     for line in list(difflib.unified_diff(before, after, n=0))[2:]:
         yield line.rstrip("\r\n") + "\n"

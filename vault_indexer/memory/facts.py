@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,6 +102,10 @@ class Facts:
             if body is not None and any(entry.scope for entry in page.note.entries):
                 raise UsageError(
                     f"{fact.path} has lines with their own scope, which new text would lose; use `vault edit`"
+                )
+            if body is not None and re.search(r"(?m)^## ", fact.text) and not re.search(r"(?m)^## ", body):
+                raise UsageError(
+                    f"{fact.path} has sections, which that text would lose; update it as a record, or edit it"
                 )
             document = change.document(self._access.take(change, page))
             if added or removed:

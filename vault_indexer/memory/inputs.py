@@ -76,7 +76,7 @@ def checked_text(text: str) -> str:
     if len(text) > MAX_TEXT_CHARS:
         raise UsageError(f"the text is over the limit of {MAX_TEXT_CHARS:,} characters; save it as a note instead")
     if not is_unicode(text) or "\0" in text:
-        raise UsageError("the text is not UTF-8; convert it first")
+        raise UsageError("the text is not UTF-8, or has a NUL character in it; convert it first")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).strip()
     if not text:
         raise UsageError("the text is empty; give it as an argument, with --text, or on stdin")

@@ -13,6 +13,12 @@ def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
     return [(secret, text[secret.start : secret.stop]) for secret in find_secrets(text)]
 
 
+def require_no_secret(path: str, data: bytes | None) -> None:
+    """For a file that could not be committed, and so is not edited unasked."""
+    if secrets_in(data):
+        raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
+
+
 def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
     for path, data in files:
         if data is not None and find_secrets(path):

@@ -1,10 +1,14 @@
-"""Takes a fact's copy out of MEMORY.md as the fact ends or changes. Hosts read that file for themselves."""
+"""Takes a fact's copy out of MEMORY.md as it ends or changes, and a removed task's out of ACTIVE-TASKS.md.
+
+Hosts read those files for themselves.
+"""
 
 from contextlib import suppress
 
 from vault_indexer.errors import BadNote, Refused
 from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory.change import Change
+from vault_indexer.notes import task_blocks
 from vault_indexer.notes.layout import id_from_path
 from vault_indexer.notes.promoted import MEMORY_FILE, copies_in
 from vault_indexer.notes.splice import Document
@@ -20,15 +24,30 @@ def promoted_ids(change: Change) -> set[str]:
 
 def withdraw_copies(change: Change) -> None:
     notes = [edit for edit in change.edits if edit.path.lower().endswith(".md")]
-    if change.restores or not any(edit.before for edit in notes) or not (promoted := promoted_ids(change)):
+    if change.restores or not any(edit.before for edit in notes):
+        return
+    promoted, listed = promoted_ids(change), _listed_tasks(change)
+    if not promoted and not listed:
         return
     before = dict(_essence(edit.path, edit.before) for edit in notes if edit.before is not None)
     after = dict(_essence(edit.path, edit.after) for edit in notes if edit.after is not None)
     if ended := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
-        path = change.spelled(MEMORY_FILE)
-        document = change.document(path)
-        document.remove_lines({n + 1 for n, copy in copies_in(document.lines).items() if copy.id in ended})
-        change.write(path, document.dump())
+        copies = copies_in(change.document(change.spelled(MEMORY_FILE)).lines)
+        _remove(change, MEMORY_FILE, [number for number, copy in copies.items() if copy.id in ended])
+    if gone := [block for block in listed if block.id in before and block.id not in after]:
+        _remove(change, task_blocks.FILE, [number for block in gone for number in block.own])
+
+
+def _listed_tasks(change: Change) -> list[task_blocks.TaskBlock]:
+    with suppress(BadNote, Refused, OSError):
+        return task_blocks.copies_in(change.document(change.spelled(task_blocks.FILE)).lines)
+    return []
+
+
+def _remove(change: Change, name: str, numbers: list[int]) -> None:
+    document = change.document(path := change.spelled(name))
+    document.remove_lines({number + 1 for number in numbers})
+    change.write(path, document.dump())
 
 
 def _essence(path: str, data: bytes) -> tuple[str, object]:

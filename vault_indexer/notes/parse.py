@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
-from vault_indexer.notes import fact, inline, layout
+from vault_indexer.notes import fact, inline, layout, task_blocks
 from vault_indexer.notes.blocks import Block, read_blocks, split_range
 from vault_indexer.notes.dates import leading_date
 from vault_indexer.notes.header import Header, read_header
@@ -34,6 +34,9 @@ _MAX_TAGS = 100
 def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
     lines = split_lines(mask_secrets(decode(data)))
+    if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():  # Search finds the tasks themselves.
+        for number in (number for block in task_blocks.copies_in(lines) for number in block.own[bool(block.notes) :]):
+            lines[number] = ""
     header = read_header(lines)
     values = {key: text for key in header.values if (text := header.text(key))}
     warnings = [header.problem] if header.problem else []

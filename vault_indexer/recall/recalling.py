@@ -106,8 +106,8 @@ class Recalling:
                 if len(fits) >= _ENOUGH_MATCHES and max(fits) >= _SURE_FIT:
                     break
             related = Related(snapshot.catalog, self.audience, seen & ~in_source("transcripts", layout))
-            self._offer_procedure(packing, matches, related, receipt.max_chars)
-            others = [match for match in matches if match.quote.category != "procedure" or not match.quote.fact_id]
+            offered = self._offer_procedure(packing, matches, related, receipt.max_chars)
+            others = [match for match in matches if match.quote.path != offered and not _is_step(match.quote)]
             self._pack(packing, others, related, receipt.questions)
             for quote in related.hot(_HOT_FACTS) if notice == _TOO_LATE else ():
                 packing.offer(quote, "hot")
@@ -143,8 +143,8 @@ class Recalling:
             watch.lap("judge")
         return sorted(matches, key=lambda match: -match.fit)
 
-    def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> None:
-        """The one that fits best, as a whole: a step is no use without the others."""
+    def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> str | None:
+        """The one that fits best, as a whole. Gives its path."""
         settings = self.library.settings.recall
         table = FactTable(related.catalog, self.audience, Validity.parse(today=self.today))
         for quote, fit in sorted(matches, key=lambda match: -match.fit):
@@ -153,7 +153,8 @@ class Recalling:
                 if line := procedure_line(table, self._kinds, quote.path, room):
                     first = next(iter(related.of_note(quote.path, prose=True)), quote)
                     packing.offer_whole(first, line, "procedure", fit)
-                    return
+                    return quote.path
+        return None
 
     @cached_property
     def _kinds(self) -> Kinds:
@@ -169,7 +170,8 @@ class Recalling:
             packing.offer(neighbour, "neighbour", fits.get(neighbour.id))
         for record in (quote for quote in chosen if quote.category and quote.category in self._kinds.by_name):
             for entry in related.rest_of_record(record):
-                packing.offer(entry, "record", fits.get(entry.id))
+                if not _is_step(entry):
+                    packing.offer(entry, "record", fits.get(entry.id))
         for quote, fit in good:
             packing.offer(quote, "match", fit)
         if chosen:
@@ -203,3 +205,8 @@ class Recalling:
             embedding.embed_backlog(no_progress, self.library.settings.recall.deadline_seconds / 2)
         asked = [embedder.embed_query(query.topic if query.has_topic else query.text) for query in queries]
         return [Sense(Meaning(each, vectors), floor_for(embedder, each.vector)) for each in asked]
+
+
+def _is_step(quote: Quote) -> bool:
+    """One step is no use without the others."""
+    return quote.category == "procedure" and any(heading.lower().startswith("steps") for heading in quote.headings)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from vault_indexer.notes.inline import as_plain_text, without_bookkeeping
@@ -11,7 +12,9 @@ from vault_indexer.records.kinds import Field, Kind, matching
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _VERBATIM = re.compile(r"(?s)(`{3,})text\n(.*)\n\1")
-_ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,9}[.)])[ \t]+(?:\[[ xX]\] )?")
+_ITEM = re.compile(r"^(?:[-*+]|\d{1,9}[.)])[ \t]+(?:\[[ xX]\] )?")
+# A comment, or Obsidian's name for a block.
+_TRAILER = re.compile(r" ?<!--[^<>]*-->| \^[\w-]+$")
 # What would open a block of another kind, at the start of a line that is meant as prose.
 _OPENER = re.compile(r"(?=[#>`~<|=_*+-])|\d{1,9}(?=[.)] )")
 
@@ -28,6 +31,7 @@ class Body(NamedTuple):
     title: str | None
     notes: str
     sections: dict[str, str]
+    is_ticked: bool
 
 
 def read_body(kind: Kind, text: str) -> Body:
@@ -40,32 +44,37 @@ def read_body(kind: Kind, text: str) -> Body:
             values[name] = f"{values[name]}\n\n{value}" if name in values else value
     taken = {number for name, start, stop in sections if name for number in range(start, stop)} | {at}
     notes = "\n".join(line for number, line in enumerate(lines) if number not in taken).strip()
-    return Body(None if at is None else _title_in(lines[at]), notes, values)
+    title = "" if at is None else lines[at]
+    return Body(_title_in(title) or None, notes, values, bool(re.match(r"[-*+] \[[xX]\] ", title)))
 
 
 def items_in(section: str) -> list[str]:
     """A list's items, or else its lines."""
-    parts = _ITEM.split(section) if _ITEM.search(section) else section.split("\n")
-    return [re.sub(r"\n {1,4}", "\n", part.strip()) for part in parts if part.strip()]
+    lines = section.split("\n")
+    prose = _outside_fences(lines)
+    starts = [number for number in prose if _ITEM.match(lines[number])] or prose
+    parts = ("\n".join(lines[start:stop]) for start, stop in pairwise([0, *starts, len(lines)]))
+    return [re.sub(r"\n {1,4}", "\n", _ITEM.sub("", part, 1).strip()) for part in parts if part.strip()]
 
 
 def set_title(kind: Kind, document: Document, title: str) -> None:
     start = document.header.stop
     at = _title_line(kind, _body_lines(document))
-    is_heading = kind.named if at is None else bool(_HEADING.match(document.lines[start + at]))
+    old = "# " * kind.named if at is None else document.lines[start + at].rstrip("\r\n")
+    lead = marker[0] if (marker := re.match(r" {0,3}#{1,6}[ \t]+", old) or _ITEM.match(old)) else ""
     opener = _OPENER.match(title)
-    line = f"# {title}" if is_heading else f"{opener[0]}\\{title[opener.end() :]}" if opener else title
+    line = lead + (f"{opener[0]}\\{title[opener.end() :]}" if opener and "#" not in lead else title)
     if at is None:
         _put(document, start, as_plain_text(line))
     else:
-        comments = "".join(re.findall(r" ?<!-- *(?:scope|at) *:[^<>]*-->", document.lines[start + at]))
-        document.lines[start + at] = as_plain_text(line) + comments + document.newline
+        document.lines[start + at] = as_plain_text(line) + "".join(_TRAILER.findall(old)) + document.newline
 
 
 def add_note(kind: Kind, document: Document, text: str) -> None:
-    """After the notes that are there, and before the first section."""
+    """Before the first heading below the title, which might lend it another meaning or scope."""
     lines, start = _body_lines(document), document.header.stop
-    end = start + next((each.start for each in _sections(kind, lines) if each.name), len(lines))
+    title = _title_line(kind, lines)
+    end = start + next((number for number, _, _ in _headings(lines) if number != title), len(lines))
     _put(document, end, _contained(text))
 
 
@@ -76,8 +85,10 @@ def set_section(kind: Kind, document: Document, field: Field, value: str | Seque
     later = list(kind.fields)[list(kind.fields).index(field.name) + 1 :]
     first = next(iter(own or [each for each in sections if each.name in later]), None)
     at = start + first.start if first else len(document.lines)
-    for each in reversed(own):
-        del document.lines[start + each.start : start + each.stop]
+    headings = [number for number, _, _ in _headings(_body_lines(document))]
+    for each in reversed(own):  # What somebody put under a heading of its own stays.
+        stop = min((number for number in headings if each.start < number < each.stop), default=each.stop)
+        del document.lines[start + each.start : start + stop]
     if isinstance(value, str):
         _put(document, at, f"{heading}\n\n{_contained(value)}")
     elif value:
@@ -100,19 +111,26 @@ def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
 
 
 def _title_in(line: str) -> str:
-    line = without_bookkeeping(line).strip()
+    line = re.sub(r" \^[\w-]+$", "", without_bookkeeping(line).strip())
     heading = _HEADING.match(line)
     return heading[2] if heading else re.sub(r"^(\d*)\\(?=\W|_)", r"\1", _ITEM.sub("", line))
 
 
 def _headings(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     """Each one's line, level and words."""
-    fence = ""
+    for number in _outside_fences(lines):
+        if heading := _HEADING.match(lines[number]):
+            yield number, len(heading[1]), heading[2]
+
+
+def _outside_fences(lines: Sequence[str]) -> list[int]:
+    fence, numbers = "", []
     for number, line in enumerate(lines):
         if mark := _FENCE.match(line):
             fence = mark[1] if not fence else "" if mark[1].startswith(fence) and not mark[2].strip() else fence
-        elif not fence and (heading := _HEADING.match(line)):
-            yield number, len(heading[1]), heading[2]
+        elif not fence:
+            numbers.append(number)
+    return numbers
 
 
 def _sections(kind: Kind, lines: Sequence[str]) -> list[_Section]:

@@ -3,9 +3,9 @@
 import builtins
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,8 +64,8 @@ class Credentials(Register):
         name, fields = values.one_line("name", name), {key: each for key, each in fields.items() if each is not None}
 
         def plan(editor: Editor, devices: builtins.list[str]) -> tuple[str, str]:
-            known = (each for each in editor.read(lambda reader: reader.all(self.kind)) if _is_called(each, name))
-            if record := next(known, None):
+            if any(_is_called(each, name) for each in editor.read(lambda reader: reader.all(self.kind))):
+                record = editor.read(lambda reader: reader.find(self.kind, name))
                 id, path = record.id, editor.update(record, Edit(fields=fields))
             else:
                 id, path = editor.add(self.kind, Edit(name, fields=fields))
@@ -87,11 +87,11 @@ class Credentials(Register):
     def revisions(self, target: str) -> builtins.list[Revision]:
         """The oldest first."""
         self._access.as_owner()
-        return self._revisions(self._read(lambda reader: reader.find(self.kind, target)).id)
+        return self._revisions(self.find(target).id)
 
     def restore(self, target: str, revision: int, *, dry_run: bool = False) -> Recorded:
         """Makes an earlier value the newest again."""
-        return self.set(self.show(target).path, self.get(target, revision), dry_run=dry_run)
+        return self.set(self.find(target).path, self.get(target, revision), dry_run=dry_run)
 
     def remove(self, target: str, *, dry_run: bool = False) -> Recorded:
         """With every revision. Git's history still holds them, encrypted."""
@@ -111,7 +111,8 @@ class Credentials(Register):
 
     def migrate(self, *, dry_run: bool = False) -> Migrated:
         """Moves each secret in the notes into the store, and leaves a link to its credential."""
-        if not (found := migration.notes_with_secrets(self._access.as_owner().library)):
+        moving = migration.Migration(self._access.as_owner().library)
+        if not moving.has_work:
             return Migrated([], dry_run=dry_run, moved=[], left=[])
 
         def plan(editor: Editor, devices: builtins.list[str]) -> migration.Outcome:
@@ -126,10 +127,10 @@ class Credentials(Register):
                 self._add_revision(editor.change, id, value.encode(), devices)
                 return path
 
-            return migration.move_secrets(editor.change, found, held, {n for r in records for n in r.names}, store)
+            return moving.plan(editor.change, held, {name for record in records for name in record.names}, store)
 
         outcome, saved = self._encrypting(plan, dry_run)
-        return Migrated(**vars(saved), **outcome._asdict())
+        return Migrated(**vars(replace(saved, diff=moving.masked(saved.diff))), **outcome._asdict())
 
     @property
     def key_file(self) -> str:
@@ -155,10 +156,29 @@ class Credentials(Register):
             raise NotFound("the vault lists no such device; see `vault credential device list`")
         return self._rekey(None, key, dry_run)
 
-    def orphans(self) -> builtins.list[str]:
-        """Folders of values whose note is gone."""
+    def troubles(self) -> Iterator[tuple[str, str]]:
+        """What is wrong with the store, each with a command that helps."""
         folders = {path.rpartition("/")[0] for path in self._stored()}
-        return sorted(folders - {_folder(each.id) for each in self.list()}) if folders else []
+        own = next((device.key for device in self.devices() if device.this), None)
+        for record in self.list() if folders else ():
+            folders.discard(_folder(record.id))
+            latest = self._revisions(record.id)[-2:]
+            if len(latest) == 2 and len(set(map(_count, latest))) == 1:
+                fix = f"vault credential restore {record.id[:8]} REVISION"
+                yield f"{record.path} was set on two devices at once; choose the value that holds", fix
+            for revision in latest[-1:] if own else ():
+                try:
+                    self._open(revision)
+                except Refused:
+                    yield (
+                        f"{record.path} was set before this device was added",
+                        f"there: vault credential device add {own}",
+                    )
+        for folder in sorted(folders):
+            yield f"{folder} holds the values of a credential whose note is gone", "vault history"
+        for device in (device for device in self.devices() if not device.accepted):
+            fix = f"vault credential device add|remove {device.key}"
+            yield f"the device {device.key} was added elsewhere, and is not accepted here", fix
 
     @property
     def _keys(self) -> Keys:
@@ -175,7 +195,7 @@ class Credentials(Register):
         keys = self._keys
 
         def with_devices(editor: Editor) -> tuple[T, builtins.list[str]]:
-            devices = keys.recipients(editor.change, add, remove)
+            devices = keys.recipients(editor.change, add, remove, dry_run)
             return plan(editor, devices), devices
 
         (outcome, devices), saved = self._change(with_devices, dry_run)
@@ -186,7 +206,8 @@ class Credentials(Register):
     def _rekey(self, add: str | None, remove: str | None, dry_run: bool) -> Rekeyed:
         def plan(editor: Editor, devices: builtins.list[str]) -> builtins.list[str]:
             change, unreadable = editor.change, []
-            for path in self._stored():
+            # While another newcomer waits for a verdict, encrypting anew might shut it out.
+            for path in self._stored() if set(self._keys.devices()) <= {*devices, remove} else ():
                 try:
                     change.write(path, encrypt(self._keys.decrypt(change.read(path) or b""), devices))
                 except Refused:
@@ -209,12 +230,16 @@ class Credentials(Register):
         ]
 
     def _add_revision(self, change: Change, id: str, value: bytes, devices: builtins.list[str]) -> None:
-        count = max((int(Path(each.path).name.partition("-")[0]) for each in self._revisions(id)), default=0) + 1
+        count = max(map(_count, self._revisions(id)), default=0) + 1
         name = f"{count:04}-{inputs.now().astimezone(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}.age"
         change.write(f"{_folder(id)}/{name}", encrypt(value, devices))
 
     def _open(self, revision: Revision) -> bytes:
         return self._keys.decrypt(Change(self._access.library.root).read(revision.path) or b"")
+
+
+def _count(revision: Revision) -> int:
+    return int(Path(revision.path).name.partition("-")[0])
 
 
 def _folder(id: str) -> str:

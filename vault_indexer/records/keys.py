@@ -47,16 +47,18 @@ class Keys:
         places.make_private(str(self._accepted.parent))
         write_file(self._accepted, "\n".join(devices).encode(), 0o600)
 
-    def recipients(self, change: Change, add: str | None = None, remove: str | None = None) -> list[str]:
+    def recipients(self, change: Change, add: str | None, remove: str | None, dry_run: bool) -> list[str]:
         """The devices to encrypt to, as `change` will leave them. The first credential lists this one."""
         devices = self.devices()
+        if dry_run and not devices and not self._checked_file().exists():
+            return [str(pyrage.x25519.Identity.generate().to_public())]
         own = str(self._identity().to_public()) if devices else self.public_key()
         if devices and own not in devices:
             raise self._shut_out(own)
         if remove == own:
             raise Refused("that is this device's own key; remove it from another device")
         strangers = [each for each in self.strangers() if each not in (add, remove, own)]
-        if strangers and not (add or remove):
+        if strangers and (add or remove) not in self.strangers():
             raise Refused(
                 f"the vault lists a device that this one has not accepted; if {strangers[0]} is yours, run "
                 "`vault credential device add` with it, and else `vault credential device remove`"

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from typing import Any
 
 from vault_indexer import places
@@ -87,22 +87,37 @@ class Kinds:
 
 
 def matching(given: str, names: Iterable[str]) -> str | None:
-    """Whatever its case, spacing and punctuation, and whether it is spelled -ise or -ize."""
+    """Whatever its case, and if that leaves one, whatever its spacing, punctuation and -ise or -ize."""
+    found = [name for name in names if _bare(name) == _bare(given)]
+    found = [name for name in found if name.casefold() == given.casefold()] or found
+    return found[0] if len(found) == 1 else None
 
-    def bare(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.casefold()).replace("iz", "is")
 
-    return given if given in names else next((name for name in names if bare(name) == bare(given)), None)
+@lru_cache(maxsize=4096)
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold()).replace("iz", "is")
 
 
 def load_kinds(config: Config | None) -> Kinds:
     kinds, problems = {name: _kind(name, table) for name, table in _built_in().items()}, {}
     for name, table in config.kinds.items() if config else ():
         try:
-            kinds[name] = _kind(name, merged_tables(_built_in().get(name, {}), table))
+            kind = _kind(name, merged_tables(_built_in().get(name, {}), table))
+            if name in kinds and not _extends(kind, kinds[name]):
+                raise ValueError("a built-in kind can get more fields, states and choices, and keeps those that it has")
+            kinds[name] = kind
         except ValueError as error:
             problems[name] = f"[kinds.{name}] in the config: {error}"
     return Kinds(kinds, problems)
+
+
+def _extends(kind: Kind, base: Kind) -> bool:
+    has_states = set(base.states) <= set(kind.states) and kind.closed[: len(base.closed)] == base.closed
+    return has_states and all(
+        replace(kind.fields[name], choices=own.choices, required=own.required) == own
+        and set(own.choices) <= set(kind.fields[name].choices)
+        for name, own in base.fields.items()
+    )
 
 
 @cache

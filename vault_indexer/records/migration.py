@@ -13,12 +13,13 @@ from vault_indexer.index.library import Library
 from vault_indexer.memory import inputs
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.leaks import secrets_in
+from vault_indexer.notes.links import name_of
 from vault_indexer.notes.parse import parse_note
-from vault_indexer.notes.secrets import find_secrets, mask_secrets
+from vault_indexer.notes.secrets import MASK, find_secrets, mask_secrets
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import read_bytes
 
-_DISTINCTIVE_CHARS = 12
+_DISTINCTIVE_CHARS = 8
 
 
 @dataclass(frozen=True)
@@ -45,56 +46,65 @@ class Outcome(NamedTuple):
     left: list[str]
 
 
-def notes_with_secrets(library: Library) -> dict[str, bool]:
-    """With whether each is for all readers, so that its name may be part of a credential's."""
-    tree, found = library.tree, {}
-    for path in sorted(path for path in tree.scan().notes if not tree.is_extra(path)):
-        with suppress(OSError, BadNote):
-            if secrets_in(data := read_bytes(tree.locate(path), library.settings.notes.max_bytes)):
-                found[path] = False
-                found[path] = not parse_note(path, data, tree.scope_of(path)).scope
-    return found
+class Migration:
+    """A secret is also replaced where it stands again with nothing around it that says what it is."""
 
+    def __init__(self, library: Library) -> None:
+        self._tree, notes = library.tree, {}
+        for path in sorted(path for path in self._tree.scan().notes if not self._tree.is_extra(path)):
+            with suppress(OSError, BadNote):
+                notes[path] = read_bytes(self._tree.locate(path), library.settings.notes.max_bytes)
+        found = {path: secrets_in(data) for path, data in notes.items()}
+        # "postgres" may be a password in one place, and is a word in all others.
+        self._kinds = {
+            value: secret.kind
+            for secrets in found.values()
+            for secret, value in secrets
+            if len(value) >= _DISTINCTIVE_CHARS and re.search(r"\d", value)
+        }
+        values = "|".join(map(re.escape, sorted(self._kinds, key=len, reverse=True))) or "(?!)"
+        self._repeats = re.compile(rf"(?<![\w-])(?:{values})(?![\w-])")
+        self._paths = [
+            path for path in notes if found[path] or self._repeats.search(notes[path].decode(errors="replace"))
+        ]
+        self.has_work = bool(self._paths)
 
-def move_secrets(
-    change: Change, found_in: dict[str, bool], held: dict[str, str], names: set[str], store: Callable[[str, str], str]
-) -> Outcome:
-    """`held` has the note of each value that is stored already, and `names` the names that are taken."""
-    moved, left = [], []
-    for path in found_in:
-        try:
-            document = change.document(path)
-        except BadNote as error:
-            left.append(str(error))
-            continue
-        text, history = "".join(document.lines), _history(change.root, path)
-        if find_secrets(path) or not (found := find_secrets(text)):
-            left.append(f"{mask_secrets(path)} has a secret in its name, or is not UTF-8; correct that by hand")
-            continue
-        pieces, position = [], 0
-        for secret in found:
-            value = text[secret.start : secret.stop]
-            if value not in held:
-                stem = inputs.slug(f"{secret.kind} {path.rpartition('/')[2][:-3] * found_in[path]}")
-                names.add(
-                    name := next(n for n in (f"{stem}-{i}".removesuffix("-1") for i in count(1)) if n not in names)
-                )
-                held[value] = store(name, value)
-            pieces += [text[position : secret.start], f"[[{held[value][:-3]}]]"]
-            position = secret.stop
-            was_committed = max(re.split(r"\s+", value), key=len).encode() in history
-            moved.append(Moved(path, secret.line, secret.kind, held[value], was_committed))
-        change.write(path, Document(["".join(pieces), text[position:]], document.mark).dump())
-    # The same value may stand elsewhere in these notes, where nothing around it says what it is.
-    for path in dict.fromkeys(each.path for each in moved):
-        data = change.read(path) or b""
-        for value in sorted(held, key=len, reverse=True):
-            if len(value) >= _DISTINCTIVE_CHARS:
-                data = data.replace(value.encode(), f"[[{held[value][:-3]}]]".encode())
-        change.write(path, data)
-    change.describe("credential", f"Move {len(moved)} secret{'s' * (len(moved) != 1)} into the credential store")
-    change.is_final = True
-    return Outcome(moved, left)
+    def plan(self, change: Change, held: dict[str, str], names: set[str], store: Callable[[str, str], str]) -> Outcome:
+        """`held` has the note of each value that is stored already, and `names` the names that are taken."""
+        moved, left = [], []
+        for path in self._paths:
+            try:
+                document = change.document(path)
+                # A note's name goes into a credential's only if everybody may read it.
+                stem = "" if parse_note(path, document.dump(), self._tree.scope_of(path)).scope else name_of(path)
+            except BadNote as error:
+                left.append(str(error))
+                continue
+            text, history, pieces, position = "".join(document.lines), _history(change.root, path), [], 0
+            if find_secrets(path) or not (found := self._secrets_in(text)):
+                left.append(f"{mask_secrets(path)} has a secret in its name, or is not UTF-8; correct that by hand")
+                continue
+            for start, stop, kind in found:
+                if (value := text[start:stop]) not in held:
+                    choices = (f"{inputs.slug(f'{kind} {stem}')}-{n}".removesuffix("-1") for n in count(1))
+                    names.add(name := next(each for each in choices if each not in names))
+                    held[value] = store(name, value)
+                pieces += [text[position:start], f"[[{held[value][:-3]}]]"]
+                position, was_committed = stop, max(value.split(), key=len).encode() in history
+                moved.append(Moved(path, text.count("\n", 0, start) + 1, kind, held[value], was_committed))
+            change.write(path, Document([*pieces, text[position:]], document.mark).dump())
+        change.describe("credential", f"Move {len(moved)} secret{'s' * (len(moved) != 1)} into the credential store")
+        change.is_final = True
+        return Outcome(moved, left)
+
+    def masked(self, diff: str | None) -> str | None:
+        return diff and self._repeats.sub(MASK, diff)
+
+    def _secrets_in(self, text: str) -> list[tuple[int, int, str]]:
+        """Each one's start, stop and kind, in order."""
+        found = [(secret.start, secret.stop, secret.kind) for secret in find_secrets(text)]
+        repeats = ((*match.span(), self._kinds[match[0]]) for match in self._repeats.finditer(text))
+        return sorted(found + [each for each in repeats if not any(a < each[1] and each[0] < b for a, b, _ in found)])
 
 
 def _history(root: str, path: str) -> bytes:

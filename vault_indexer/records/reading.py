@@ -6,9 +6,10 @@ from functools import cache, cached_property
 from typing import Any
 
 from vault_indexer.errors import NotFound, UsageError
-from vault_indexer.index.catalog import Condition
+from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.notes.fact import PLAIN_LINK, folded
 from vault_indexer.notes.header import Header
+from vault_indexer.notes.inline import scopes_in
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.records import values
@@ -27,7 +28,10 @@ class Progress:
 
 @dataclass(frozen=True)
 class Record:
-    """`fields` has those that are set. A link is its note's path, or as written if it leads nowhere."""
+    """`fields` has those that are set. A link is its note's path, or as written if it leads nowhere.
+
+    `line_scopes` are those that some of its lines have of their own.
+    """
 
     kind: str
     id: str
@@ -42,6 +46,7 @@ class Record:
     created: str | None
     updated: str | None
     problems: list[str]
+    line_scopes: list[str]
     progress: Progress | None = None
 
     def items(self, field: str) -> list[Any]:
@@ -61,11 +66,22 @@ class Reader:
         self.table, self.kinds = table, kinds
         self.graph = Graph(table.catalog, table.audience)
         self._unlinked, self._by_name = cache(self._read_unlinked), cache(self._read_by_name)
+        self._resolve = cache(self.graph.resolve)
         self.headers: dict[str, Header] = {}
 
     def all(self, kind: Kind) -> list[Record]:
         """The newest first."""
-        records = [self._linked(kind, record) for record in self._unlinked(kind.name)]
+        return self.completed(kind, self._unlinked(kind.name))
+
+    def open_ones(self, kind: Kind) -> list[Record]:
+        """With their links as they are written. Years of closed ones are passed over unread."""
+        status = "coalesce(json_extract(f.fields, '$.status'), '')"
+        which = Condition(f"n.category = ? AND NOT {status} {IN_LIST}", (kind.name, as_list(kind.closed)))
+        return [record for row in self.table.with_headers(which) if not (record := record_of(kind, *row)).closed]
+
+    def completed(self, kind: Kind, records: list[Record]) -> list[Record]:
+        """With their links followed, and their progress."""
+        records = [self._linked(kind, record) for record in records]
         if not (parts := self.kinds.by_name.get(kind.progress_from or "")):
             return records
         # One that ended in another way than the good one is neither done nor left to do.
@@ -78,7 +94,7 @@ class Reader:
 
     def find(self, kind: Kind, target: str) -> Record:
         """By id, a prefix of that, path, title, alias or label. Of several with one name, an open one wins."""
-        records, wanted = self.all(kind), folded(target_in_field(target.strip()))
+        records, wanted = self._unlinked(kind.name), folded(target_in_field(target.strip()))
         found = (
             [each for each in records if wanted in (each.id, folded(each.path), folded(each.path)[:-3])]
             or [each for each in records if wanted in each.names]
@@ -89,12 +105,13 @@ class Reader:
             raise NotFound(f"{target[:60]} fits {', '.join(each.id[:8] for each in found[:10])}; give one id")
         if not found:
             raise NotFound(f"there is no {kind.name} {mask_secrets(target)[:60]}; give its id or its whole title")
-        return found[0]
+        return self.completed(kind, found)[0]
 
     def target_of(self, field: Field, written: str, source: str) -> str | None:
         """A wikilink, an id or a path, or for a link to a kind also a name."""
         name = target_in_field(written)
-        path = self.graph.resolve(PLAIN_LINK if written.startswith("[[") else "related_to", name, source)
+        folder = source[: source.rfind("/") + 1]
+        path = self._resolve(PLAIN_LINK if written.startswith("[[") else "related_to", name, folder)
         if not field.kind or path in self._paths_by_kind[field.kind]:
             return path
         named = self._by_name(field.kind).get(folded(name), [])
@@ -147,7 +164,7 @@ def linking_to(kind: Kind, records: list[Record]) -> dict[str, list[Record]]:
 def record_of(kind: Kind, fact: Fact, header: Header) -> Record:
     """With its links as they are written."""
     body, problems = read_body(kind, fact.text), []
-    status = header.text("status") or next(iter(kind.states), None)
+    status = header.text("status") or next(iter(kind.closed * body.is_ticked + kind.states), None)
     try:
         status = kind.state(status or "") if kind.states else status
     except UsageError as error:
@@ -174,6 +191,7 @@ def record_of(kind: Kind, fact: Fact, header: Header) -> Record:
         created=fact.created,
         updated=header.text("updated") or fact.created,
         problems=problems,
+        line_scopes=sorted(scopes_in(fact.text) - {fact.scope}),
     )
 
 

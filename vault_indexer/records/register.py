@@ -58,10 +58,7 @@ class Register:
         kind, title = self.kind, values.one_line("title", title)
 
         def plan(editor: Editor) -> tuple[str, str]:
-            wanted = self._access.scope_to_write(scope)
-            for each in editor.read(lambda reader: reader.all(kind)) if kind.named else ():
-                if folded(title) in each.names and each.scope == wanted:
-                    raise Refused(f"{each.path} has that name already; update it, or give a name that tells them apart")
+            self._require_new_name(editor, title, self._access.scope_to_write(scope))
             added = editor.add(kind, Edit(title, status, _given(fields), note, as_names(tags)), scope)
             editor.change.describe("record", f"Add {kind.name} {added[0][:8]}", added[0])
             return added
@@ -89,11 +86,16 @@ class Register:
 
         def plan(editor: Editor) -> tuple[str, str]:
             record = editor.read(lambda reader: reader.find(self.kind, target))
+            if title:
+                self._require_new_name(editor, title, record.scope, record.path)
             path, to = editor.update(record, edit), f": {self.kind.state(status)}" if status else ""
             editor.change.describe("record", f"Update {record.kind} {record.id[:8]}{to}", record.id)
             return record.id, path
 
         return self._save(plan, dry_run, allow_secret)
+
+    def find(self, target: str) -> Record:
+        return self._read(lambda reader: reader.find(self.kind, target))
 
     def show(self, target: str) -> Shown:
         def read(reader: Reader) -> Shown:
@@ -106,6 +108,11 @@ class Register:
             return Shown(**vars(record), linked=tuple(linked), moves=tuple(moves))
 
         return self._read(read)
+
+    def _require_new_name(self, editor: Editor, title: str, scope: str, own_path: str = "") -> None:
+        for each in editor.read(lambda reader: reader.all(self.kind)) if self.kind.named else ():
+            if folded(title) in each.names and each.scope == scope and each.path != own_path:
+                raise Refused(f"{each.path} has that name already; update it, or give a name that tells them apart")
 
     def _read(self, reader: Callable[[Reader], T]) -> T:
         return self._access.facts(lambda table: reader(Reader(table, self._kinds)))
@@ -136,11 +143,8 @@ class Register:
             raise UsageError(f"the number of records must be 1 or more, not {limit}")
 
         def read(reader: Reader) -> builtins.list[Record]:
-            records = [
-                each
-                for each in reader.all(kind)
-                if (each.status in states if states else include_closed or not each.closed) and tags <= set(each.tags)
-            ]
+            records = reader.all(kind) if states or include_closed else reader.completed(kind, reader.open_ones(kind))
+            records = [each for each in records if (not states or each.status in states) and tags <= set(each.tags)]
             for name, given in _given(fields).items():
                 field = kind.field_named(name)
                 for text in values.items_given(field, given):

@@ -5,17 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from vault_indexer.errors import NotFound, UsageError, VaultError
+from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.notes.fact import folded
-from vault_indexer.notes.secrets import find_secrets, mask_secrets
-from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.records import values
 from vault_indexer.records.kinds import Kind, matching
+from vault_indexer.records.lists import ListFile, Outcome
 from vault_indexer.records.reading import Record
-from vault_indexer.records.task_list import MAX_BYTES, Outcome
-from vault_indexer.records.writing import Edit, Editor, link_to
+from vault_indexer.records.writing import Edit, Editor, Link, link_to
 
 FILE = "CONTACTS.md"
 
@@ -50,15 +48,15 @@ class _Roster:
         return self._note(next(known, None) or self._add(line, name), {"type": "organisation"})
 
     def person(self, line: int, employer: _Contact, name: str, email: str, role: str, standing: str | None) -> None:
-        """One name with another address, in another organisation, is another person."""
+        """One name in two organisations is two people, unless it has one address."""
         longer = f"{name} ({employer.title})"
         namesakes = [each for each in self._by_key[folded(name)] if _type_of(each) != "organisation"]
         known = (
             each
             for each in (*self._by_key[folded(longer)], *namesakes)
             if employer in each.organisations
-            or not (email and each.emails)
             or folded(email) in map(folded, each.emails)
+            or not (each.organisations or (email and each.emails))
         )
         contact = next(known, None) or self._add(line, longer if self._by_key[folded(name)] else name)
         contact.emails += [email] * bool(email and not contact.emails)
@@ -76,13 +74,11 @@ class _Roster:
         return contact
 
 
-def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> Outcome:
+def take_in(editor: Editor, kind: Kind, scope: str, file: str | os.PathLike[str] | None) -> Outcome:
     """It never replaces a value, so a correction made here outlasts the next import."""
-    source = Path(file).expanduser() if file else Path(editor.change.root, editor.change.spelled(FILE))
-    if not source.is_file():
-        raise NotFound(f"there is no file {source}; give the path of a {FILE}")
-    roster, left, employer = _Roster(editor.read(lambda reader: reader.all(kind))), [], None
-    rows = list(_rows(split_lines(decode(read_bytes(source, MAX_BYTES)))))
+    source, left, employer = ListFile(editor.change, file, FILE), [], None
+    roster = _Roster([each for each in editor.read(lambda reader: reader.all(kind)) if each.scope == scope])
+    rows = list(_rows(source.lines))
     if not rows:
         raise UsageError(
             f"{source.name} has no contacts; write `## Organisation`, and below it `- Name | email | role`"
@@ -91,9 +87,8 @@ def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> 
         name, email, role, standing = [*cells, "", "", ""][:4]
         employer = None if is_heading else employer
         try:
-            if find_secrets(" ".join(cells)):
-                raise UsageError("it holds a secret; take that out")
-            name, email = values.one_line("name", name), re.sub(r"^<|>$", "", email)
+            source.check([line - 1])
+            name, email = values.one_line("name", name.strip("*_")), re.sub(r"^<|>$", "", email)
             if is_heading:
                 employer = roster.organisation(line, name)
             elif employer:
@@ -109,7 +104,7 @@ def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> 
             fields["email"] = contact.emails
         known = record.items("organisation") if record else []
         if paths := [each.path for each in contact.organisations if each.path not in known]:
-            fields["organisation"] = [link_to(path) for path in known + paths if path.endswith(".md")]
+            fields["organisation"] = [link_to(each) if each.endswith(".md") else Link(each) for each in known + paths]
         if not record:
             contact.path = editor.add(kind, Edit(contact.title, fields=fields))[1]
         elif fields:
@@ -126,8 +121,9 @@ def _type_of(contact: _Contact) -> object:
 def _rows(lines: list[str]) -> Iterator[tuple[int, bool, list[str]]]:
     has_begun = False
     for number, line in enumerate(lines, 1):
-        if heading := re.fullmatch(r"\s*## +(.+)", line):
+        if heading := re.fullmatch(r"\s*##\s+(.+)", line):
             has_begun = True
             yield number, True, [heading[1].strip()]
-        elif has_begun and (bullet := re.fullmatch(r"\s*[-*+] +(.+)", line)):
+        # An item inside another, without cells, is a remark on it.
+        elif has_begun and (bullet := re.fullmatch(r"(?: ?|(?=.*\|)\s*)[-*+]\s+(.+)", line)):
             yield number, False, [cell.strip() for cell in bullet[1].split("|")]

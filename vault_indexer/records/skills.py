@@ -68,6 +68,8 @@ class Skills:
             raise Refused(
                 f"it is for {procedure.scope}, and every conversation loads a skill; see `vault scope promote`"
             )
+        if procedure.line_scopes:
+            raise Refused(f"some of its lines are for {procedure.line_scopes[0]}, and every conversation loads a skill")
         if installed and installed.edited:
             raise Refused(f"{installed.path} was edited by hand, and stays as it is")
         name = installed.name if installed else _name_for(procedure)
@@ -115,7 +117,7 @@ def _name_for(procedure: Record) -> str:
 
 def _content(name: str, procedure: Record) -> bytes:
     steps = [f"{n}. " + step.replace("\n", "\n    ") for n, step in enumerate(procedure.items("steps"), 1)]
-    text = "\n\n".join(filter(None, [f"# {procedure.title}", procedure.notes, "\n".join(steps)]))
+    text = "\n\n".join(filter(None, [f"# {procedure.title}", procedure.notes, "## Steps", "\n".join(steps)]))
     description = f"Steps that have worked before. Use when the task is: {procedure.title}"
     data = new_note({"name": name, "description": description}, text + "\n")
     return data + f"<!-- vault:skill {procedure.id} {_hash(data)} -->\n".encode()

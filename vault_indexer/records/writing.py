@@ -125,8 +125,9 @@ class Editor:
         document.set_fields(edit.extra)
         change.write(path, document.dump())
         if status != record.status and status in kind.logged:
-            label = title.translate(str.maketrans("[]|", "()/"))
-            add_line(access, change, f"{kind.name.title()} {status}: [[{path[:-3]}|{label}]]", record.scope)
+            link = f"[[{path[:-3]}|{title.translate(str.maketrans('[]|', '()/'))}]]"
+            named = record.id[:8] if record.line_scopes else link  # Its title may be one of those lines.
+            add_line(access, change, f"{kind.name.title()} {status}: {named}", record.scope)
         if kind.named and folded(title) != folded(record.title) and name_of(path) == folded(record.title):
             path = self._free_path(kind, title, record.id, path.rpartition("/")[0])
             move_notes(access, change, {record.path: path})

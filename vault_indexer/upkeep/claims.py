@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.upkeep.wording import WEEKDAYS
 
 USER = "User"
 NAME = r"(?-i:[A-ZÀ-ÖØ-Þ][\w-]+(?: [A-ZÀ-ÖØ-Þ][\w-]+){0,2})"
@@ -24,7 +25,7 @@ _SENTENCES = (
     ),
 )
 _CLAIMS = [(key, re.compile(pattern, re.IGNORECASE)) for key, pattern in _SENTENCES]
-_NO_NAMES = STOP_WORDS | {"everyone", "nobody", "someone", "today", "yesterday"}
+_NO_NAMES = STOP_WORDS | {"everyone", "nobody", "someone", "today", "yesterday", "tomorrow", *WEEKDAYS}
 
 
 class Claim(NamedTuple):

@@ -23,7 +23,7 @@ _IDLE = {"do", "does", "longer", "anymore", "now", "always", "still", "a", "an",
 _SAME = {"loves": "likes", "love": "like", "has": "have"}
 _PAST = re.compile(r"^(?:was|were|did|had|went|ran|paid|bought|sold|met|got|took|made|won|spent|\w{2,}[^e]ed)$")
 _LINKING = ("is", "are")
-_PREFERS = ("prefers", "prefer")
+_CHOOSING, _CHOSEN_WITHIN_WORDS = ("prefers", "prefer", "decided", "chose", "agreed", "settled"), 5
 _CHANGE = re.compile(
     r"(?i)\b(?:now|no longer|any ?more|instead|moved|switched|changed|migrated|replaced|renamed|left|quit|stopped"
     r"|cancell?ed|sold|gave up|given up|paid off|dropped)\b"
@@ -81,13 +81,16 @@ def _readings(held: Held) -> Iterator[tuple[Hashable, Hashable, float]]:
     if claim := claim_in(fact.text) or stated:
         value = frozenset(re.findall(r"\d+|(?<!\d)[^\W\d]+", folded(claim[2]))) - {"the", "of"}
         yield (folded(claim[0]), folded(claim[1])), value, SURE
+    choice = next((n for n, word in enumerate(words) if word in _CHOOSING), len(words))
+    for n in range(choice + 1, min(choice + _CHOSEN_WITHIN_WORDS, len(words))):
+        yield (words[:n], words[n + 1 :]), words[n], POSSIBLE
     if any(
         _PAST.match(word) and before not in (*_LINKING, "not", "be")
         for before, word in zip(("", *words), words, strict=False)
     ):
         return  # What happened once does not end what happened before.
     rest = " ".join(_SAME.get(word, _NEGATING.get(word, word)) for word in words if word not in _IDLE)
-    if len(stems := tuple(stemmer("english").analyze(rest))) > 1:
+    if len(stems := tuple(stemmer("english").analyze(rest))) > 1 and ("not", "always") not in pairwise(words):
         yield stems, sum(word in _NEGATING for word in words) % 2, SURE
     words = tuple(word for word in words if word != "now")
     verb = next(
@@ -100,8 +103,6 @@ def _readings(held: Held) -> Iterator[tuple[Hashable, Hashable, float]]:
     link = next((n for n, word in enumerate(words) if word in _LINKING), 0)
     if link > 1 and 0 < len(words) - link - 1 <= 3:
         yield ("is", words[:link]), tuple(word for word in words[link + 1 :] if word not in _IDLE), POSSIBLE
-    if head and head[-1] in _PREFERS and tail:
-        yield (head, tail[1:]), tail[0], POSSIBLE
 
 
 def _by_link(survey: Survey) -> Iterator[tuple[Held, Held, float]]:

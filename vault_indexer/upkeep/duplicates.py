@@ -13,6 +13,7 @@ from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
+from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.search.fact_table import Fact
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.pairs import Pair, related_pairs
@@ -87,7 +88,13 @@ def _groups(survey: Survey) -> Iterator[tuple[list[Held], float, bool]]:
 def _differ(one: str, other: str) -> bool:
     first, second = set(plain_form(one)), set(plain_form(other))
     is_opposed = any(pair & (first - second) and pair & (second - first) for pair in _OPPOSITES)
-    return is_opposed or differ_in_particulars(one, other)
+    has_other_signs = any(not any(map(str.isalnum, word)) and word not in "-–—&" for word in first ^ second)
+    has_other_unit = {word.lower() for word in first - second} & {word.lower() for word in second - first}
+    # To a model, "dark roast" and "light roast" are as alike as two synonyms.
+    has_one_word_replaced = len(first - second) == len(second - first) == 1 and STOP_WORDS.isdisjoint(first ^ second)
+    return bool(
+        is_opposed or has_other_signs or has_other_unit or has_one_word_replaced or differ_in_particulars(one, other)
+    )
 
 
 def _slot(held: Held) -> tuple[str, ...]:

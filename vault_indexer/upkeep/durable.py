@@ -26,6 +26,10 @@ _NOT_OURS = words(r"^\s*(?:>|(?:[-*+]|\d+[.)])\ +(?:\[.\]|~~))")
 _OPEN_MATTER = words(
     r"^(?:to[ -]?do|tasks?|action\ items?|next(?:\ steps)?|ideas?|options?|(?:open\ )?questions?|assistant)\b"
 )
+_NOT_ADOPTED = words(
+    r"""\b(?:rejected|discarded|dropped|abandoned|alternatives?|considered|outdated|obsolete|superseded|drafts?|examples?
+    |brainstorm\w*|quotes?|myths?|mistakes?|wrong|bad|anti-?patterns?|not\ (?:doing|chosen|true))\b"""
+)
 _DOUBT = words(
     r"""\b(?:guessing|unconfirmed|allegedly|reportedly|could\ be|may\ be|heard|pending|whether|not\ yet|still\ deciding
     |leaning|tempted|joked?|joking|sarcas\w+|scratch\ that|never\ ?mind|changed\ (?:my|our|his|her)\ minds?)\b|\?"""
@@ -60,6 +64,7 @@ def is_worth_judging(entry: str, headings: Sequence[str] = ()) -> bool:
     """Not a quotation, a task, a guess, or anything with a secret in it."""
     line = own_words(entry)
     is_open = _NOT_OURS.match(entry) or any(map(_OPEN_MATTER.match, [line, *headings[-1:]]))
+    is_open = is_open or any(map(_NOT_ADOPTED.search, headings))
     has_secret = MASK in line or find_secrets(line)
     return not (is_open or UNSURE.search(line) or _DOUBT.search(line) or has_secret or "<!--" in line)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from functools import partial
 
-from vault_indexer.errors import Refused
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.statements import MAX_STATEMENT_CHARS, PASSING, sentences_in, words
@@ -144,13 +143,16 @@ def _rules(survey: Survey, typed: list[Typed], corrects: re.Pattern[str], own: r
             evidence = [cited(each.entry) for _, each in times[:5]]
             confidence = 0.6 if len(times) == 1 else 0.8
             yield Suggestion(
-                f"rule {name}", f"Add to {path}: {brief(rule)}", partial(_add_rule, path, line), confidence, evidence
+                f"rule {name}",
+                f"Add to {path}, which every agent reads: {brief(rule)}",
+                partial(_add_rule, path, line),
+                confidence,
+                evidence,
             )
 
 
 def _add_rule(path: str, line: str, change: Change) -> None:
-    if leaks.secrets_in(change.read(path)):
-        raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
+    leaks.require_no_secret(path, change.read(path))
     document = change.document(path)
     last_heading = next((each.strip() for each in reversed(document.lines) if each.startswith("#")), "")
     gap = "\n" * bool(document.lines and document.lines[-1].strip())

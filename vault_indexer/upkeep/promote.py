@@ -56,8 +56,7 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     wanted = _fitting(survey, ranked, own)
     if not wanted and not present:
         return
-    if leaks.secrets_in(change.read(path)):
-        raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
+    leaks.require_no_secret(path, change.read(path))
     if frame:
         document.append(frame)
     if wanted and _is_shared(survey, path, document):

@@ -160,7 +160,8 @@ class Proposals:
     def _named(self, prefix: str, waiting: Sequence[Pending]) -> Pending:
         found = [each for each in waiting if prefix and each.proposal.id.startswith(prefix.lower())]
         if len(found) != 1:
-            raise NotFound(f"{prefix} names {len(found)} proposals; give one id from `vault proposals list`")
+            which = "several proposals" if found else "no proposal that is still waiting"
+            raise NotFound(f"{prefix} names {which}; give one id from `vault proposals list`")
         return found[0]
 
     def _rebase_additions(self, approved: Pending) -> None:

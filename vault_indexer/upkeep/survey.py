@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vault_indexer.errors import Busy, Conflict, ModelUnavailable, Refused
+from vault_indexer.errors import Busy, Conflict, ModelUnavailable
 from vault_indexer.index.catalog import Condition, Quote
 from vault_indexer.index.schema import key_of
 from vault_indexer.memory import leaks
@@ -76,8 +76,7 @@ class Held:
         data = change.original(path)
         if data is None or digest(data) != self.digest or change.read(path) is None:
             raise Conflict(f"{path} was edited meanwhile, and waits for the next run")
-        if leaks.secrets_in(data):
-            raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
+        leaks.require_no_secret(path, data)
         return path
 
     def stamp(self, change: Change, values: dict[str, NewValue | None]) -> None:

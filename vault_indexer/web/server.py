@@ -24,12 +24,12 @@ class Dashboard:
     def __init__(self, live: LiveVault, port: int) -> None:
         guard = Guard(create_app(live))
         try:
-            self._server: Any = create_server(
+            server: Any = create_server(
                 guard, host=_HOST, port=port, ident="vault", max_request_body_size=_MAX_REQUEST_BYTES
             )
         except OSError as error:
             raise VaultError(f"cannot listen on port {port} ({error.strerror}); give another --port") from None
-        base = f"http://{_HOST}:{self._server.effective_port}"
+        self._server, base = server, f"http://{_HOST}:{server.effective_port}"
         self.url, self.ticket_url = f"{base}/{guard.token}/", f"{base}/{guard.ticket}"
 
     def run(self) -> None:

@@ -1,0 +1,117 @@
+"""The tasks in an ACTIVE-TASKS.md, as openclaw-hybrid-memory writes them.
+
+Under each that we render stands a mark with a hash of each of its fields, which tells what was edited since.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from vault_indexer.notes.fact import folded
+from vault_indexer.notes.text import digest
+
+FILE = "ACTIVE-TASKS.md"
+EMPTY = "_No active tasks._"
+LABELS = {
+    "Branch": "branch",
+    "Status": "status",
+    "Stash/Commit": "stash",
+    "Subagent": "subagent",
+    "Next": "next",
+    "Related goal": "goal",
+    "Handoff": "handoff",
+    "Started": "created",
+    "Updated": "updated",
+}
+
+_KEYS = {label.casefold(): key for label, key in LABELS.items()}
+_HASHED, _HASH_CHARS = ("title", *LABELS.values()), 4
+_TASK = re.compile(r"###\s+(?:\[(?P<label>[^\]]+)\](?::|\s|$))?\s*(?P<title>.*)")
+_FIELD = re.compile(r"\s*[-*+]\s+\**([\w\s/]{1,30}?)\**:\**\s*(.*)")
+_MARK = re.compile(r"<!-- vault:task (\S+) ([0-9a-f]+) -->")
+_DISPUTE = re.compile(r"<!-- vault:(?:conflict|or|end) [0-9a-f]{8} -->")
+
+
+@dataclass
+class TaskBlock:
+    """`own` are the lines that we understand, counted from 0, and `notes` the others.
+
+    A sync of two renderings leaves several marks, and several `versions` of a field.
+    """
+
+    label: str
+    versions: dict[str, list[str]]
+    own: list[int]
+    is_completed: bool
+    id: str = ""
+    marks: list[str] = field(default_factory=list)
+    notes: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, str]:
+        """Of several versions, one that was typed."""
+        return {key: min(texts, key=lambda t: was_in(self.marks, key, t)) for key, texts in self.versions.items()}
+
+    @property
+    def hashes(self) -> str:
+        values = self.values
+        return "".join(_hash(values.get(key, "")) for key in _HASHED)
+
+    @property
+    def receipt(self) -> str:
+        """Kept in the record, so that what was taken in once is not taken for an edit again."""
+        return f"{FILE} {digest(' '.join(self.marks).encode())[:8]} {self.hashes}"
+
+    def bases(self, receipt: str | None) -> list[str]:
+        """The hashes that it had when it last agreed with its record."""
+        name, _, taken = (receipt or "").rpartition(" ")
+        return [taken] if name == self.receipt.rpartition(" ")[0] else self.marks
+
+    def edited(self, receipt: str | None = None) -> list[str]:
+        bases, values = self.bases(receipt), self.values
+        return [key for key in _HASHED if (not was_in(bases, key, values.get(key, "")) if bases else key in values)]
+
+
+def was_in(marks: Sequence[str], key: str, value: str) -> bool:
+    return any(mark.startswith(_hash(value), _HASHED.index(key) * _HASH_CHARS) for mark in marks)
+
+
+def copies_in(lines: Sequence[str]) -> list[TaskBlock]:
+    """Those that say nothing but what their records said."""
+    return [block for block in blocks_in(lines) if block.marks and not block.edited()]
+
+
+def blocks_in(lines: Sequence[str]) -> Iterator[TaskBlock]:
+    block, section, in_fence = None, "", False
+    open_key: str | None = None
+    for number, line in enumerate(line.rstrip() for line in lines):
+        in_fence ^= line.lstrip().startswith(("```", "~~~"))
+        item, wrapped, open_key = None if in_fence else _FIELD.fullmatch(line), open_key, None
+        if not in_fence and re.match(r"#{1,3}\s", line):
+            yield from filter(None, [block])
+            task, block = _TASK.fullmatch(line), None
+            section = section if task else folded(line)
+            if task and "goal" not in section and (task["label"] or "active tasks" in section):
+                label = (task["label"] or "").strip()
+                block = TaskBlock(label, {"title": [task["title"] or label]}, [number], "completed" in section)
+        elif not block or line.strip() in ("", EMPTY):
+            continue
+        elif mark := _MARK.fullmatch(line.strip()):
+            block.id = mark[1]
+            block.marks.append(mark[2])
+            block.own.append(number)
+        elif item and (open_key := _KEYS.get(folded(item[1]))):
+            block.versions.setdefault(open_key, []).append(item[2])
+            block.own.append(number)
+        elif wrapped and not in_fence and re.match(r"\s+(?![-*+]\s)\S", line):
+            block.versions[open_key := wrapped][-1] += f" {line.strip()}"
+            block.own.append(number)
+        elif _DISPUTE.fullmatch(line):
+            block.own.append(number)
+        else:
+            block.notes[number] = line
+    yield from filter(None, [block])
+
+
+def _hash(value: str) -> str:
+    return digest(value.encode())[:_HASH_CHARS]
