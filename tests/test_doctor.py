@@ -129,7 +129,7 @@ def test_clean_removes_this_devices_files_and_no_note(repo, tmp_path):
     for folder in (repo, gone):
         folder.search("x")
     shutil.rmtree(gone.root)
-    repo.run("hooks", "install")
+    repo.run("git-hooks", "install")
     before = repo.files()
     assert (
         repo.json("clean", "--gone", "--dry-run")["removed"] == [str(gone.index_folder)] and gone.index_folder.exists()

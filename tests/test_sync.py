@@ -77,10 +77,10 @@ def test_disputes_are_listed_and_resolved(devices):
         disputes = converge(a, b)
     assert {(each.path, each.kind) for each in disputes} == {("k.md", "text"), ("k.md", "field"), ("pic.png", "file")}
     assert "It is hot." in a.run("conflicts").stdout
-    for conflict in a.json("conflicts")["conflicts"]:
+    for conflict in a.json("conflicts")["results"]:
         a.run("conflicts", "resolve", conflict["id"], "--keep", "second")
     converge(a, b)
-    assert b.read("k.md") == note.format("hot") and b.json("conflicts")["conflicts"] == []
+    assert b.read("k.md") == note.format("hot") and b.json("conflicts")["results"] == []
     assert [name for name in b.files() if name.endswith(".png")] == ["pic.png"]
 
 
@@ -175,8 +175,8 @@ def test_hooks_keep_the_users_own_and_make_plain_git_merge_and_check(devices):
     a, b = devices
     own = b.write(".git/hooks/pre-commit", "#!/bin/sh\ntouch .git/ran\n")
     own.chmod(0o755)
-    b.run("hooks", "install")
-    b.run("hooks", "install")
+    b.run("git-hooks", "install")
+    b.run("git-hooks", "install")
     a.write("a.md", a.read("a.md") + "- from a\n")
     sync(a)
     b.write("a.md", b.read("a.md") + "- from b\n")
@@ -187,7 +187,7 @@ def test_hooks_keep_the_users_own_and_make_plain_git_merge_and_check(devices):
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         b.commit_all()
     assert "leak.md:1" in refusal.value.stderr
-    b.run("hooks", "uninstall")
+    b.run("git-hooks", "uninstall")
     assert own.read_text() == "#!/bin/sh\ntouch .git/ran\n"
 
 

@@ -18,7 +18,7 @@ from vault_indexer.agents.host_files import NAME, HostFiles
 from vault_indexer.agents.json_edit import JsonText
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import described
-from vault_indexer.config import flat_values, with_value
+from vault_indexer.config_edits import flat_values, with_value
 from vault_indexer.notes.text import digest
 
 # Codex allows the last three seconds at most.

@@ -1,5 +1,6 @@
 """The command line. It only parses and prints, and loads one command's module at a time."""
 
+import difflib
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -7,50 +8,33 @@ import click
 
 from vault_indexer import __version__
 from vault_indexer.cli.output import print_json, printable
-from vault_indexer.cli.session import Session
+from vault_indexer.cli.session import COMPLETE_VARIABLE, Session
 from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.vault import Vault
 
-# As `--help` groups them, each with its module.
+# As `--help` groups them, each with its module. A kind of record has none: its declaration makes its commands.
 _GROUPS = {
-    "Find": {
-        "search": "reading",
-        "get": "reading",
-        "lookup": "browsing",
-        "show": "browsing",
-        "list": "browsing",
-        "dashboard": "dashboard",
-    },
-    "Write": dict.fromkeys(("store", "log", "update", "confirm", "edit", "mv", "forget"), "writing"),
-    "Agents": {"connect": "agents", "recall": "recalling", "context": "recalling"}
-    | {"mcp": "agents", "tool": "agents", "hook": "hooking"},
+    "Everyday": {"search": "reading", "store": "writing", "log": "writing", "undo": "past", "sync": "syncing"}
+    | {"dashboard": "dashboard"},
+    "Set up": {"init": "setup", "connect": "agents", "config": "setup", "status": "indexing", "doctor": "doctoring"}
+    | {"completion": "setup", "clean": "doctoring"},
+    "Read": {"get": "reading"}
+    | dict.fromkeys(("show", "lookup", "list", "categories", "stats"), "browsing")
+    | dict.fromkeys(("history", "provenance"), "past")
+    | {"graph": "linking"},
+    "Change": dict.fromkeys(("update", "confirm", "edit", "mv", "forget"), "writing")
+    | {"link": "linking", "scope": "scoping", "checkpoint": "past"},
     "Keep track": dict.fromkeys(("task", "goal", "issue", "contact", "procedure", "credential"), "")
     | {"record": "records", "skills": "working"},
-    "Look back": dict.fromkeys(("history", "provenance", "undo", "checkpoint"), "past"),
-    "Organise": {
-        "link": "linking",
-        "graph": "linking",
-        "scope": "scoping",
-        "categories": "browsing",
-        "stats": "browsing",
-    },
     "Maintain": {"maintain": "upkeep", "review": "reviewing", "proposals": "reviewing", "duplicates": "upkeep"}
     | dict.fromkeys(MAINTENANCE_STEPS, "upkeep"),
-    "Move": dict.fromkeys(("export", "import"), "exchanging"),
-    "Devices": dict.fromkeys(("sync", "clone", "remote", "conflicts", "hooks"), "syncing")
-    | dict.fromkeys(("backup", "restore"), "safekeeping"),
-    "Set up": {
-        "init": "setup",
-        "config": "setup",
-        "status": "indexing",
-        "index": "indexing",
-        "doctor": "doctoring",
-        "clean": "doctoring",
-        "watch": "watching",
-        "sidecar": "watching",
-        "benchmark": "measuring",
-    },
+    "Move": dict.fromkeys(("clone", "remote", "conflicts", "git-hooks"), "syncing")
+    | dict.fromkeys(("backup", "restore"), "safekeeping")
+    | dict.fromkeys(("import", "export"), "exchanging"),
+    "Machinery": dict.fromkeys(("recall", "context"), "recalling")
+    | {"mcp": "agents", "tool": "agents", "hook": "hooking", "index": "indexing"}
+    | {"watch": "watching", "sidecar": "watching", "benchmark": "measuring"},
 }
 _COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
@@ -60,24 +44,35 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if _COMMANDS.get(cmd_name):
-            return _load(cmd_name)
+        if module := _COMMANDS.get(cmd_name):
+            name = f"{cmd_name.replace('-', '_')}_command"
+            command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+            return command
         from vault_indexer.cli.records import kind_command, kinds_here
 
         kinds = kinds_here(ctx)
-        return kind_command(kinds.named(cmd_name)) if cmd_name in (*kinds.by_name, *kinds.problems) else None
+        if cmd_name in (*kinds.by_name, *kinds.problems):
+            return kind_command(kinds.named(cmd_name))
+        if not ctx.resilient_parsing and (
+            close := difflib.get_close_matches(cmd_name, [*_COMMANDS, *kinds.by_name], 1)
+        ):
+            ctx.fail(f"there is no command {cmd_name}; did you mean {close[0]}?")
+        return None
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _GROUPS.items():
-            with formatter.section(title):
-                formatter.write_dl(
-                    [(name.ljust(10), (self.get_command(ctx, name) or self).get_short_help_str(66)) for name in names]
-                )
-
-
-def _load(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), f"{name}_command")
-    return command
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """On one screen of 24 lines: the everyday commands with what they do, and the others by name."""
+        (_, everyday), *others = _GROUPS.items()
+        formatter.write_usage(ctx.command_path, "[--vault DIR] COMMAND [ARGS]...")
+        formatter.write_text(self.help or "")
+        for rows in (
+            [(name, (self.get_command(ctx, name) or self).get_short_help_str(64)) for name in everyday],
+            [(f"{title}:", " ".join(names)) for title, names in others],
+        ):
+            formatter.write_paragraph()
+            with formatter.indentation():
+                formatter.write_dl([(name.ljust(11), text) for name, text in rows], col_spacing=1)
+        formatter.write_paragraph()
+        formatter.write_text("Every command has --help, and most have --json. There is also --version.")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -92,7 +87,16 @@ def cli(session: Session, vault: str | None) -> None:
 def run(arguments: Sequence[str], warm: Vault | None = None, stdin: str | None = None) -> int:
     """Runs a command line and gives its exit code. The sidecar passes the vault that it keeps `warm`."""
     try:
-        return int(cli.main(list(arguments), "vault", standalone_mode=False, obj=Session(warm, stdin)) or 0)
+        return int(
+            cli.main(
+                list(arguments),
+                "vault",
+                complete_var=COMPLETE_VARIABLE,
+                standalone_mode=False,
+                obj=Session(warm, stdin),
+            )
+            or 0
+        )
     except click.Abort:
         return 130
     except click.ClickException as error:

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from vault_indexer import places
 from vault_indexer.cli.browsing import first_line, print_facts
 from vault_indexer.cli.options import allow_secret_option, audience_options, json_option, write_options
 from vault_indexer.cli.output import count, print_json, printable, say, table, warn
 from vault_indexer.cli.saving import report
-from vault_indexer.cli.session import open_vault, session, vault_root
+from vault_indexer.cli.session import open_vault, session
 from vault_indexer.config import load_config
 from vault_indexer.errors import VaultUnavailable
 from vault_indexer.records.kinds import Field, Kind, Kinds, load_kinds
@@ -23,9 +24,9 @@ _METAVARS = {"link": "ID|TITLE", "tally": "N", "section": "TEXT|-"}
 
 def kinds_here(context: click.Context) -> Kinds:
     """Outside any vault, those of the user's config."""
-    session().folder, root = context.find_root().params.get("vault"), None
+    root = None
     with suppress(VaultUnavailable):
-        root = vault_root()
+        root = places.find_vault(context.find_root().params.get("vault"))
     return load_kinds(load_config(root))
 
 
@@ -61,7 +62,7 @@ def kinds_command(as_json: bool) -> None:
     """List the kinds, with their states and fields."""
     kinds = kinds_here(click.get_current_context())
     if as_json:
-        print_json({"kinds": kinds.by_name.values(), "problems": kinds.problems.values()})
+        print_json({"results": kinds.by_name.values(), "problems": kinds.problems.values()})
         return
     for kind in kinds.by_name.values():
         say(f"{kind.name}: {kind.help}")

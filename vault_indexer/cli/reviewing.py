@@ -29,7 +29,7 @@ def list_command(step: str | None, as_json: bool) -> None:
     with open_vault() as vault:
         proposals = vault.proposals.list(step)
     if as_json:
-        print_json({"proposals": proposals})
+        print_json({"results": proposals})
         return
     for proposal in proposals:
         _print_heading(proposal)

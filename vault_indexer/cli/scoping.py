@@ -21,7 +21,7 @@ def list_(as_json: bool) -> None:
     with open_vault() as vault:
         scopes = vault.scopes.list()
     if as_json:
-        print_json({"scopes": scopes})
+        print_json({"results": scopes})
     else:
         say("\n".join(scopes) or "The vault is empty.")
 
@@ -34,7 +34,7 @@ def stats(as_json: bool) -> None:
     with open_vault() as vault:
         counts = vault.scopes.stats()
     if as_json:
-        print_json({"scopes": counts})
+        print_json({"results": counts})
         return
     table(
         [

@@ -12,6 +12,7 @@ from vault_indexer.errors import NeedsCaller
 from vault_indexer.vault import Vault
 
 BY = "cli"
+COMPLETE_VARIABLE = "_VAULT_INDEXER_COMPLETE"
 
 
 @dataclass

@@ -1,14 +1,15 @@
-"""`init` and `config`."""
+"""`init`, `config` and `completion`."""
 
 import json
 import os
+import sys
 
 import click
 
 from vault_indexer.cli.options import json_option, write_options
 from vault_indexer.cli.output import print_json, printable, say, warn
 from vault_indexer.cli.saving import report
-from vault_indexer.cli.session import BY, session, vault_root
+from vault_indexer.cli.session import BY, COMPLETE_VARIABLE, session, vault_root
 from vault_indexer.config import Config, load_config
 from vault_indexer.errors import VaultUnavailable
 from vault_indexer.memory.configure import configure
@@ -28,6 +29,21 @@ def init_command(folder: str | None, dry_run: bool, as_json: bool) -> None:
     report(done, as_json, summary, advice, unchanged=f"{done.root} is a vault already.")
 
 
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion_command(shell: str) -> None:
+    """Print the script that makes a shell complete commands and options.
+
+    Add `eval "$(vault completion bash)"` to ~/.bashrc, or the same with zsh to ~/.zshrc.
+    For fish, add `vault completion fish | source` to config.fish.
+    """
+    from click.shell_completion import shell_complete
+
+    # By the name that it was called by, since `vault` may be HashiCorp's.
+    name = "vault-indexer" if sys.argv[0].endswith("vault-indexer") else "vault"
+    shell_complete(click.get_current_context().find_root().command, {}, name, COMPLETE_VARIABLE, f"{shell}_source")
+
+
 @click.group("config", invoke_without_command=True)
 @json_option
 @click.pass_context
@@ -43,7 +59,7 @@ def show(as_json: bool) -> None:
     """List every setting, with its value and what it does."""
     items = _config().items.values()
     if _wants_json(as_json):
-        print_json({"settings": items})
+        print_json({"results": items})
         return
     for item in items:
         origin = "" if item.origin == "default" else click.style(f"  (set in the {item.origin} config)", fg="green")

@@ -1,4 +1,4 @@
-"""`sync`, `clone`, `remote`, `conflicts` and `hooks`."""
+"""`sync`, `clone`, `remote`, `conflicts` and `git-hooks`."""
 
 import os
 import re
@@ -76,12 +76,18 @@ def remote_command(url: str | None, as_json: bool) -> None:
 @click.pass_context
 def conflicts_command(ctx: click.Context, as_json: bool) -> None:
     """List what was changed both ways, or resolve it."""
-    if ctx.invoked_subcommand:
-        return
+    if not ctx.invoked_subcommand:
+        ctx.invoke(list_conflicts, as_json=as_json)
+
+
+@conflicts_command.command("list")
+@json_option
+def list_conflicts(as_json: bool) -> None:
+    """List them, with both versions."""
     with open_vault() as vault:
         conflicts = vault.sync.conflicts()
     if as_json:
-        print_json({"conflicts": conflicts})
+        print_json({"results": conflicts})
         return
     for conflict in conflicts:
         say(f"{conflict.id}  {conflict.path}:{conflict.line}")
@@ -108,12 +114,12 @@ def resolve(conflict: str, keep: str, dry_run: bool, as_json: bool) -> None:
         report(vault.sync.resolve(conflict, keep, dry_run=dry_run), as_json, "Resolved")
 
 
-@click.group("hooks")
-def hooks_command() -> None:
+@click.group("git-hooks")
+def git_hooks_command() -> None:
     """Have plain git merge notes and check for secrets as sync does."""
 
 
-@hooks_command.command()
+@git_hooks_command.command()
 @json_option
 def install(as_json: bool) -> None:
     """Install the pre-commit check and the merge driver. Your own hook keeps running."""
@@ -121,7 +127,7 @@ def install(as_json: bool) -> None:
         _print_hooks(vault.sync.install_hooks(), as_json)
 
 
-@hooks_command.command()
+@git_hooks_command.command()
 @json_option
 def uninstall(as_json: bool) -> None:
     """Remove them, and put your own hook back."""
@@ -129,13 +135,13 @@ def uninstall(as_json: bool) -> None:
         _print_hooks(vault.sync.uninstall_hooks(), as_json)
 
 
-@hooks_command.command()
+@git_hooks_command.command()
 def check() -> None:
     """For git: fail if what is staged holds a secret."""
     hooks.check_staged(Repository(os.getcwd()))
 
 
-@hooks_command.command()
+@git_hooks_command.command()
 @click.argument("files", nargs=3, type=click.Path(exists=True, path_type=Path), metavar="BASE OURS THEIRS")
 def merge(files: tuple[Path, Path, Path]) -> int:
     """For git: merge two versions of a note into OURS."""

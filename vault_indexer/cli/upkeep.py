@@ -73,7 +73,7 @@ def duplicates_command(as_json: bool) -> None:
     with open_vault() as vault:
         groups = vault.maintenance.duplicates()
     if as_json:
-        print_json({"groups": groups})
+        print_json({"results": groups})
         return
     for group in groups:
         click.secho("The same words:" if group.sure else f"Alike ({group.similarity:.2f}):", bold=True)

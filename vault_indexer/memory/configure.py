@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
-from vault_indexer.config import Edit, plan_set, plan_unset
+from vault_indexer.config_edits import Edit, plan_set, plan_unset
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.setup import record_layout
 from vault_indexer.memory.writer import Writer

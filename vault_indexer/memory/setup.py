@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
-from vault_indexer.config import with_value
+from vault_indexer.config_edits import with_value
 from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.change import Change, Saved

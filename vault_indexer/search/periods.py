@@ -29,10 +29,6 @@ class Period:
     first: date
     last: date
 
-    def days_from(self, day: date) -> int:
-        """Negative before the period, positive after it, 0 inside."""
-        return min((day - self.first).days, 0) + max((day - self.last).days, 0)
-
 
 def _days(first: date, count: int = 1) -> Period:
     return Period(first, first + timedelta(count - 1))

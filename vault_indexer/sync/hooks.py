@@ -11,7 +11,7 @@ from vault_indexer.history.git import Repository
 from vault_indexer.memory.leaks import first_leak
 from vault_indexer.notes.safe_write import write_file
 
-_SIGNATURE = b"Installed by `vault hooks install`"
+_SIGNATURE = b"Installed by `vault git-hooks install`"
 _THEIR_HOOK = "pre-commit.before-vault"
 
 
@@ -23,12 +23,12 @@ class Hooks:
 
 def install_hooks(repository: Repository) -> Hooks:
     hook, attributes = _places(repository)
-    command = shlex.join([sys.executable, "-P", "-m", "vault_indexer", "hooks"])
+    command = shlex.join([sys.executable, "-P", "-m", "vault_indexer", "git-hooks"])
     if (hook.exists() or hook.is_symlink()) and not _is_ours(hook):
         if hook.with_name(_THEIR_HOOK).exists():
             raise Refused(f"both {hook} and {_THEIR_HOOK} are yours; put them into one, and try again")
         hook.rename(hook.with_name(_THEIR_HOOK))
-    write_file(hook, _bundled("pre-commit").replace(b"vault-indexer hooks", command.encode()), 0o777)
+    write_file(hook, _bundled("pre-commit").replace(b"vault-indexer git-hooks", command.encode()), 0o777)
     write_file(attributes, _without_ours(attributes) + _bundled("attributes"))
     repository.run("config", "merge.vault.driver", f"{command.replace('%', '%%')} merge %O %A %B")
     return Hooks(True, [str(hook), str(attributes)])
@@ -81,7 +81,7 @@ def _places(repository: Repository) -> tuple[Path, Path]:
     )
     if not hook.parent.resolve().is_relative_to(common):
         raise GitError(
-            f"core.hooksPath points to {hook.parent}, which others share; call `vault hooks check` from there"
+            f"core.hooksPath points to {hook.parent}, which others share; call `vault git-hooks check` from there"
         )
     return hook, attributes
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from vault_indexer import places
-from vault_indexer.config import flat_values, with_value
+from vault_indexer.config_edits import flat_values, with_value
 from vault_indexer.errors import BadNote, ConfigError
 from vault_indexer.notes.disputes import write_dispute
 from vault_indexer.notes.fact import LINK_TYPES, TIERS, When
