@@ -1,4 +1,4 @@
-from vault_indexer.benchmark.corpus import Writer
+from vault_indexer.benchmark.corpus import Corpus
 
 
 def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
@@ -9,8 +9,8 @@ def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
 
 
 def test_vaults_are_seeded_and_hold_about_ten_entries_a_file(notes):
-    Writer(1).write_vault(notes.root, 50)
+    Corpus(1).write_vault(notes.root, 50)
     before = notes.files()
-    Writer(1).write_vault(notes.root, 50)
+    Corpus(1).write_vault(notes.root, 50)
     status = notes.json("status")
     assert notes.files() == before and status["files"] == 50 and 450 <= status["entries"] <= 550

@@ -85,3 +85,17 @@ def test_set_corrects_a_bad_value_and_an_unknown_key_only_warns(notes):
     notes.write(CONFIG, "[search]\nlimit = -1\nlimmit = 3\n")
     configure(str(notes.root), "search.limit", ["5"])
     assert "did you mean search.limit" in load_config(str(notes.root)).warnings[0]
+
+
+def test_a_devices_table_is_edited_however_its_folder_is_written(notes, user_config, monkeypatch):
+    monkeypatch.setenv("HOME", str(notes.root.parent))
+    user_config('[vaults."~/notes".search]\nlimit = 5\n')
+    configure(str(notes.root), "search.limit", ["7"])
+    assert settings(notes).search.limit == 7
+
+
+def test_a_first_setting_keeps_the_users_layout(notes, user_config):
+    user_config('[notes]\nlayout = "flat"\n')
+    notes.write("memory/a.md", "A note.")
+    configure(str(notes.root), "search.limit", ["7"])
+    assert settings(notes).notes.layout == "flat"

@@ -134,7 +134,8 @@ def test_clean_removes_this_devices_files_and_no_note(repo, tmp_path):
     assert (
         repo.json("clean", "--gone", "--dry-run")["removed"] == [str(gone.index_folder)] and gone.index_folder.exists()
     )
-    repo.run("clean", "--gone")
+    assert "add --yes" in repo.run("clean", "--gone").stdout and gone.index_folder.exists()
+    repo.run("clean", "--gone", "--yes")
     assert repo.index_folder.exists() and not gone.index_folder.exists()
     repo.run("clean")
     assert (

@@ -212,3 +212,17 @@ def test_records_of_one_title_are_no_duplicates(vault, other, outside):
     vault.export(outside.root / "a.jsonl")
     other.import_facts(outside.root / "a.jsonl")
     assert [each.fields for each in other.tasks.list()] == [{"due": "2027-01-03"}]
+
+
+def test_a_second_markdown_export_moves_what_has_ended(vault, tmp_path):
+    for city in ("Oslo", "Rome"):
+        vault.facts.store(entity="Ann", key="city", value=city)
+        vault.export(tmp_path / "out", format="markdown")
+    [oslo] = (tmp_path / "out").rglob("*oslo*")
+    assert oslo.is_relative_to(tmp_path / "out/archive")
+
+
+def test_export_replaces_no_file_that_is_not_named_as_one(repo, vault):
+    with pytest.raises(Refused, match="give a new name"):
+        vault.export(repo.root / ".gitignore")
+    assert repo.is_clean

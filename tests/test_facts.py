@@ -333,3 +333,53 @@ def test_forgetting_the_middle_of_a_chain_revives_nothing(vault):
     vault.forget(middle.id)
     vault.notes.move(last.id, "notes/")
     assert [fact.text for fact in vault.facts.list()] == ["Hull walrus"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("10:30 standup daily", "11:00 standup daily"),
+        ("Docs are at [the wiki](https://old.example)", "Docs are at [the wiki](https://new.example)"),
+        ("Ask [[Otto|the supplier]]", "Ask [[Mira|the supplier]]"),
+        ("- [ ] renew passport", "- [x] renew passport"),
+    ],
+)
+def test_a_time_a_link_or_a_tick_makes_another_fact(vault, one, other):
+    assert [vault.facts.store(text).action for text in (one, other, other)] == ["added", "added", "duplicate"]
+
+
+def test_a_repeat_keeps_its_source_and_category(repo, vault):
+    repo.write("a.md", "The kiln is hot.\n")
+    first = vault.facts.store("The kiln is hot.")
+    assert vault.facts.store("The kiln is hot.", category="rule", derived_from="a.md:1").id == first.id
+    assert vault.facts.show(first.id).category == "rule"
+    assert [each.path for each in vault.history.provenance(first.id).derived_from] == ["a.md"]
+
+
+def test_a_false_alarm_stored_twice_is_a_repeat(vault):
+    assert [vault.facts.store(f"Sample: {TOKEN}", allow_secret=True).action for _ in "12"] == ["added", "duplicate"]
+
+
+def test_a_value_dated_ahead_leaves_the_current_one_in_memory(repo, vault):
+    tea(vault, "sencha", importance=0.9)
+    vault.maintenance.step("promote")
+    tea(vault, "oolong", "2999-01-01")
+    assert "sencha" in repo.read("MEMORY.md") and values(vault) == ["sencha"]
+    assert values(vault, as_of="2999-01-02") == ["oolong"]
+
+
+def test_a_fact_that_only_decayed_can_be_confirmed(repo, vault):
+    repo.write("memory/fact/a.md", "---\ndecay: short\ncreated: 2026-01-01\nvalid_until: 2999-01-01\n---\nHot.\n")
+    assert vault.facts.show(vault.facts.confirm("memory/fact/a.md").id).state == "current"
+
+
+@pytest.mark.parametrize(("fields", "said"), [({"valid_until": "2026-01-01"}, "before it"), ({"value": "x"}, "a key")])
+def test_update_refuses_what_store_would(vault, fields, said):
+    fact = vault.facts.store("The kiln is hot.", source_date="2026-06-01")
+    with pytest.raises(UsageError, match=said):
+        vault.facts.update(fact.id, **fields)
+
+
+def test_a_fact_with_a_category_that_is_no_folder_name_can_be_superseded(repo, vault):
+    repo.write("memory/fact/a.md", "---\ncategory: work/clients\n---\nOtto pays late.\n")
+    assert vault.facts.store("Otto pays early.", supersedes="memory/fact/a.md").action == "superseded"

@@ -179,3 +179,42 @@ def test_restore_replaces_nothing_that_git_does_not_have(repo, vault):
     with pytest.raises(Refused, match="a hook may have refused"):
         vault.history.restore("one")
     assert repo.read("draft.md") == "my only draft"
+
+
+def test_a_write_from_another_repositorys_hook_commits_in_the_vault(repo, vault, tmp_path, monkeypatch):
+    other = Folder(tmp_path / "other")
+    other.git("init", "-q")
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_DIR", str(other.root / ".git"))
+        hook.setenv("GIT_INDEX_FILE", str(other.root / ".git/index"))
+        logged = vault.log("A private line")
+    assert changed_in(repo) == logged.changed and repo.is_clean
+    assert other.git("rev-list", "--all") == other.git("ls-files") == ""
+
+
+def test_a_forgotten_notes_history_is_found_by_its_whole_path(repo, vault):
+    path = vault.facts.store("The kiln is hot.").path
+    vault.forget(path)
+    assert len(vault.history.list(str(repo.root / path))) == 2
+
+
+def test_undo_held_to_a_diff_does_nothing_else(vault):
+    vault.log("One")
+    shown = vault.history.undo(dry_run=True).diff
+    vault.log("Two")
+    with pytest.raises(Refused, match="not the one shown"):
+        vault.history.undo(diff=shown)
+    vault.history.undo()
+    assert vault.history.undo(diff=shown).changed
+
+
+def test_notes_that_move_together_keep_their_own_permissions(repo, vault):
+    modes = {"a.md": 0o600, "b.md": 0o644}
+    for name, mode in modes.items():
+        repo.write(f"memory/fact/{name}", f"---\nvalid_until: 2020-01-01\n---\nOf {name}\n").chmod(mode)
+    vault.maintenance.step("prune")
+    assert {path.name: path.stat().st_mode & 0o777 for path in repo.root.glob("archive/**/*.md")} == modes
+
+
+def test_an_option_before_list_saves_no_checkpoint(repo):
+    assert repo.run("checkpoint", "--json", "list").stdout == '{"results": []}\n'

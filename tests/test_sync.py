@@ -10,6 +10,7 @@ from conftest import SECRET, TOKEN, Folder, wait_until
 from test_sidecar import watching
 
 from vault_indexer import Vault, VaultError, faults
+from vault_indexer.notes.disputes import write_dispute
 
 
 def sync(device, **options):
@@ -222,3 +223,13 @@ def test_a_wrong_passphrase_a_damaged_backup_or_a_used_folder_changes_nothing(re
             Vault.restore(tmp_path / file, tmp_path / folder, passphrase="wrong")
     assert not (tmp_path / "new").exists()
     assert Vault.restore(tmp_path / "locked", tmp_path / "new", passphrase="right").commit == plain.commit
+
+
+def test_the_same_dispute_in_two_notes_is_settled_one_at_a_time(repo, vault):
+    for name in ("a.md", "b.md"):
+        repo.write(name, write_dispute("Cone 7.", "Cone 8.") + "\n")
+    id = vault.sync.conflicts()[0].id
+    with pytest.raises(VaultError, match=f"a.md#{id}"):
+        vault.sync.resolve(id, "first")
+    assert vault.sync.resolve(f"b.md#{id}", "second").changed == ["b.md"] and repo.read("b.md") == "Cone 8.\n"
+    assert '"path": "a.md"' in repo.run("conflicts", "--json", "list").stdout

@@ -163,3 +163,14 @@ def test_a_rendered_task_is_found_once_and_leaves_when_forgotten(repo, vault):
     vault.forget(task.id)
     vault.tasks.complete("memory/task/b.md")
     assert "lawyer" not in repo.read(FILE) and vault.seen_by("work").search("doctor", mode="keyword").results == []
+
+
+def test_list_takes_days_and_tags_as_add_and_search_do(vault):
+    vault.tasks.add("Fire", due="today", tags="shop/kiln")
+    assert len(vault.tasks.list(due="today", tag="shop")) == 1 and not vault.tasks.list(tag="sho")
+
+
+def test_the_note_on_completing_may_come_from_stdin(repo, vault):
+    task = vault.tasks.add("Fire")
+    repo.run("task", "complete", "Fire", "--note", "-", stdin="It went well.")
+    assert "It went well." in repo.read(task.path)

@@ -218,3 +218,12 @@ def test_a_range_does_not_empty_a_note(repo, call):
     repo.write("USER.md", "- Lives in Ghent.\n- Keeps bees.\n")
     with pytest.raises(Refused, match="whole note"):
         call("forget", id="USER.md#L1-L999")
+
+
+@pytest.mark.parametrize(("tool", "more"), [("update", {"text": "prod-db"}), ("forget", {})])
+def test_no_tool_renames_or_removes_a_credential(repo, vault, tool, more):
+    credential = vault.credentials.set("staging-db", "a value")
+    before = repo.files()
+    with pytest.raises(Refused, match="only the user"):
+        call_tool(vault, Policy(), f"memory_{tool}", {"id": credential.id, **more})
+    assert repo.files() == before

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from test_sync import converge, devices, remote  # noqa: F401
 
-from vault_indexer.benchmark.corpus import Writer
+from vault_indexer.benchmark.corpus import Corpus
 from vault_indexer.notes.promoted import END, START
 from vault_indexer.notes.splice import new_note
 
@@ -16,7 +16,7 @@ THINGS = ("kiln", "boiler", "bicycle", "router", "printer", "freezer", "canoe", 
 
 
 def test_a_year_on_two_devices(devices):  # noqa: F811
-    chance, writer, by_hand, towns = random.Random(1), Writer(1), set(), {}
+    chance, writer, by_hand, towns = random.Random(1), Corpus(1), set(), {}
     devices[0].run("config", "set", "maintenance.memory_chars", BUDGET)
     converge(*devices)
 

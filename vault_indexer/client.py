@@ -41,6 +41,10 @@ class NoAnswer(Exception):
         self.absent, self.may_have_written = absent, may_have_written
 
 
+class NeedsCaller(Exception):
+    """A command that the sidecar was given needs its caller's stdin, and has done nothing yet."""
+
+
 def socket_path(root: str) -> str:
     path = os.path.join(places.state_folder(root), "sidecar.sock")
     if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:

@@ -60,7 +60,7 @@ def load_config(root: str | None) -> Config:
         vaults = user.get("vaults", {})
         if not isinstance(vaults, dict) or not all(isinstance(table, dict) for table in vaults.values()):
             raise ConfigError(f'{user_file}: write each vault as a table, such as [vaults."/path/to/notes".model]')
-        layers += [("device", user_file, table) for path, table in vaults.items() if real_path(path) == root]
+        layers += [("device", user_file, table) for path, table in vaults.items() if places.real_path(path) == root]
 
     items = {key: Item(key, DEFAULTS[key], "default", rule.help) for key, rule in RULES.items()}
     warnings = []
@@ -129,10 +129,6 @@ def _unknown(key: str) -> str:
 def is_personal(key: str, value: object) -> bool:
     # Any model but a preset is a path, or a download that llama.cpp would then parse.
     return RULES[key].personal or (key == "model.name" and str(value).lower() not in PRESET_NAMES)
-
-
-def real_path(path: str) -> str:
-    return os.path.realpath(os.path.expanduser(path))
 
 
 def checked_value(key: str, value: object) -> Any:

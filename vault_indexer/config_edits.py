@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vault_indexer import places
-from vault_indexer.config import DEFAULTS, EXTRA_PATHS, checked_value, is_personal, load_config, real_path, split_key
+from vault_indexer.config import DEFAULTS, EXTRA_PATHS, checked_value, is_personal, load_config, split_key
 from vault_indexer.errors import ConfigError, UsageError
+from vault_indexer.places import real_path
 from vault_indexer.settings import PRESET_NAMES
 
 
@@ -93,7 +94,8 @@ def flat_values(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[t
 
 
 def _as_written(table: Mapping[str, object], key: str) -> str:
-    return key if os.path.isabs(key) else next((written for written in table if written.lower() == key.lower()), key)
+    is_folder = os.path.isabs(key)
+    return next((each for each in table if (real_path(each) == key if is_folder else each.lower() == key.lower())), key)
 
 
 def _edit(origin: str, root: str | None, path: list[str], value: object) -> Edit:

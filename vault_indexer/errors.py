@@ -45,9 +45,5 @@ class Conflict(Refused):
     """A file is no longer what the change was based on."""
 
 
-class NeedsCaller(Exception):
-    """A command that the sidecar was given needs its caller's stdin, and has done nothing yet."""
-
-
 class GitError(VaultError):
     """Git is missing or refused."""

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import sys
 
 from vault_indexer.errors import ConfigError, VaultUnavailable
 
 APP = "vault-indexer"
+# Without -P, a file in the user's folder could stand in for one of our modules.
+AS_MODULE = (sys.executable, "-P", "-m", "vault_indexer")
 BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 # In each index folder: the path of its vault, so that the index of one that is gone can be found.
 ROOT_LABEL = "vault-path"
@@ -20,6 +23,16 @@ HOST_FOLDERS = {
 }
 
 
+def real_path(path: str | os.PathLike[str]) -> str:
+    return os.path.realpath(os.path.expanduser(path))
+
+
+def program() -> list[str]:
+    """Our command by its whole path, for whoever does not start with the shell's PATH."""
+    script = os.path.join(os.path.dirname(sys.executable), APP)
+    return [script] if os.path.exists(script) else list(AS_MODULE)
+
+
 def find_vault(given: str | os.PathLike[str] | None = None, *, reading: bool = True) -> str:
     """The real path of the vault that a command means."""
     folder = given or os.environ.get("VAULT_DIR") or _enclosing_vault() or _default_vault()
@@ -27,7 +40,7 @@ def find_vault(given: str | os.PathLike[str] | None = None, *, reading: bool = T
         folder = "."
     if not folder:
         raise VaultUnavailable("no vault here; pass --vault DIR, set VAULT_DIR, or run `vault init` in your notes")
-    root = os.path.realpath(os.path.expanduser(folder))
+    root = real_path(folder)
     if not os.path.isdir(root):
         raise VaultUnavailable(f"{folder} is not a folder; check the path, or create a vault there with `vault init`")
     return root

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from datetime import date
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,9 +11,10 @@ from vault_indexer import places
 from vault_indexer.config import Config
 from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
+from vault_indexer.locks import LOCK_WAIT_SECONDS
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.search.audience import Audience
-from vault_indexer.search.filters import Day, Filters, Names, as_names, days_of
+from vault_indexer.search.filters import Day, Filters, Names, as_names, first_day
 from vault_indexer.search.results import Found
 from vault_indexer.search.validity import Validity
 
@@ -53,7 +53,7 @@ Folder = str | os.PathLike[str]
 class Vault:
     """A folder of markdown. Every read sees the files as they are when it begins, and every write is one commit.
 
-    Each method that writes takes `dry_run`, and then gives the change as a `diff` and touches nothing.
+    Each method that changes notes, but for sync, takes `dry_run`, and then gives a `diff` and touches nothing.
     """
 
     def __init__(
@@ -62,7 +62,9 @@ class Vault:
         by: str = "api",
         audience: Audience | None = None,
         sidecar: Callable[[], SidecarStatus] | None = None,
+        wait: float = LOCK_WAIT_SECONDS,
     ) -> None:
+        self._wait = wait
         self._library, self._by, self._audience, self._sidecar = library, by, audience or Audience(), sidecar
 
     @classmethod
@@ -76,7 +78,7 @@ class Vault:
         from vault_indexer.memory.setup import initialise
         from vault_indexer.memory.writer import Writer
 
-        root = os.path.realpath(os.path.expanduser(folder))
+        root = places.real_path(folder)
         if os.path.exists(root) and not os.path.isdir(root):
             raise UsageError(f"{folder} is a file; give a folder")
         return initialise(Writer(root, by), dry_run)
@@ -131,11 +133,11 @@ class Vault:
 
     def seen_by(self, scope: str | None = None, *, shared: bool = False) -> Self:
         """The same open vault, limited to `scope` and global, or to what is shared. Nothing widens it again."""
-        return type(self)(self._library, self._by, self._audience.narrowed(scope, shared), self._sidecar)
+        return type(self)(self._library, self._by, self._audience.narrowed(scope, shared), self._sidecar, self._wait)
 
     def acting_as(self, by: str) -> Self:
         """The same open vault, whose commits name `by`, such as `agent:codex`."""
-        return type(self)(self._library, by, self._audience, self._sidecar)
+        return type(self)(self._library, by, self._audience, self._sidecar, self._wait)
 
     @property
     def root(self) -> str:
@@ -184,7 +186,7 @@ class Vault:
         from vault_indexer.search.searcher import search
 
         library, audience = self._settled(), self._audience.narrowed(scope, shared)
-        day = _day(today)
+        day = first_day(today)
         paths = [library.tree.relative(each) for each in as_names(path)]
         condition = Filters.parse(day, since, until, tag, category, paths, source).condition(library.layout())
         condition &= audience.condition("e.scope") & Validity.parse(as_of, include_superseded, day).entries()
@@ -202,7 +204,7 @@ class Vault:
         """The entries that fit a prompt, as one block for an agent, which is empty if none does."""
         from vault_indexer.recall.recalling import Recalling
 
-        return Recalling(self._settled(), self._audience, _day(today)).run(prompt, max_chars)
+        return Recalling(self._settled(), self._audience, first_day(today)).run(prompt, max_chars)
 
     def receipts(self) -> list[dict[str, Any]]:
         """Of this device's latest recalls, the newest first."""
@@ -214,7 +216,7 @@ class Vault:
         """What a conversation opens with: MEMORY.md, USER.md, hot facts, two days' logs and the active tasks."""
         from vault_indexer.recall.opening import opening_context
 
-        return opening_context(self._settled(), self._audience, _day(today), max_chars)
+        return opening_context(self._settled(), self._audience, first_day(today), max_chars)
 
     def conversation(self, id: str | None = None) -> Conversation:
         """Context, recall and capture for a host's conversation, which is never given the same entry twice."""
@@ -351,7 +353,7 @@ class Vault:
         from vault_indexer.memory.access import Access
         from vault_indexer.memory.writer import Writer
 
-        return Access(self._settled(), self._audience, Writer(self.root, self._by))
+        return Access(self._settled(), self._audience, Writer(self.root, self._by, self._wait))
 
     def _settled(self) -> Library:
         """With any change that a crash interrupted finished or dropped, so that no read sees half of one."""
@@ -361,7 +363,3 @@ class Vault:
 
             Writer(self.root, self._by).settle()
         return self._library
-
-
-def _day(today: Day) -> date:
-    return days_of(today, date.today()).first if today else date.today()

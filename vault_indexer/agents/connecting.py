@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,7 +22,7 @@ class Connected:
     """`notes` say what is left for the user to do."""
 
     host: str
-    vault: str
+    root: str | None
     changed: list[str]
     notes: list[str]
     dry_run: bool
@@ -35,7 +34,7 @@ def connect(host: str, root: str, policy: Policy, remove: bool = False, dry_run:
     Audience().narrowed(policy.scope, policy.shared)
     environment = {name: os.environ[name] for name in places.FOLDER_VARIABLES if os.environ.get(name)}
     folder, config = places.host_folder(host), hosts.config_file(host)
-    connection = Connection(host, root, folder, config, _program(), environment, policy)
+    connection = Connection(host, root, folder, config, places.program(), environment, policy)
     if not remove and (odd := [each for each in connection.command() if "${" in each or not is_unicode(each)]):
         raise UsageError(f"a host would misread the path {odd[0]!r}; rename that folder")
     known = connections()
@@ -59,7 +58,9 @@ def connect(host: str, root: str, policy: Policy, remove: bool = False, dry_run:
         known = {key: each for key, each in known.items() if key != config} | ({} if remove else {config: connection})
         places.make_private(str(_record().parent))
         write_file(_record(), json.dumps({key: asdict(each) for key, each in known.items()}).encode(), 0o600)
-    return Connected(host, root, list(map(str, files.changed)), notes, dry_run, files.diff() if dry_run else None)
+    return Connected(
+        host, root or None, list(map(str, files.changed)), notes, dry_run, files.diff() if dry_run else None
+    )
 
 
 def connections() -> dict[str, Connection]:
@@ -75,12 +76,6 @@ def out_of_date(connection: Connection) -> list[Path]:
     files = HostFiles()
     hosts.plan(files, connection, wanted=True)
     return files.changed
-
-
-def _program() -> list[str]:
-    """By its whole path, since a host does not start with the shell's PATH."""
-    script = Path(sys.executable).with_name(places.APP)
-    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "vault_indexer"]
 
 
 def _record() -> Path:

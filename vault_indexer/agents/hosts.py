@@ -142,7 +142,7 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
             if config.get(*slot) == NAME:
                 config.set(slot, connection.slot) if connection.slot else config.remove(*slot)
         workspace = config.get("agents", "defaults", "workspace") or os.path.join(connection.folder, "workspace")
-        is_elsewhere = os.path.realpath(os.path.expanduser(workspace)) != connection.root
+        is_elsewhere = places.real_path(workspace) != connection.root
     elsewhere = f"The vault is not OpenClaw's workspace ({workspace}), so memory files there are no longer searched."
     return [
         "Restart the gateway: `openclaw gateway restart`. Its nightly dreaming is off while connected.",

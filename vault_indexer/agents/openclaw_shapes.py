@@ -8,6 +8,7 @@ from vault_indexer.agents.toolset import MAX_RESULTS
 from vault_indexer.errors import NotFound, UsageError, VaultError
 from vault_indexer.notes.inline import without_bookkeeping
 from vault_indexer.notes.references import Target
+from vault_indexer.notes.text import shortened
 from vault_indexer.recall.blocks import citation
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.search.results import Result
@@ -75,10 +76,6 @@ def get(vault: Vault, path: str, first: int | None = None, lines: int | None = N
         more = f"{text}\n\n[More content available. Use from={first + count} to continue.]"
         return answer | {"text": more, "truncated": True, "nextFrom": first + count}
     return answer | ({"truncated": True} if is_cut else {})
-
-
-def shortened(text: str, chars: int) -> str:
-    return text if len(text) <= chars else text[: chars - 1] + "…"
 
 
 def _hit(result: Result, cites: bool) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from vault_indexer.agents.openclaw_shapes import shortened
 from vault_indexer.agents.toolset import MAX_RESULTS
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.notes.fact import folded
+from vault_indexer.notes.text import shortened
 from vault_indexer.plain import to_plain
 from vault_indexer.records.kinds import Field
 from vault_indexer.records.reading import Record
@@ -15,6 +15,15 @@ from vault_indexer.vault import Vault
 Answer = dict[str, Any]
 
 _LISTED, _LISTED_CHARS, _FACT_CHARS = 20, 200, 500
+# A new name could make a script fetch another secret.
+_USERS_OWN = "only the user changes credentials, with `vault credential`"
+
+
+def spare_credentials(vault: Vault, target: str) -> None:
+    """For the tools that change any fact or line."""
+    with suppress(NotFound):
+        vault.credentials.find(vault.get(target).path)
+        raise Refused(_USERS_OWN)
 
 
 def read(vault: Vault, kind: str = "", id: str = "", status: str | None = None, limit: int = _LISTED) -> Answer:
@@ -38,8 +47,8 @@ def write(vault: Vault, kind: str = "", id: str = "", fields: Answer | None = No
         raise UsageError(f"give an id to change a record, or a title and a kind: {', '.join(vault.kinds)}")
     register = vault.records(kind or _kind_of(vault, id))
     values = {register.kind.field_named(name).name: value for name, value in (fields or {}).items()}
-    if register.kind.name == "credential":  # A new name could make a script fetch another secret.
-        raise Refused("only the user changes credentials, with `vault credential`")
+    if register.kind.name == "credential":
+        raise Refused(_USERS_OWN)
     if id:
         return register.update(id, **options, **values)
     if "count" in options:

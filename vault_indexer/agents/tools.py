@@ -13,6 +13,7 @@ from vault_indexer.agents.toolset import MAX_RESULTS, tools_for
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import shortened
 from vault_indexer.plain import to_plain
 from vault_indexer.search.fact_table import Fact
 from vault_indexer.vault import Vault
@@ -55,11 +56,13 @@ def _whole(value: Any, schema: Answer) -> Any:
 
 
 def _update(vault: Vault, id: str, **fields: Any) -> object:
+    record_tools.spare_credentials(vault, id)
     return vault.facts.update(id, **fields) if fields else vault.facts.confirm(id)
 
 
 def _forget(vault: Vault, id: str) -> object:
     gone = vault.forget(id, dry_run=True)
+    record_tools.spare_credentials(vault, gone.path)
     count = gone.end_line - gone.start_line + 1
     is_whole = not Target.parse(id).first or count == vault.get(gone.path).total_lines > 1
     if not gone.id and (is_whole or count > _MOST_LINES_FORGOTTEN):
@@ -116,7 +119,7 @@ def _facts(facts: list[Fact], limit: int) -> Answer:
     """Without the fields that are empty or as usual."""
     brief = [
         {key: value for key, value in vars(fact).items() if value and value != _USUAL.get(key)}
-        | {"text": openclaw_shapes.shortened(fact.text, _FACT_CHARS)}
+        | {"text": shortened(fact.text, _FACT_CHARS)}
         for fact in facts[:limit]
     ]
     return {"results": brief, "more": len(facts) > limit}

@@ -32,7 +32,7 @@ _SYLLABLES = "ka lo mi ran tor vel su den bri pa nor eth is wa gol fen"
 _LAST_DAY = date(2026, 3, 31)
 
 
-class Writer:
+class Corpus:
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)
         self._people, self._verbs, self._things, self._qualities = map(

@@ -7,14 +7,14 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vault_indexer import client
-from vault_indexer.benchmark.corpus import Writer
+from vault_indexer import client, places
+from vault_indexer.benchmark.corpus import Corpus
 from vault_indexer.errors import VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.index.vectors import encode
@@ -44,14 +44,12 @@ def run(argv: list[str], stdin: str = "") -> str:
 
 class Subject:
     def __init__(self, root: Path, files: int, seed: int) -> None:
-        self.root, self.writer = root, Writer(seed)
-        self.writer.write_vault(root, files)
+        self.root, self.corpus = root, Corpus(seed)
+        self.corpus.write_vault(root, files)
         self._appended = 0
 
     def argv(self, *arguments: str) -> list[str]:
-        script = Path(sys.executable).with_name("vault-indexer")
-        program = [str(script)] if script.exists() else [sys.executable, "-m", "vault_indexer"]
-        return [*program, "--vault", str(self.root), *arguments]
+        return [*places.program(), "--vault", str(self.root), *arguments]
 
     def command(self, *arguments: str) -> Any:
         """Runs it as a whole process."""
@@ -67,7 +65,7 @@ class Subject:
         return json.loads(client.ask(root, client.command_request(root, [*arguments, "--json"]))["stdout"])
 
     def query(self, search: Callable[..., Any]) -> Any:
-        found = search("search", self.writer.question())
+        found = search("search", self.corpus.question())
         if found["mode"] != "hybrid":
             raise VaultError(f"the benchmark needs the model: {found['degraded']}")
         return found
@@ -77,7 +75,7 @@ class Subject:
         event = {
             "hook_event_name": "UserPromptSubmit",
             "session_id": uuid.uuid4().hex,
-            "prompt": self.writer.question(),
+            "prompt": self.corpus.question(),
         }
         return bool(run(self.argv("hook", "claude-code"), json.dumps(event)))
 
@@ -85,26 +83,18 @@ class Subject:
         self._appended += 1
         word = f"marker{self._appended}x"
         with (self.root / "memory/2026-03-31-0.md").open("a", encoding="utf-8") as file:
-            file.write(f"- {self.writer.sentence()} {word}\n")
+            file.write(f"- {self.corpus.sentence()} {word}\n")
         if not self.ask("search", "--mode", "keyword", word)["results"]:
             raise VaultError("a line that was just saved was not found")
 
-    @contextmanager
-    def library(self) -> Iterator[Library]:
-        library = Library(str(self.root))
-        try:
-            yield library
-        finally:
-            library.close()
-
     def pending_texts(self) -> dict[int, str]:
-        with self.library() as library:
+        with closing(Library(str(self.root))) as library:
             return library.read(lambda snapshot: library.embedding.next_texts(snapshot, sys.maxsize))
 
     def add_stand_in_vectors(self) -> None:
         """Random ones of the model's width: searching them costs the same as searching real ones."""
         keys = list(self.pending_texts())
-        with self.library() as library:
+        with closing(Library(str(self.root))) as library:
             embedder, vectors = library.embedding.ready(patient=True)
             width, generator = len(embedder.embed_query("width").vector), np.random.default_rng(0)
             for start in range(0, len(keys), 512):

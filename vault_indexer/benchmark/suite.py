@@ -154,7 +154,7 @@ class _Suite:
         with small.sidecar():
             small.wait_for_vectors()
             idle = p95()
-            (small.root / "backlog.md").write_text("".join(f"- {small.writer.sentence()}\n" for _ in range(40 * count)))
+            (small.root / "backlog.md").write_text("".join(f"- {small.corpus.sentence()}\n" for _ in range(40 * count)))
             before = small.ask("status")["pending_vectors"]
             busy = p95()
             left = small.ask("status")["pending_vectors"]
@@ -168,12 +168,12 @@ class _Suite:
 
         def bare_commit() -> None:
             name = f"memory/fact/bare-{next(counter)}.txt"
-            (large.root / name).write_text(large.writer.sentence())
+            (large.root / name).write_text(large.corpus.sentence())
             _git(root, "add", name)
             _git(root, "commit", "--quiet", "-m", "bare")
 
         def store() -> None:
-            if not large.command("store", large.writer.sentence())["commit"]:
+            if not large.command("store", large.corpus.sentence())["commit"]:
                 raise VaultError("a measured `store` was not committed")
 
         for setting, sidecar in (("sidecar running", large.sidecar), ("no sidecar", nullcontext)):
@@ -196,7 +196,7 @@ class _Suite:
             _git(other, "pull", "--quiet")
             for root in (other, large.root):
                 for _ in range(3):
-                    (root / f"memory/fact/synced-{next(counter)}.md").write_text(large.writer.sentence())
+                    (root / f"memory/fact/synced-{next(counter)}.md").write_text(large.corpus.sentence())
                 _git(root, "add", "--all")
                 _git(root, "commit", "--quiet", "-m", "changes")
             _git(other, "push", "--quiet")
@@ -224,7 +224,7 @@ class _Suite:
             def plan(change: Change) -> None:
                 change.describe("benchmark", "Add many facts")
                 for number in range(files):
-                    change.write(f"memory/fact/{number}.md", self.small.writer.sentence().encode())
+                    change.write(f"memory/fact/{number}.md", self.small.corpus.sentence().encode())
 
             taken = seconds(Writer(str(root), "benchmark").apply, plan)
             if _git(root, "show", "--format=", "--name-only").count("\n") != files:
@@ -239,7 +239,7 @@ class _Suite:
             subject = Subject(self.small.root.with_name(f"import-{rows}"), 0, self.plan.seed)
             _start_repository(subject.root)
             source = subject.root.with_suffix(".jsonl")
-            source.write_text("".join(subject.writer.exported_row(number) for number in range(rows)))
+            source.write_text("".join(subject.corpus.exported_row(number) for number in range(rows)))
             started, receipt = time.perf_counter(), subject.command("import", str(source))
             if receipt["imported"] + receipt["skipped"] != rows or not receipt["commit"]:
                 raise VaultError("a measured import was not whole")
@@ -266,7 +266,7 @@ class _Suite:
             for done in range(1, edits + 1):
                 note = pick(notes)
                 lines = note.read_text(encoding="utf-8").splitlines(keepends=True)
-                note.write_text("".join([*lines[:-1], f"- {large.writer.sentence()}\n"]), encoding="utf-8")
+                note.write_text("".join([*lines[:-1], f"- {large.corpus.sentence()}\n"]), encoding="utf-8")
                 large.query(large.ask)
                 if done in (edits // 10, edits // 2, edits):
                     report.note(f"after {done:,} edits, each followed by a search", resident_megabytes(pid), "MB")

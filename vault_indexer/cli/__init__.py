@@ -26,7 +26,7 @@ _GROUPS = {
     "Change": dict.fromkeys(("update", "confirm", "edit", "mv", "forget"), "writing")
     | {"link": "linking", "scope": "scoping", "checkpoint": "past"},
     "Keep track": dict.fromkeys(("task", "goal", "issue", "contact", "procedure", "credential"), "")
-    | {"record": "records", "skills": "working"},
+    | {"record": "records", "skills": "skills"},
     "Maintain": {"maintain": "upkeep", "review": "reviewing", "proposals": "reviewing", "duplicates": "upkeep"}
     | dict.fromkeys(MAINTENANCE_STEPS, "upkeep"),
     "Move": dict.fromkeys(("clone", "remote", "conflicts", "git-hooks"), "syncing")
@@ -76,7 +76,12 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option("--vault", metavar="DIR", help="The vault. Default: $VAULT_DIR, or the one that you are in.")
+@click.option(
+    "--vault",
+    metavar="DIR",
+    type=click.Path(readable=False),
+    help="The vault. Default: $VAULT_DIR, or the one that you are in.",
+)
 @click.version_option(__version__, message="vault-indexer %(version)s")
 @click.pass_obj
 def cli(session: Session, vault: str | None) -> None:

@@ -53,7 +53,7 @@ def connect_command(host: str, remove: bool, dry_run: bool, as_json: bool, **pol
     if remove:
         say(f"Disconnected {host}." if connected.changed else f"{host} was not connected.")
     else:
-        say(f"{host} is {'now' if connected.changed else 'already'} connected to {connected.vault}.")
+        say(f"{host} is {'now' if connected.changed else 'already'} connected to {connected.root}.")
     for line in [f"  {path}" for path in connected.changed] + connected.notes * bool(connected.changed):
         say(line)
 

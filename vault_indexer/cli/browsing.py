@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from vault_indexer.cli.options import audience_options, json_option, time_options
-from vault_indexer.cli.output import count, print_json, printable, say, table
+from vault_indexer.cli.options import audience_options, json_option, one_of, time_options
+from vault_indexer.cli.output import print_json, printable, say, table
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count, shortened
 from vault_indexer.search.fact_table import Fact
 
 _LINE_CHARS = 100
@@ -15,7 +16,7 @@ _LINE_CHARS = 100
 
 def first_line(text: str) -> str:
     line = " ".join(text[: 2 * _LINE_CHARS].split())
-    return line if len(line) <= _LINE_CHARS else line[: _LINE_CHARS - 1] + "…"
+    return shortened(line, _LINE_CHARS)
 
 
 def print_facts(facts: Sequence[Fact], as_json: bool) -> None:
@@ -52,7 +53,7 @@ def lookup_command(as_json: bool, **options: Any) -> None:
 @click.option("--key")
 @click.option("--tag", multiple=True)
 @click.option("--origin", help="Such as cli, api, agent or import.")
-@click.option("--tier", metavar="[hot|warm|cold]")
+@click.option("--tier", **one_of(("hot", "warm", "cold")))
 @click.option("--only-scope", "scope", metavar="SCOPE", help="Facts of exactly this scope, without global ones.")
 @click.option("-n", "--limit", type=int, help="How many. Default: all.")
 @time_options

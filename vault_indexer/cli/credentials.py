@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vault_indexer.cli.options import json_option, write_options, yes_option
-from vault_indexer.cli.output import count, print_json, say, table, warn
+from vault_indexer.cli.output import print_json, say, table, warn
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault, session
+from vault_indexer.notes.text import count
 
 if TYPE_CHECKING:
     from vault_indexer.records.credentials import Rekeyed

@@ -35,12 +35,16 @@ def doctor_command(fix: bool, deep: bool, strict: bool, as_json: bool) -> int:
 
 @click.command("clean")
 @click.option("--gone", is_flag=True, help="For every vault whose folder no longer exists, in place of this one.")
+@click.option("--yes", is_flag=True, help="With --gone: do it. A vault on an unmounted disk looks gone too.")
 @write_options
-def clean_command(gone: bool, dry_run: bool, as_json: bool) -> None:
+def clean_command(gone: bool, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Remove this device's index, service and hooks, but no note."""
+    dry_run = dry_run or (gone and not yes)
     cleaned = clean(gone_vaults() if gone else [vault_root()], dry_run)
     if as_json:
         print_json(cleaned)
     else:
         verb = "Would remove" if dry_run else "Removed"
         say("\n".join(f"{verb} {path}" for path in cleaned.removed) or "Nothing to remove.")
+        if gone and not yes and cleaned.removed:
+            say("Nothing was changed; add --yes to remove this.")

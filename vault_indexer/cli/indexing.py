@@ -3,8 +3,9 @@
 import click
 
 from vault_indexer.cli.options import json_option
-from vault_indexer.cli.output import count, print_json, say, table, warn
+from vault_indexer.cli.output import print_json, say, table, warn
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
 from vault_indexer.reports import Contents, SidecarStatus
 from vault_indexer.sync.state import SyncStatus
 from vault_indexer.transcripts.mirror import Mirrored

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -21,6 +21,33 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 def _remember(_: click.Context, parameter: click.Parameter, value: object) -> None:
     setattr(session(), parameter.name or "", value)
+
+
+def wants_json(as_json: bool) -> bool:
+    """In a group that lists when it is given no command, `--json` may also stand before the command."""
+    group = click.get_current_context().parent
+    return as_json or bool(group and group.params.get("as_json"))
+
+
+def given_options(options: dict[str, Any]) -> dict[str, Any]:
+    """One text may be -, to be read from stdin."""
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    piped = [name for name, value in given.items() if value in ("-", ("-",))]
+    if len(piped) > 1:
+        raise click.UsageError("only one text can come from stdin")
+    for name in piped:
+        given[name] = session().read_stdin()
+        if not given[name]:
+            raise click.UsageError(f"--{name.replace('_', '-')} - reads stdin, which is empty")
+    return given
+
+
+def one_of(names: Sequence[str], metavar: str = "") -> dict[str, Any]:
+    """For help and completion only. The API checks the value, so that every front end refuses it alike."""
+    return {
+        "metavar": metavar or f"[{'|'.join(names)}]",
+        "shell_complete": lambda _, __, typed: [name for name in names if name.startswith(typed)],
+    }
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

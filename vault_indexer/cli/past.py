@@ -6,10 +6,11 @@ import click
 
 from vault_indexer.cli.browsing import first_line
 from vault_indexer.cli.options import audience_options, json_option, write_options
-from vault_indexer.cli.output import count, print_json, printable, say, table, warn
+from vault_indexer.cli.output import print_json, printable, say, table, warn
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault
 from vault_indexer.history.log import Commit
+from vault_indexer.notes.text import count
 
 _PATHS_SHOWN = 4
 
@@ -86,8 +87,12 @@ def undo_command(dry_run: bool, as_json: bool) -> None:
 
 class _SavesByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_plain = args and args[0] not in (*self.commands, "-h", "--help")
-        return super().parse_args(ctx, ["save", *args] if is_plain else args)
+        first = next((each for each in args if each == "--" or not each.startswith("-")), "")
+        if first in self.commands:  # `--json list` must not save a checkpoint of that name.
+            args.insert(0, args.pop(args.index(first)))
+        elif args and args[0] not in ("-h", "--help"):
+            args.insert(0, "save")
+        return super().parse_args(ctx, args)
 
 
 @click.group("checkpoint", cls=_SavesByDefault)

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from vault_indexer.cli.options import audience_options, json_option, time_options
-from vault_indexer.cli.output import count, print_json, printable, warn
+from vault_indexer.cli.options import audience_options, json_option, one_of, time_options
+from vault_indexer.cli.output import print_json, printable, warn
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
 from vault_indexer.search.results import Result
 
 
@@ -25,7 +26,7 @@ from vault_indexer.search.results import Result
 @click.option("--tag", multiple=True, help="With this tag or one nested in it. Repeat to require several.")
 @click.option("--category", multiple=True, help="In this category. Repeat to allow several.")
 @click.option("--path", multiple=True, help="In this note or folder, or matching this pattern.")
-@click.option("--source", multiple=True, metavar="[memory|docs|transcripts]", help="From this source.")
+@click.option("--source", multiple=True, **one_of(("memory", "docs", "transcripts")), help="From this source.")
 @time_options
 @audience_options
 @click.option("--explain", is_flag=True, help="Show each signal's part in the scores, and each stage's time.")

@@ -7,18 +7,16 @@ from typing import Any
 import click
 
 from vault_indexer import places
-from vault_indexer.cli.browsing import first_line, print_facts
-from vault_indexer.cli.options import allow_secret_option, audience_options, json_option, write_options
-from vault_indexer.cli.output import count, print_json, printable, say, table, warn
+from vault_indexer.cli import credentials, working
+from vault_indexer.cli.options import allow_secret_option, audience_options, given_options, json_option, write_options
+from vault_indexer.cli.output import print_json, say, table, warn
+from vault_indexer.cli.record_output import print_records, print_whole
 from vault_indexer.cli.saving import report
-from vault_indexer.cli.session import open_vault, session
+from vault_indexer.cli.session import open_vault
 from vault_indexer.config import load_config
 from vault_indexer.errors import VaultUnavailable
 from vault_indexer.records.kinds import Field, Kind, Kinds, load_kinds
-from vault_indexer.records.reading import Record
-from vault_indexer.records.register import Shown
 
-_LISTED_FIELDS = 3
 _METAVARS = {"link": "ID|TITLE", "tally": "N", "section": "TEXT|-"}
 
 
@@ -31,8 +29,6 @@ def kinds_here(context: click.Context) -> Kinds:
 
 
 def kind_command(kind: Kind) -> click.Group:
-    from vault_indexer.cli import credentials, working
-
     states = f"\n\nStates: {', '.join(kind.states)}." if kind.states else ""
     group = click.Group(kind.name, [each(kind) for each in (_add, _list, _show, _update)], help=f"{kind.help}.{states}")
     for command in (working.COMMANDS | credentials.COMMANDS).get(kind.name, ()):
@@ -77,30 +73,6 @@ def kinds_command(as_json: bool) -> None:
         warn(problem)
 
 
-def print_records(records: Sequence[Record], as_json: bool, nothing: str = "None found.") -> None:
-    if as_json:
-        print_json({"results": records})
-        return
-    width = max((len(record.status or "") for record in records), default=0)
-    for record in records:
-        short = {name: value for name, value in record.fields.items() if len(_as_text(value)) <= 60}
-        details = [f"{name}: {_as_text(value)}" for name, value in short.items() if not _as_text(value).endswith(".md")]
-        details = (
-            [f"{record.progress.done} of {record.progress.total} done"] if record.progress else details[:_LISTED_FIELDS]
-        )
-        details += [record.scope] * (record.scope != "global") + [count(len(record.problems), "problem")] * bool(
-            record.problems
-        )
-        columns = [click.style(printable(record.id[:8]), fg="cyan"), printable((record.status or "").ljust(width))]
-        columns += [
-            printable(first_line(record.title)),
-            click.style(printable(f"({'; '.join(details)})"), dim=True) * bool(details),
-        ]
-        click.echo("  ".join(filter(None, columns)))
-    if not records:
-        say(nothing)
-
-
 def field_option(field: Field) -> click.Option:
     takes = f"One of {', '.join(field.choices)}." if field.choices else f"A {field.kind}." if field.kind else ""
     help = " ".join(filter(None, [takes, "Repeat it for several." * field.many]))
@@ -111,19 +83,6 @@ def field_option(field: Field) -> click.Option:
 def _with_fields(command: click.Command, fields: Sequence[Field]) -> click.Command:
     command.params[1:1] = map(field_option, fields)
     return command
-
-
-def given_options(options: dict[str, Any]) -> dict[str, Any]:
-    """One text may be -, to be read from stdin."""
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    piped = [name for name, value in given.items() if value in ("-", ("-",))]
-    if len(piped) > 1:
-        raise click.UsageError("only one text can come from stdin")
-    for name in piped:
-        given[name] = session().read_stdin()
-        if not given[name]:
-            raise click.UsageError(f"--{name.replace('_', '-')} - reads stdin, which is empty")
-    return given
 
 
 def _add(kind: Kind) -> click.Command:
@@ -190,35 +149,6 @@ def _show(kind: Kind) -> click.Command:
     def show(target: tuple[str, ...], as_json: bool) -> None:
         with open_vault() as vault:
             record = vault.records(kind.name).show(" ".join(target))
-        print_json(record) if as_json else _print_whole(kind, record)
+        print_json(record) if as_json else print_whole(kind, record)
 
     return show
-
-
-def _print_whole(kind: Kind, record: Shown) -> None:
-    click.secho(printable(record.title), bold=True)
-    sections = [name for name in record.fields if kind.fields[name].type == "section"]
-    rows: dict[str, object] = {"id": record.id, "path": record.path, "status": record.status}
-    rows |= {"can become": list(record.moves) * bool(kind.moves)}
-    rows |= {"progress": record.progress and f"{record.progress.done} of {record.progress.total} done"}
-    rows |= {name: value for name, value in record.fields.items() if name not in sections}
-    rows |= {"tags": record.tags, "scope": record.scope, "created": record.created, "updated": record.updated}
-    table([(name, _as_text(value)) for name, value in rows.items() if value or value == 0])
-    if record.notes:
-        say(f"\n{record.notes}")
-    for name in sections:
-        click.secho(f"\n{name.replace('_', ' ').capitalize()}", bold=True)
-        for number, item in enumerate(record.items(name), 1):
-            say(f"{number}. " * kind.fields[name].many + item)
-    if record.linked:
-        click.secho("\nPeople" if kind.name == "contact" else "\nLinked here", bold=True)
-        print_records(record.linked, False)
-    if facts := getattr(record, "facts", ()):
-        click.secho("\nFacts", bold=True)
-        print_facts(facts, False)
-    for problem in record.problems:
-        warn(problem)
-
-
-def _as_text(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

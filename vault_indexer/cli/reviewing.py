@@ -4,16 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vault_indexer.cli.options import json_option, write_options
-from vault_indexer.cli.output import count, print_json, printable, say, warn
+from vault_indexer.cli.options import json_option, one_of, write_options
+from vault_indexer.cli.output import print_json, printable, say, warn
 from vault_indexer.cli.saving import print_diff, report
 from vault_indexer.cli.session import open_vault
 from vault_indexer.errors import NotFound, Refused
+from vault_indexer.notes.text import count
+from vault_indexer.settings import MAINTENANCE_STEPS
 
 if TYPE_CHECKING:
     from vault_indexer.upkeep.proposals import Proposal
 
-_step_option = click.option("--step", help="Only those of this step.")
+_step_option = click.option("--step", **one_of(MAINTENANCE_STEPS, "STEP"), help="Only those of this step.")
 
 
 @click.group("proposals")

@@ -5,8 +5,9 @@ import os
 import click
 
 from vault_indexer.cli.options import json_option
-from vault_indexer.cli.output import count, print_json, say, warn
+from vault_indexer.cli.output import print_json, say, warn
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
 from vault_indexer.vault import Vault
 
 
@@ -16,7 +17,7 @@ def _passphrase(confirm: bool) -> str:
 
 
 @click.command("backup")
-@click.argument("file")
+@click.argument("file", type=click.Path())
 @click.option("--recipient", "recipients", metavar="KEY", multiple=True, help="Encrypt to this age or SSH public key.")
 @click.option("--passphrase", is_flag=True, help="Encrypt with one that is asked for, or $VAULT_BACKUP_PASSPHRASE.")
 @json_option
@@ -34,8 +35,10 @@ def backup_command(file: str, recipients: tuple[str, ...], passphrase: bool, as_
 
 @click.command("restore")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
-@click.argument("folder", metavar="DIR")
-@click.option("--identity", metavar="FILE", help="The private key, if it was encrypted to a recipient.")
+@click.argument("folder", metavar="DIR", type=click.Path())
+@click.option(
+    "--identity", metavar="FILE", type=click.Path(), help="The private key, if it was encrypted to a recipient."
+)
 @json_option
 def restore_command(file: str, folder: str, identity: str | None, as_json: bool) -> None:
     """Bring a backup back, into an empty folder."""

@@ -3,9 +3,10 @@
 import click
 
 from vault_indexer.cli.options import audience_options, json_option, write_options, yes_option
-from vault_indexer.cli.output import count, print_json, say, table
+from vault_indexer.cli.output import print_json, say, table
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
 
 
 @click.group("scope")

@@ -8,7 +8,7 @@ import click
 
 from vault_indexer import client, places
 from vault_indexer.cli.output import ProgressLine, warn
-from vault_indexer.errors import NeedsCaller
+from vault_indexer.client import NeedsCaller
 from vault_indexer.vault import Vault
 
 BY = "cli"

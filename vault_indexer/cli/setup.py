@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from vault_indexer.cli.options import json_option, write_options
+from vault_indexer.cli.options import json_option, wants_json, write_options
 from vault_indexer.cli.output import print_json, printable, say, warn
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import BY, COMPLETE_VARIABLE, session, vault_root
@@ -19,7 +19,7 @@ user_option = click.option("--user", is_flag=True, help="For all your vaults, in
 
 
 @click.command("init")
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path())
 @write_options
 def init_command(folder: str | None, dry_run: bool, as_json: bool) -> None:
     """Make a folder a vault, adding only what is missing."""
@@ -58,7 +58,7 @@ def config_command(ctx: click.Context, as_json: bool) -> None:
 def show(as_json: bool) -> None:
     """List every setting, with its value and what it does."""
     items = _config().items.values()
-    if _wants_json(as_json):
+    if wants_json(as_json):
         print_json({"results": items})
         return
     for item in items:
@@ -75,7 +75,7 @@ def show(as_json: bool) -> None:
 def get(key: str, as_json: bool) -> None:
     """Print one setting's value."""
     item = _config().get(key)
-    if _wants_json(as_json):
+    if wants_json(as_json):
         print_json(item)
     else:
         say(item.value if isinstance(item.value, str) else json.dumps(item.value, ensure_ascii=False))
@@ -100,12 +100,6 @@ def unset(key: str, user: bool, dry_run: bool, as_json: bool) -> None:
     _configure(key, None, user, dry_run, as_json)
 
 
-def _wants_json(as_json: bool) -> bool:
-    """`--json` may stand after `config` or after its subcommand."""
-    group = click.get_current_context().parent
-    return as_json or bool(group and group.params.get("as_json"))
-
-
 def _config() -> Config:
     try:
         config = load_config(vault_root())
@@ -125,7 +119,7 @@ def _configure(key: str, words: tuple[str, ...] | None, user: bool, dry_run: boo
     summary = f"Changed {done.key} in {files}" if files else ""
     report(
         done,
-        _wants_json(as_json),
+        wants_json(as_json),
         summary,
         unchanged=summary,
         preview=f"Dry run: it would change {files or 'nothing'}.",

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import click
 
-from vault_indexer.cli.options import json_option, write_options
-from vault_indexer.cli.output import count, print_json, say, table, warn
+from vault_indexer.cli.options import json_option, wants_json, write_options
+from vault_indexer.cli.output import print_json, say, table, warn
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import BY, open_vault
 from vault_indexer.history.git import Repository
+from vault_indexer.notes.text import count
 from vault_indexer.sync import hooks
 from vault_indexer.sync.conflicts import CHOICES
+from vault_indexer.sync.hook_runs import check_staged, merge_for_git
 from vault_indexer.vault import Vault
 
 
@@ -43,7 +45,7 @@ def sync_command(allow_empty: bool, as_json: bool) -> int:
 
 @click.command("clone")
 @click.argument("url")
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path())
 @json_option
 def clone_command(url: str, folder: str | None, as_json: bool) -> None:
     """Set up this device from a vault's remote."""
@@ -86,7 +88,7 @@ def list_conflicts(as_json: bool) -> None:
     """List them, with both versions."""
     with open_vault() as vault:
         conflicts = vault.sync.conflicts()
-    if as_json:
+    if wants_json(as_json):
         print_json({"results": conflicts})
         return
     for conflict in conflicts:
@@ -105,13 +107,13 @@ def list_conflicts(as_json: bool) -> None:
 
 
 @conflicts_command.command()
-@click.argument("conflict", metavar="ID|PATH")
+@click.argument("conflict", metavar="ID|PATH|PATH#ID")
 @click.option("--keep", type=click.Choice(CHOICES), required=True)
 @write_options
 def resolve(conflict: str, keep: str, dry_run: bool, as_json: bool) -> None:
     """Keep one version, or both."""
     with open_vault(reading=False) as vault:
-        report(vault.sync.resolve(conflict, keep, dry_run=dry_run), as_json, "Resolved")
+        report(vault.sync.resolve(conflict, keep, dry_run=dry_run), wants_json(as_json), "Resolved")
 
 
 @click.group("git-hooks")
@@ -138,14 +140,14 @@ def uninstall(as_json: bool) -> None:
 @git_hooks_command.command()
 def check() -> None:
     """For git: fail if what is staged holds a secret."""
-    hooks.check_staged(Repository(os.getcwd()))
+    check_staged(Repository(os.getcwd(), for_hook=True))
 
 
 @git_hooks_command.command()
 @click.argument("files", nargs=3, type=click.Path(exists=True, path_type=Path), metavar="BASE OURS THEIRS")
 def merge(files: tuple[Path, Path, Path]) -> int:
     """For git: merge two versions of a note into OURS."""
-    return int(not hooks.merge_for_git(*files))
+    return int(not merge_for_git(*files))
 
 
 def _print_hooks(done: hooks.Hooks, as_json: bool) -> None:

@@ -5,20 +5,23 @@ from typing import TYPE_CHECKING
 import click
 
 from vault_indexer.cli.browsing import first_line
-from vault_indexer.cli.options import json_option, write_options
-from vault_indexer.cli.output import count, print_json, say, table, warn
+from vault_indexer.cli.options import json_option, one_of, write_options
+from vault_indexer.cli.output import print_json, say, table, warn
 from vault_indexer.cli.saving import print_diff
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
+from vault_indexer.settings import MAINTENANCE_STEPS
 
 if TYPE_CHECKING:
-    from vault_indexer.upkeep.maintenance import MaintenanceStatus, StepReport
+    from vault_indexer.upkeep.maintenance import MaintenanceStatus
+    from vault_indexer.upkeep.running import StepReport
 
 _SHOWN = 10
 
 
 @click.command("maintain")
 @click.option("--status", "show_status", is_flag=True, help="Show each step's last run and last success, and run none.")
-@click.option("--skip", metavar="STEP", multiple=True, help="Leave a step out.")
+@click.option("--skip", **one_of(MAINTENANCE_STEPS, "STEP"), multiple=True, help="Leave a step out.")
 @write_options
 def maintain_command(show_status: bool, skip: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     """Run every step of maintenance.

@@ -1,16 +1,15 @@
-"""What tasks, contacts and procedures can do beyond any record, and `skills`."""
+"""What tasks, contacts and procedures can do beyond any record."""
 
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from vault_indexer.cli.options import audience_options, json_option, write_options
-from vault_indexer.cli.output import count, print_json, say, table, warn
-from vault_indexer.cli.records import print_records
+from vault_indexer.cli.options import allow_secret_option, audience_options, given_options, json_option, write_options
+from vault_indexer.cli.output import print_json, say, warn
+from vault_indexer.cli.record_output import print_records
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault
-from vault_indexer.cli.upkeep import print_steps
 from vault_indexer.records.lists import Listed
 from vault_indexer.vault import Vault
 
@@ -18,9 +17,11 @@ from vault_indexer.vault import Vault
 def _marking(name: str, help: str, summary: str, method: Callable[[Vault], Callable[..., Any]]) -> click.Command:
     @click.command(name, help=help)
     @click.argument("target", metavar="ID|TITLE", nargs=-1, required=True)
-    @click.option("--note", help="Add free text.")
+    @click.option("--note", metavar="TEXT|-", help="Add free text.")
+    @allow_secret_option
     @write_options
     def command(target: tuple[str, ...], as_json: bool, **options: Any) -> None:
+        options = given_options(options)
         with open_vault(reading=False) as vault:
             marked = method(vault)(" ".join(target), **options)
         report(marked, as_json, f"{summary} {marked.id[:8]}", unchanged="It is that already.")
@@ -110,60 +111,3 @@ COMMANDS: dict[str, list[click.Command]] = {
         _marking("failed", "Count a failure.", "Counted a failure of", lambda v: v.procedures.failed),
     ],
 }
-
-
-@click.group("skills")
-def skills_command() -> None:
-    """Look after the skills that came from procedures."""
-
-
-@skills_command.command("list")
-@json_option
-def _list_skills(as_json: bool) -> None:
-    """List them."""
-    with open_vault() as vault:
-        skills = vault.skills.list()
-    if as_json:
-        print_json({"results": skills})
-        return
-    table(
-        [
-            (each.name, each.path + ", edited by hand" * each.edited + ", needs an audit" * bool(each.problems))
-            for each in skills
-        ]
-    )
-    if not skills:
-        say("None is installed; `vault skills propose` offers the proven procedures.")
-
-
-@skills_command.command("audit")
-@json_option
-def _audit(as_json: bool) -> int:
-    """Check each one's size, frontmatter, secrets and procedure. It exits 1 on a finding."""
-    with open_vault() as vault:
-        found = vault.skills.audit()
-    if as_json:
-        print_json({"results": found})
-    else:
-        table([(each.name, "; ".join(each.problems)) for each in found])
-        say(f"Something is wrong with {count(len(found), 'skill')}." if found else "Nothing is wrong.")
-    return int(bool(found))
-
-
-@skills_command.command("propose")
-@write_options
-def _propose(dry_run: bool, as_json: bool) -> int:
-    """Propose one for each procedure with 3 successes, and 80% of its tries. `vault review` installs them."""
-    with open_vault(reading=dry_run) as vault:
-        step = vault.maintenance.step("crystallize", dry_run=dry_run)
-    print_json(step) if as_json else print_steps([step], dry_run)
-    return int(bool(step.error))
-
-
-@skills_command.command("remove")
-@click.argument("name")
-@write_options
-def _remove(name: str, dry_run: bool, as_json: bool) -> None:
-    """Remove one. Its procedure stays."""
-    with open_vault(reading=False) as vault:
-        report(vault.skills.remove(name, dry_run=dry_run), as_json, f"Removed the skill {name}")

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from vault_indexer.cli.options import allow_secret_option, together, write_options, yes_option
-from vault_indexer.cli.output import count
+from vault_indexer.cli.options import allow_secret_option, one_of, together, write_options, yes_option
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault, session
 from vault_indexer.errors import VaultError
+from vault_indexer.notes.text import count
 
 _text_options = together(
     click.argument("words", metavar="[TEXT]", nargs=-1), click.option("--text", help="The text; - reads stdin.")
@@ -27,7 +27,7 @@ _field_options = together(
     click.option("--importance", type=float, help="From 0 to 1."),
     click.option("--confidence", type=float, help="From 0 to 1."),
     click.option("--decay", metavar="CLASS", help="permanent (default), durable, normal, short, session or ephemeral."),
-    click.option("--tier", metavar="[hot|warm|cold]", help="Default: warm."),
+    click.option("--tier", **one_of(("hot", "warm", "cold")), help="Default: warm."),
     click.option("--scope", help="Who may read it: global (default), shared, user:ID, agent:ID, session:ID, a name."),
     click.option("--source-date", metavar="DATE", help="When it became true."),
     click.option("--valid-until", metavar="DATE", help="When it stops being true."),

@@ -23,7 +23,7 @@ class Cleaned:
 
 
 def gone_vaults() -> list[str]:
-    """A vault on a disk that is not mounted looks gone too, and loses only what can be made again."""
+    """A vault on a disk that is not mounted looks gone too."""
     labels = Path(places.index_folder("/")).parent.glob(f"*/{places.ROOT_LABEL}")
     roots = {label.parent.name: os.fsdecode(label.read_bytes()) for label in labels}
     return sorted(root for key, root in roots.items() if key == places.vault_key(root) and not os.path.exists(root))

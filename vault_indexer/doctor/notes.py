@@ -10,16 +10,15 @@ from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 
 from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
-from vault_indexer.errors import BadNote
 from vault_indexer.memory.access import Access
-from vault_indexer.memory.change import Change, same_name
+from vault_indexer.memory.change import Change
 from vault_indexer.memory.leaks import secrets_in
 from vault_indexer.notes.fact import PLAIN_LINK
 from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.promoted import MEMORY_CHARS, MEMORY_LINES
 from vault_indexer.notes.secrets import ALLOW_MARK
-from vault_indexer.notes.text import read_bytes
+from vault_indexer.notes.text import same_name
 from vault_indexer.reports import contents_of
 from vault_indexer.search.graph import Graph
 from vault_indexer.search.validity import points_at
@@ -40,13 +39,7 @@ class NoteChecks:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """The vault's own notes. One that cannot be read is reported by `readable`."""
-        tree, files = self._library.tree, {}
-        for path in sorted(path for path in tree.scan().notes if not tree.is_extra(path)):
-            try:
-                files[path] = read_bytes(tree.locate(path), self._library.settings.notes.max_bytes)
-            except (OSError, BadNote):
-                continue
-        return files
+        return self._library.tree.read_own_notes(self._library.settings.notes.max_bytes)
 
     def readable(self) -> Findings:
         for problem in self._library.read(partial(contents_of, self._library)).skipped:

@@ -48,5 +48,5 @@ def credentials(access: Access) -> Findings:
 
 def skills(access: Access) -> Findings:
     for skill in Skills(access, Procedures(access, "procedure")).audit():
-        fix = f"vault skills propose, or vault skills remove {shlex.quote(skill.name)}"
+        fix = f"vault crystallize, or vault skills remove {shlex.quote(skill.name)}"
         yield Finding(WARNING, "; ".join(skill.problems), fix, skill.path, 1)

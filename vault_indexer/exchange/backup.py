@@ -55,7 +55,7 @@ def back_up(access: Access, out: str | os.PathLike[str], recipients: Sequence[st
         data = bundle.read_bytes()
     data = pyrage.encrypt(data, keys) if keys else pyrage.passphrase.encrypt(data, passphrase) if passphrase else data
     write_file(target, data, 0o600)
-    notes = [path for path in access.library.tree.scan().notes if not access.library.tree.is_extra(path)]
+    notes = access.library.tree.own_notes()
     return BackedUp(str(target), len(data), head, bool(keys or passphrase), sorted(set(notes) - repository.tracked()))
 
 

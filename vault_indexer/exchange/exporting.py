@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+from vault_indexer import places
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.exchange.rows import Row, row_of_note, to_json
 from vault_indexer.index.catalog import Condition
@@ -45,12 +46,14 @@ def export(
     access: Access, out: str, format: str | None, redact: bool, scopes: Sequence[str], which: Condition
 ) -> Exported:
     """Past facts too, so that timelines survive."""
-    target = Path(os.path.realpath(os.path.expanduser(out)))
+    target = Path(places.real_path(out))
     format = inputs.choice("format", format, FORMATS) or ("json" if target.suffix.lower() == ".json" else "jsonl")
     if target.is_relative_to(access.library.root) and (format == "markdown" or target.suffix.lower() == ".md"):
         raise Refused(f"{out} is inside the vault, where it would be taken for notes; export to another place")
     if target.is_dir() != (format == "markdown") and target.exists():
         raise UsageError(f"{out} is in the way; give a file for jsonl or json, and a folder for --format markdown")
+    if target.is_file() and target.suffix.lower() not in (".json", ".jsonl") and target.stat().st_size:
+        raise Refused(f"{out} exists, and is not named as an export is; give a new name, or one that ends in .jsonl")
 
     def read(table: FactTable) -> list[tuple[Fact, Header]]:
         return [(fact, header) for fact, header in table.with_headers(which) if not tree.is_extra(fact.path)]
@@ -130,3 +133,7 @@ def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> None:
     for done, (path, data) in enumerate(files.items(), 1):
         write_file(folder / path, data, 0o600)
         access.library.progress("Writing files", done, len(files))
+    # A fact that has ended since the last export moves to archive/, and must not also stay where it reads as true.
+    for path in {path.removeprefix(ARCHIVE) for path in files} - files.keys():
+        if (file := folder / path).is_file() and digest(file.read_bytes()) in written:
+            file.unlink()

@@ -18,7 +18,7 @@ from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import new_note
-from vault_indexer.notes.text import is_unicode
+from vault_indexer.notes.text import count, is_unicode
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.search.fact_table import FactTable
 from vault_indexer.search.validity import Validity
@@ -83,7 +83,7 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
     def plan(change: Change) -> _Importing:
         importing = _Importing(access, change, dedupe)
         importing.add(arrivals)
-        change.describe("import", f"Import {importing.imported:,} fact{'s' * (importing.imported != 1)}")
+        change.describe("import", f"Import {count(importing.imported, 'fact')}")
         return importing
 
     outcome, saved = access.change(plan, dry_run)
@@ -186,11 +186,10 @@ class _Importing:
         paths = (access.new_path(change, path) for path in (row.home(fact_id), row.new_home(fact_id)))
         path = next((each for each in paths if change.read(each) is None), None)
         path = path or access.new_path(change, row.new_home(str(uuid.uuid4())))
-        is_implied = row.scope == GLOBAL and not access.library.tree.scope_of(path)
         own = {
             "id": fact_id,
             "category": None if row.category == folder_category(path) else row.category,
-            "scope": None if is_implied else row.scope,
+            "scope": row.scope and access.scope_field(path, row.scope),
         }
         data = new_note(own | {key: value for key, value in row.frontmatter().items() if value != []}, row.text)
         if found := leaks.secrets_in(data):

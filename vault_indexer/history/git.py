@@ -32,13 +32,18 @@ _UNFINISHED = {
 _LOCK_WAIT_SECONDS = 2
 # Git tries each pathspec on each file; past this many, asking about the whole vault is quicker.
 _MAX_PATHSPECS = 100
+# Git hands these to its hooks. Inherited, they would send our commits to that repository.
+_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 class Repository:
-    """Paths are relative to the vault. Make one for each operation: it remembers where the repository is."""
+    """Paths are relative to the vault. Make one for each operation: it remembers where the repository is.
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    Only one that is `for_hook` follows the variables by which git tells a hook what is being committed.
+    """
+
+    def __init__(self, root: str, for_hook: bool = False) -> None:
+        self.root, self._for_hook = root, for_hook
 
     def run_bytes(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, accept: Sequence[int] = (0,)
@@ -71,6 +76,9 @@ class Repository:
         try:
             # `git.Git` runs one command and keeps nothing open, unlike `git.Repo`.
             command = ["git", "-c", "user.useConfigOnly=true", "--no-optional-locks", *args]
+            unset = [f"-u{name}" for name in _REDIRECTING if name in os.environ and name not in (env or {})]
+            if unset and not self._for_hook:
+                command = ["env", *unset, *command]
             return git.Git(self.root).execute(command, istream=subprocess.PIPE, env=env, as_process=True, **options)
         except git.GitCommandNotFound:
             raise GitError("git is not installed") from None

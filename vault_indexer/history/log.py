@@ -7,6 +7,7 @@ from datetime import datetime
 
 from vault_indexer.history.git import Repository, literal
 from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import count
 
 BY_HAND = "hand"
 _MAX_FACT_TRAILERS = 20
@@ -38,7 +39,7 @@ def message(subject: str, action: str, by: str, facts: Sequence[str] = (), **mor
 
 
 def by_hand(files: int) -> str:
-    return f"Edit {files} file{'s' * (files > 1)} by hand\n"
+    return f"Edit {count(files, 'file')} by hand\n"
 
 
 def facts_in(commit_message: str) -> list[str]:

@@ -3,8 +3,10 @@
 Tantivy's own tokenizers drop long hashes, break up identifiers and cannot segment CJK, so it only stems these.
 """
 
+import math
 import re
 import unicodedata
+from collections.abc import Set
 
 MAX_TERM_CHARS = 128
 SHORT_HASH_CHARS = 7
@@ -73,3 +75,8 @@ def index_terms(text: str) -> str:
     others = [*whole, *(tail for tail in tails if not tail.isalnum()), *short_hashes(folded), *pairs(folded), *parts]
     # The full stop keeps a phrase from running on into the others.
     return " ".join([*words(folded), ".", *others] if others else words(folded))
+
+
+def overlap(one: Set[str], other: Set[str]) -> float:
+    """The cosine of two sets of words."""
+    return len(one & other) / (math.sqrt(len(one) * len(other)) or 1)

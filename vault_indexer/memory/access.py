@@ -13,6 +13,7 @@ from vault_indexer.memory.withdrawal import withdraw_copies
 from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.references import Target
+from vault_indexer.notes.splice import NewValue
 from vault_indexer.search.audience import Audience, checked_scope
 from vault_indexer.search.excerpts import Page, open_page
 from vault_indexer.search.fact_table import Fact, FactTable
@@ -70,6 +71,17 @@ class Access:
             raise Refused(f"{path} belongs to another scope; change it as the owner")
         change.base(path, page.data)
         return path
+
+    def set_fields(self, change: Change, fact: Fact, values: dict[str, NewValue | None]) -> None:
+        """A fact whose id comes from its path gets that id written in, so that it can move."""
+        path = self.take(change, self.page(fact.path))
+        document = change.document(path)
+        document.set_fields(({} if document.header.text("id") else {"id": fact.id}) | values)
+        change.write(path, document.dump())
+
+    def scope_field(self, path: str, scope: str) -> str | None:
+        """Global goes without saying, unless a path rule would say otherwise."""
+        return None if scope == GLOBAL == (self.library.tree.scope_of(path) or GLOBAL) else scope
 
     def new_path(self, change: Change, path: str) -> str:
         """As it is spelled on disk. A note that the index would never see is refused."""

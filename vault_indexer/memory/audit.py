@@ -65,11 +65,11 @@ def _of_target(access: Access, repository: Repository, target: str) -> Iterable[
         return log.life_of_note(repository, access.whole_page(target).note.path)
     except NotFound:
         # What was forgotten or deleted still has a history, for the owner.
-        name = Target.parse(target)
-        if not access.audience.is_owner or target.startswith(("/", "..")) or "\0" in target:
+        name, path = Target.parse(target), access.library.tree.relative(target)
+        if not access.audience.is_owner or path.split("/")[0] == ".." or "\0" in target:
             raise
         if name.is_path:
-            commits = list(log.life_of_note(repository, target.removeprefix("./")))
+            commits = list(log.life_of_note(repository, path))
         elif len(target) >= MIN_ID_PREFIX and re.fullmatch(r"[\w-]+", target):
             commits = log.read_log(repository, f"--grep=^Vault-Fact: {target.casefold()}")
         else:

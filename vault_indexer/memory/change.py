@@ -2,16 +2,16 @@
 
 import difflib
 import os
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from vault_indexer.errors import BadNote, Refused
+from vault_indexer.errors import Refused
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import Document
+from vault_indexer.notes.text import digest, naming, same_name
 from vault_indexer.progress import Progress, no_progress
 
 
@@ -110,10 +110,8 @@ class Change:
             self._earlier = None
 
     def document(self, path: str) -> Document:
-        try:
+        with naming(path):
             return Document.load(self.read(path) or b"")
-        except BadNote as error:
-            raise BadNote(f"{path}: {error}") from None
 
     def spelled(self, path: str) -> str:
         """`path` in the letter case of the folders and files that exist, which macOS and Windows take for the same."""
@@ -149,10 +147,6 @@ def read_or_none(path: Path) -> bytes | None:
         raise Refused(f"{path} cannot be a note: a file or folder is in the way; move that") from None
 
 
-def same_name(name: str) -> str:
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
-
-
 def _diff(edit: FileEdit) -> Iterator[str]:
     before, after = (
         Document.load(mask_secrets((data or b"").decode(errors="replace")).encode()).lines for data in edit[1:]
@@ -161,6 +155,8 @@ def _diff(edit: FileEdit) -> Iterator[str]:
     yield f"+++ {'/dev/null' if edit.after is None else 'b/' + edit.path}\n"
     if edit.path.endswith(".age"):
         before, after = ["(encrypted)"] * bool(before), ["(encrypted anew)" if before else "(encrypted)"] * bool(after)
+    elif any(b"\0" in data for data in edit[1:] if data):
+        before, after = ([f"(not text: {len(data):,} bytes, {digest(data)[:8]})"] if data else [] for data in edit[1:])
     # No lines of context, which might belong to another audience.
     for line in list(difflib.unified_diff(before, after, n=0))[2:]:
         yield line.rstrip("\r\n") + "\n"

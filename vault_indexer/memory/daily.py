@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from vault_indexer.errors import BadNote, Refused
+from vault_indexer.errors import Refused
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.text import naming
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +42,8 @@ def add_line(access: Access, change: Change, text: str, scope: str | None) -> tu
                 document.append(f"# {now.date()}\n")
             item = "\n".join([f"- {now:%H:%M} {first} {mark}", *(f"  {line}" if line else "" for line in rest)])
             start = document.append(gap + item) + gap.count("\n")
-            try:
+            with naming(path):
                 note = parse_note(path, document.dump(), access.library.tree.scope_of(path))
-            except BadNote as error:
-                raise BadNote(f"{path}: {error}") from None
             entries = [entry for entry in note.entries if entry.end_line >= start]
             scopes = {entry.scope or (note.scope if is_asked_for else None) or GLOBAL for entry in entries}
             if entries and (entries[0].kind, entries[0].start_line) == ("item", start) and scopes == {wanted}:

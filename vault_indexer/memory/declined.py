@@ -1,8 +1,7 @@
 """One empty file for each thing that was forgotten, so that maintenance on no device derives it again."""
 
-import hashlib
-
 from vault_indexer.notes.fact import wording_hash
+from vault_indexer.notes.text import digest
 
 FOLDER = ".vault/declined"
 
@@ -13,4 +12,4 @@ def marker_for_text(text: str) -> str:
 
 def marker_for_id(fact_id: str) -> str:
     """A derived fact's id comes from its source, so this holds even if the fact was reworded before it went."""
-    return f"{FOLDER}/{hashlib.sha256(fact_id.encode()).hexdigest()[:32]}"
+    return f"{FOLDER}/{digest(fact_id.encode())}"

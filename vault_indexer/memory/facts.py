@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,9 @@ from vault_indexer.index.catalog import Condition
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.memory.storing import Stored, Storing, stamp
-from vault_indexer.notes.fact import TIERS
+from vault_indexer.memory.storing import Stored, Storing
+from vault_indexer.notes.dates import parse_moment
+from vault_indexer.notes.fact import TIERS, When
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
@@ -112,6 +114,12 @@ class Facts:
                 kept = [tag for tag in document.header.tags if tag.casefold() not in removed]
                 values["tags"] = kept + [tag for tag in added if tag.casefold() not in map(str.casefold, kept)] or None
             document.set_fields(values)
+            if any(values.get(key) for key in ("key", "value")):
+                inputs.check_claim([key for key in document.header.values if document.header.text(key)])
+            if values.get("valid_from") or values.get("valid_until"):
+                with suppress(ValueError):  # A date that cannot be read is for `doctor`.
+                    written = (document.header.text(key) for key in ("valid_from", "valid_until"))
+                    inputs.check_span(*(parse_moment(each) if each else None for each in written))
             claim = [document.header.text(key) for key in ("entity", "key", "value")]
             if body is not None:
                 document.set_body(body)
@@ -139,18 +147,19 @@ class Facts:
             else {}
         )
         for each in released:
-            stamp(self._access, change, each, {"superseded_by": None})
+            self._access.set_fields(change, each, {"superseded_by": None})
 
     def confirm(self, target: str, *, dry_run: bool = False) -> Updated:
         """Says that it is still true, which starts its lifetime anew and restores its confidence."""
 
         def plan(change: Change) -> Fact:
             fact = self._access.fact(target)
+            today = inputs.now().date().isoformat()
             if fact.state == "superseded":
                 raise UsageError(f"{fact.id[:8]} is superseded; to make it hold again, store it anew")
-            if fact.state == "expired" and fact.valid_until:
+            if fact.state == "expired" and fact.valid_until and When.parse(fact.valid_until).day <= today:
                 raise UsageError(f"{fact.id[:8]} was to end on {fact.valid_until}; update it with --unset valid_until")
-            stamp(self._access, change, fact, {"confirmed": inputs.now()})
+            self._access.set_fields(change, fact, {"confirmed": inputs.now()})
             if (document := change.document(fact.path)).header.text("confidence"):
                 document.set_fields({"confidence": 1})
                 change.write(fact.path, document.dump())

@@ -8,13 +8,12 @@ from vault_indexer.index.catalog import Condition, as_list
 from vault_indexer.memory import declined
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.memory.storing import stamp
 from vault_indexer.notes.fact import is_true
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target
-from vault_indexer.notes.text import entry_hash
+from vault_indexer.notes.text import count, entry_hash
 from vault_indexer.search.excerpts import Page
 from vault_indexer.search.validity import Validity, names
 
@@ -50,7 +49,7 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
             raise Refused(f"some of those lines of {path} belong to another scope; name only the ones to forget")
         if wanted.first:
             remove_lines(access, change, page, lines)
-            change.describe("forget", f"Forget {len(lines)} line{'s' * (len(lines) > 1)}", note.id)
+            change.describe("forget", f"Forget {count(len(lines), 'line')}", note.id)
         else:
             change.write(path, None)
             change.describe("forget", f"Forget fact {note.id[:8]}" if note.id else "Forget a note", note.id)
@@ -113,10 +112,10 @@ def _uncover(access: Access, change: Change, note: Note) -> list[str]:
             earlier.remove(fact)
     for fact in (fact for fact in later if not is_outside(fact.path)):
         kept = [name for name in fact.supersedes if not (note.id or "").startswith(name.casefold())]
-        stamp(access, change, fact, {"supersedes": [*kept, *note.supersedes] or None})
+        access.set_fields(change, fact, {"supersedes": [*kept, *note.supersedes] or None})
     for fact in (fact for fact in earlier if not is_outside(fact.path)):
         if change.document(fact.path).header.text("superseded_by") == note.id:
-            stamp(access, change, fact, {"superseded_by": later[0].id if later else None})
+            access.set_fields(change, fact, {"superseded_by": later[0].id if later else None})
     if later:
         return []
     return [fact.id for fact in earlier[:1] if fact.key] + [fact.id for fact in earlier if not fact.key]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -58,9 +58,18 @@ class Fields:
             "valid_from": _when(self.source_date),
             "valid_until": _when(self.valid_until),
         }
-        if values["valid_from"] and values["valid_until"] and str(values["valid_until"]) <= str(values["valid_from"]):
-            raise UsageError("it would end before it starts; swap the source date and the end")
+        check_span(values["valid_from"], values["valid_until"])
         return {key: value for key, value in values.items() if value is not None}
+
+
+def check_span(start: object, end: object) -> None:
+    if start and end and str(end) <= str(start):
+        raise UsageError("it would end before it starts; swap the source date and the end")
+
+
+def check_claim(keys: Container[str]) -> None:
+    if ("key" in keys and "entity" not in keys) or ("value" in keys and "key" not in keys):
+        raise UsageError("a value needs a key, and a key needs an entity; give --entity, --key and --value")
 
 
 def sentence_for(entity: object, key: object, value: object) -> str:
@@ -98,9 +107,13 @@ def checked_tags(tags: Names) -> list[str]:
     return list({name.casefold(): name for name in names}.values())
 
 
+def is_category(name: str) -> bool:
+    return bool(re.fullmatch(r"[^\W_][\w -]{0,59}", name)) and is_portable(name) and name.lower() != "node_modules"
+
+
 def checked_category(category: str) -> str:
     name = unicodedata.normalize("NFC", category.strip().lower())
-    if not re.fullmatch(r"[^\W_][\w -]{0,59}", name) or not is_portable(name) or name == "node_modules":
+    if not is_category(name):
         raise UsageError(f"{category[:40]!r} is not a category; use a plain folder name, such as preference")
     return name
 

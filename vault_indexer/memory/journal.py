@@ -52,9 +52,9 @@ class Journal:
         try:
             write_file(self._staging, _encode(record), 0o600)
             faults.reach("journal:staging")
-            for done, edit in enumerate(record.edits, 1):
+            for done, (edit, model) in enumerate(zip(record.edits, self._models(record.edits), strict=True), 1):
                 if edit.after is not None:
-                    write_draft(inside(self._root, edit.path), edit.after, like=self._source_of(edit, record))
+                    write_draft(inside(self._root, edit.path), edit.after, like=model)
                 progress("Writing files", done, len(record.edits))
             self._advance(self._staging, self._applying)
         except BaseException:
@@ -132,10 +132,19 @@ class Journal:
         sync_folder(self._folder)
         faults.reach(f"journal:{next_name.name}")
 
-    def _source_of(self, edit: FileEdit, record: Record) -> Path:
-        """Whose permissions a file gets: its own, or those of the one note that it replaces."""
-        last = record.edits[-1]
-        return Path(self._root, last.path if edit.before is None and last.after is None else edit.path)
+    def _models(self, edits: Sequence[FileEdit]) -> list[Path]:
+        """Whose permissions each file gets: its own, or for a note that moves, those of the one that goes.
+
+        Where that could be several, it is the most private.
+        """
+        going = [path for edit in edits if edit.after is None and (path := Path(self._root, edit.path)).exists()]
+        going.sort(key=lambda path: -(path.stat().st_mode & 0o077))
+        by_name = {path.name: path for path in going}
+        own = [Path(self._root, edit.path) for edit in edits]
+        return [
+            by_name.get(path.name, going[-1]) if going and edit.before is None else path
+            for edit, path in zip(edits, own, strict=True)
+        ]
 
     def _load(self, file: Path) -> Record | None:
         try:

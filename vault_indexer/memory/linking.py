@@ -9,7 +9,6 @@ from vault_indexer.errors import NotFound, UsageError
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.memory.storing import stamp
 from vault_indexer.notes.fact import LINK_TYPES, PLAIN_LINK
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.search.filters import Names, as_names
@@ -51,7 +50,7 @@ class Links:
             can_stamp = "id" in other.values or access.audience.owns(other.scope)
             by_id = other.id and can_stamp and not access.library.tree.is_extra(other.path)
             if by_id and "id" not in other.values:
-                stamp(access, change, access.fact(other.path), {})
+                access.set_fields(change, access.fact(other.path), {})
             document = change.document(path)
             document.set_fields(
                 {kind: [*document.header.items(kind), other.id if other.id and by_id else f"[[{other.path[:-3]}]]"]}

@@ -3,12 +3,13 @@
 import datetime
 from dataclasses import dataclass
 
-from vault_indexer.errors import BadNote, Conflict
+from vault_indexer.errors import Conflict
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.moving import Moved, move
 from vault_indexer.notes.layout import date_of
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.text import naming
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,8 @@ class Notebook:
         def plan(change: Change) -> list[str]:
             if self.source(source.path) != source:
                 raise Conflict(f"{source.path} was changed by someone else while you edited it")
-            try:
+            with naming(source.path):
                 note = parse_note(source.path, data)
-            except BadNote as error:
-                raise BadNote(f"{source.path}: {error}") from None
             change.base(source.path, source.data)
             change.write(source.path, data)
             change.describe("edit", f"Edit fact {note.id[:8]}" if note.id else "Edit a note", note.id)

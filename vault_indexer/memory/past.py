@@ -40,9 +40,12 @@ class History:
         """For a fact, a note, or `PATH:FIRST-LAST`."""
         return trace(self._access, target)
 
-    def undo(self, *, dry_run: bool = False) -> Undone:
-        """Takes back this device's last change, as a new commit. Called again, it takes back the one before."""
-        subject, saved = self._access.as_owner().writer.undo(dry_run)
+    def undo(self, *, dry_run: bool = False, diff: str | None = None) -> Undone:
+        """Takes back this device's last change, as a new commit. Called again, it takes back the one before.
+
+        Given the `diff` of a dry run, it does that or nothing.
+        """
+        subject, saved = self._access.as_owner().writer.undo(dry_run, diff)
         return Undone(**vars(saved), undone=subject)
 
     def checkpoint(self, name: str, *, dry_run: bool = False) -> Checkpointed:

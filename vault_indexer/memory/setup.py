@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
+from vault_indexer.config import load_config
 from vault_indexer.config_edits import with_value
-from vault_indexer.errors import GitError
+from vault_indexer.errors import ConfigError, GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.writer import Writer
@@ -33,8 +34,12 @@ def record_layout(change: Change) -> None:
     text = "".join(document.lines)
     if re.search(r"(?im)^[^#\n]*\blayout\s*=", text):
         return
-    has_notes = os.path.isdir(change.root) and Tree(change.root).scan().notes
-    layout = resolve_layout(change.root, "auto") if has_notes else "standard"
+    layout = "auto"
+    with suppress(ConfigError):  # `config set` is how a bad value gets corrected.
+        layout = load_config(None).settings.notes.layout
+    if layout == "auto":
+        has_notes = os.path.isdir(change.root) and Tree(change.root).scan().notes
+        layout = resolve_layout(change.root, "auto") if has_notes else "standard"
     text = text or _template("config.toml").decode()
     if not re.search(r"(?m)^format\s*=", text):
         text = with_value(text, ["format"], FORMAT_VERSION)

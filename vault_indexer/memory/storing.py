@@ -5,11 +5,13 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.keywords import Clause
+from vault_indexer.index.terms import overlap
 from vault_indexer.memory import declined, inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
@@ -22,6 +24,7 @@ from vault_indexer.search.fact_table import FACTS, LISTED, Fact, FactTable, in_s
 from vault_indexer.search.query import content_stems
 from vault_indexer.search.validity import Validity
 
+_MOST_SOURCE_ENTRIES = 50
 _SIMILAR_FROM = 0.65
 _SIMILAR_SHOWN, _SIMILAR_CANDIDATES, _SIMILAR_TERMS = 3, 20, 24
 
@@ -57,10 +60,7 @@ class Storing:
     derived_from: Sequence[str]
 
     def run(self, dry_run: bool, allow_secret: bool) -> Stored:
-        if ("key" in self.values and "entity" not in self.values) or (
-            "value" in self.values and "key" not in self.values
-        ):
-            raise UsageError("a value needs a key, and a key needs an entity; give --entity, --key and --value")
+        inputs.check_claim(self.values)
         self.text = as_plain_text(self.text)
         outcome, saved = self.access.change(self._plan, dry_run, allow_secret)
         return Stored(**vars(outcome) | vars(saved))
@@ -70,7 +70,8 @@ class Storing:
         named = [access.fact(target) for target in self.supersedes]
         references, source_scopes = self._sources()
         fact_id = str(uuid.uuid4())
-        category = self.category or (named[0].category if named else None) or inputs.choose_category(self.text)
+        inherited = next((fact.category for fact in named[:1] if inputs.is_category(fact.category or "")), None)
+        category = self.category or inherited or inputs.choose_category(self.text)
         path = access.new_path(change, inputs.fact_path(category, self.text, fact_id))
         by_rule = access.library.tree.scope_of(path)
         scope = self._scope(named, source_scopes, by_rule)
@@ -81,7 +82,7 @@ class Storing:
         def look(snapshot: Snapshot) -> tuple[list[Fact], list[Fact], list[Fact], float, list[Similar]]:
             current = FactTable(snapshot.catalog, access.audience, Validity.parse())
             then = current if is_today else current._replace(validity=current.validity._replace(as_of=begins))
-            same_words = Condition("f.wording = ? AND f.scope = ?", (wording_hash(mask_secrets(self.text)), scope))
+            same_words = Condition(f"f.wording {IN_LIST} AND f.scope = ?", (as_list(self._wordings), scope))
             slot = self._slot(scope)
             latest = snapshot.catalog.db.execute(f"SELECT max(f.created) FROM {FACTS} WHERE {slot.sql}", slot.values)
             return (
@@ -96,7 +97,7 @@ class Storing:
         if repeat := next(
             (fact for fact in before + same_words if self._repeats(fact, before) and fact not in named), None
         ):
-            return self._confirm(change, repeat, named, now)
+            return self._confirm(change, repeat, named, references, now)
 
         multi = bool(self.values.get("multi"))
         is_ahead = bool(begins and begins.day > now.date().isoformat())
@@ -109,16 +110,15 @@ class Storing:
         if 0 <= latest - now.timestamp() < 60:
             now += timedelta(seconds=math.floor(latest - now.timestamp()) + 1)
 
-        is_implied = scope == (by_rule or GLOBAL) == GLOBAL
         values = (
-            {"id": fact_id, **self.values, "scope": None if is_implied else scope, "created": now}
+            {"id": fact_id, **self.values, "scope": access.scope_field(path, scope), "created": now}
             | {"origin": access.writer.by.partition(":")[0], "derived_from": references or None}
             | {"supersedes": next(iter(ended)) if len(ended) == 1 else list(ended) or None}
         )
         change.write(path, new_note(values, self.text))
         change.write(declined.marker_for_text(self.text), None)  # Asked for by name, it is wanted again.
-        for fact in ended.values():
-            stamp(access, change, fact, {"superseded_by": fact_id})
+        for fact in () if is_ahead else ended.values():  # Until then it holds, and keeps its copy in MEMORY.md.
+            access.set_fields(change, fact, {"superseded_by": fact_id})
         change.describe(
             "store",
             f"Store fact {fact_id[:8]}" + "".join(f", superseding {each[:8]}" for each in list(ended)[:3]),
@@ -129,7 +129,7 @@ class Storing:
         action = "superseded" if ended else "added"
         return Stored([], id=fact_id, path=path, action=action, holds=holds, supersedes=list(ended), similar=similar)
 
-    def _confirm(self, change: Change, repeat: Fact, named: list[Fact], now: datetime) -> Stored:
+    def _confirm(self, change: Change, repeat: Fact, named: list[Fact], references: list[str], now: datetime) -> Stored:
         ended: dict[str, NewValue | None] = {}
         if named:
             ended["supersedes"] = list(dict.fromkeys([*repeat.supersedes, *_ids(named)]))
@@ -139,22 +139,32 @@ class Storing:
             for key, value in self.values.items()
             if key not in ("entity", "key", "value", "valid_from", "tags")
         }
-        stamp(self.access, change, repeat, {"confirmed": now, **news} | ended)
+        if self.category and self.category != repeat.category:
+            news["category"] = self.category
+        self.access.set_fields(change, repeat, {"confirmed": now, **news} | ended)
         document, language = change.document(repeat.path), self.access.library.settings.notes.language
         if tags := [tag for tag in self.values.get("tags", ()) if tag.casefold() not in repeat.tags]:  # type: ignore[union-attr]
             document.set_fields({"tags": [*document.header.tags, *tags]})
+        known = document.header.items("derived_from")
+        if sources := [each for each in references if each not in (*known, repeat.id)]:
+            document.set_fields({"derived_from": [*known, *sources]})
         if content_stems(self.text, language) - content_stems(
             f"{repeat.text} {repeat.entity} {repeat.key} {repeat.value}", language
         ):
             document.append(f"\n{self.text}")
         change.write(repeat.path, document.dump())
         for fact in named:
-            stamp(self.access, change, fact, {"superseded_by": repeat.id})
+            self.access.set_fields(change, fact, {"superseded_by": repeat.id})
         change.describe("confirm", f"Confirm fact {repeat.id[:8]}", repeat.id, *_ids(named))
         holds = self.access.fact(repeat.path).state == "current" if "valid_from" in self.values else True
         return Stored(
             [], id=repeat.id, path=repeat.path, action="duplicate", holds=holds, supersedes=_ids(named), similar=[]
         )
+
+    @cached_property
+    def _wordings(self) -> list[str]:
+        """The index holds a secret masked, and a false alarm as it is."""
+        return [wording_hash(mask_secrets(self.text)), wording_hash(self.text)]
 
     def _slot(self, scope: str) -> Condition:
         return (
@@ -171,7 +181,7 @@ class Storing:
             for key in ("entity", "key")
             if key in self.values
         )
-        return same_subject and wording_hash(fact.text) == wording_hash(mask_secrets(self.text))
+        return same_subject and wording_hash(fact.text) in self._wordings
 
     def _sources(self) -> tuple[list[str], set[str]]:
         references, scopes = [], set()
@@ -183,7 +193,7 @@ class Storing:
                 for e in page.note.entries
                 if e.start_line <= last and e.end_line >= first and e.start_line not in page.hidden
             ]
-            if not 0 < len(entries) <= inputs.MAX_TAGS:
+            if not 0 < len(entries) <= _MOST_SOURCE_ENTRIES:
                 raise UsageError(f"{target} holds {len(entries)} entries; name the lines that the fact comes from")
             # A fact's file name is made of its words, which may be for fewer readers than this one.
             references += [page.note.id] if page.note.id else [reference_to(page.note.path, e) for e in entries]
@@ -213,18 +223,10 @@ class Storing:
         found = []
         for fact in current.select(Condition(f"f.note {IN_LIST}", (as_list(notes),)) & seen):
             theirs = content_stems(fact.text, language)
-            similarity = len(ours & theirs) / (math.sqrt(len(ours) * len(theirs)) or 1)
+            similarity = overlap(ours, theirs)
             if similarity >= _SIMILAR_FROM:
                 found.append(Similar(fact.id, fact.path, fact.text, round(similarity, 2)))
         return sorted(found, key=lambda each: -each.similarity)[:_SIMILAR_SHOWN]
-
-
-def stamp(access: Access, change: Change, fact: Fact, values: dict[str, NewValue | None]) -> None:
-    """Sets fields of a fact. One whose id comes from its path gets that id written in, so that it can move."""
-    path = access.take(change, access.page(fact.path))
-    document = change.document(path)
-    document.set_fields(({} if document.header.text("id") else {"id": fact.id}) | values)
-    change.write(path, document.dump())
 
 
 def _ids(facts: Sequence[Fact]) -> list[str]:

@@ -10,12 +10,11 @@ from vault_indexer import places
 from vault_indexer.errors import Busy, Conflict, GitError, NotFound, Refused, VaultError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
-from vault_indexer.locks import file_lock
+from vault_indexer.locks import LOCK_WAIT_SECONDS, file_lock
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change, FileEdit, Saved, inside, read_or_none
 from vault_indexer.memory.journal import Journal, Record
 
-LOCK_WAIT_SECONDS = 120
 _READER_WAIT_SECONDS = 2
 _ATTEMPTS = 3
 
@@ -52,7 +51,7 @@ class Writer:
                     return self._attempt(plan, dry_run, allow_secret)
             return self._attempt(plan, dry_run, allow_secret)
 
-    def undo(self, dry_run: bool = False) -> tuple[str, Saved]:
+    def undo(self, dry_run: bool = False, diff: str | None = None) -> tuple[str, Saved]:
         """Takes back this device's last change that still stands, and gives its subject."""
         with self.locked():
             if not (last := self._journal.last_done()):
@@ -66,6 +65,8 @@ class Writer:
                         f"{edit.path} was edited after '{subject}', and undo would lose that; edit it by hand"
                     )
                 change.write(edit.path, edit.before)
+            if diff is not None and diff != change.diff():
+                raise Conflict(f"the last change is now '{subject}', not the one shown; look at it again")
             return subject, self._save(change, dry_run, undoes=name)
 
     def _attempt(self, plan: Callable[[Change], T], dry_run: bool, allow_secret: bool) -> tuple[T, Saved]:

@@ -1,6 +1,5 @@
 """A fact's vocabulary, and its place in time as its frontmatter gives it."""
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -8,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.inline import hidden_particulars, meaning_of
+from vault_indexer.notes.text import digest
 
 GLOBAL, SHARED = "global", "shared"
 TIERS = ("hot", "warm", "cold")
@@ -80,7 +80,7 @@ def folded(text: str) -> str:
 
 def wording_hash(text: str) -> str:
     """Equal for texts that differ only in case, spacing, markup or a closing full stop."""
-    return hashlib.sha256(folded(meaning_of(text)).rstrip(".!。").encode()).hexdigest()[:32]
+    return digest(folded(" ".join([*hidden_particulars(text), meaning_of(text)])).rstrip(".!。").encode())
 
 
 def is_true(written: str | None) -> bool:

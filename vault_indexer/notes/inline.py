@@ -20,6 +20,7 @@ _SCOPE = re.compile(r"<!-- *(?:[^<>|]*\| *)*?scope *:([^<>|]*)(?:\|[^<>]*)?-->",
 _LINE_MARKUP = re.compile(
     r"^[ \t>]*(?:#{1,6} |(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
 )
+_TICKED = re.compile(r"^[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+(\[[xX]\]) ", re.MULTILINE)
 _LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
 
 
@@ -81,9 +82,23 @@ def without_bookkeeping(text: str) -> str:
     return _BOOKKEEPING.sub("", text) if "<!--" in text else text
 
 
+def bookkeeping_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _BOOKKEEPING.finditer(text)]
+
+
 def words_of(text: str) -> str:
     """What keyword search sees: no markers that open a line, no bookkeeping comments."""
     return _LINE_MARKUP.sub("", without_bookkeeping(text)).strip()
+
+
+def hidden_particulars(text: str) -> list[str]:
+    """What `meaning_of` leaves out and yet tells two facts apart. A log line's own time is not among it."""
+    clock = _LEADING_CLOCK.findall(text.lstrip())
+    if "[" not in text:
+        return clock
+    targets = [match["target"] for match in WIKILINK.finditer(text) if match["label"]]
+    targets += [match["target"] for match in MARKDOWN_LINK.finditer(text)]
+    return [*clock, *targets, *_TICKED.findall(text)]
 
 
 def meaning_of(text: str, table_header: str = "") -> str:

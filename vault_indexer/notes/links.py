@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from vault_indexer.notes.inline import MARKDOWN_LINK, WIKILINK, blank_code, local_target
+from vault_indexer.notes.text import same_name
 
 # Gives the paths of the notes that have a name.
 Named = Callable[[str], Sequence[str]]
@@ -14,7 +14,7 @@ Named = Callable[[str], Sequence[str]]
 
 def name_of(path: str) -> str:
     """A note's file name as links compare it."""
-    return _fold(path.rpartition("/")[2]).removesuffix(".md")
+    return same_name(path.rpartition("/")[2]).removesuffix(".md")
 
 
 def target_in_field(item: str) -> str:
@@ -29,9 +29,9 @@ def resolve(target: str, source: str, named: Named) -> str | None:
 
     A target with its `.md`, as markdown links have, is first tried relative to the linking note.
     """
-    candidates = {_fold(path): path for path in sorted(named(name_of(target)), key=lambda path: path == target)}
-    wanted = _fold(target).removesuffix(".md") + ".md"
-    folder = _fold(posixpath.dirname(source))
+    candidates = {same_name(path): path for path in sorted(named(name_of(target)), key=lambda path: path == target)}
+    wanted = same_name(target).removesuffix(".md") + ".md"
+    folder = same_name(posixpath.dirname(source))
     relative = posixpath.normpath(posixpath.join(folder, wanted))
     if target.startswith(("./", "../")):
         return candidates.get(relative)
@@ -76,7 +76,3 @@ def rewrite_links(
     for start, stop, text in sorted(changes, reverse=True):
         line = line[:start] + text + line[stop:]
     return line
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()

@@ -8,6 +8,7 @@ from datetime import date
 from vault_indexer.notes import fact, inline, layout, task_blocks
 from vault_indexer.notes.blocks import Block, read_blocks, split_range
 from vault_indexer.notes.dates import leading_date
+from vault_indexer.notes.fact import LINK_TYPES
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
@@ -19,10 +20,9 @@ from vault_indexer.notes.text import decode, split_lines
 _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "key", "value")
 BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
-    "valid_until supersedes superseded_by multi origin derived_from caused_by part_of related_to depends_on "
-    "contradicts instance_of preceded_by cssclasses permalink "
+    "valid_until supersedes superseded_by multi origin cssclasses permalink "
     "auto_tier pruned duplicate imported_from trust_tier".split()
-)
+).union(LINK_TYPES)
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
 # Names and headings are repeated for every entry below them, so their size is bounded.

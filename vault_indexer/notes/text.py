@@ -3,6 +3,9 @@
 import hashlib
 import os
 import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from vault_indexer.errors import BadNote
 
@@ -44,3 +47,25 @@ def is_unicode(text: str) -> bool:
 def entry_hash(text: str) -> str:
     """Names an entry wherever its lines move to."""
     return digest(text.strip().encode())[:8]
+
+
+def same_name(name: str) -> str:
+    """Equal for file names that macOS and Windows take for the same."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def shortened(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Says which note a BadNote is about."""
+    try:
+        yield
+    except BadNote as error:
+        raise BadNote(f"{path}: {error}") from None

@@ -3,11 +3,13 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from vault_indexer.errors import NotFound, VaultUnavailable
+from vault_indexer import places
+from vault_indexer.errors import BadNote, NotFound, VaultUnavailable
 from vault_indexer.notes.layout import EXTRA_PREFIX
-from vault_indexer.notes.text import is_unicode
+from vault_indexer.notes.text import is_unicode, read_bytes
 
 # Size, mtime, ctime and inode: an edit that keeps the first two still moves the third.
 Stamp = tuple[int, int, int, int]
@@ -15,7 +17,7 @@ Stamp = tuple[int, int, int, int]
 
 @dataclass
 class Listing:
-    """`unreadable` maps paths, whose notes must not be taken for deleted, to the reason; `misnamed` likewise."""
+    """`unreadable` maps paths, whose notes must not be taken for deleted, to the reason. `misnamed` has reasons too."""
 
     notes: dict[str, Stamp] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -41,10 +43,7 @@ class Tree:
         scopes: Mapping[str, str] | None = None,
     ) -> None:
         self.root = root
-        self.extras = {
-            EXTRA_PREFIX + name: os.path.realpath(os.path.expanduser(path))
-            for name, path in (extra_paths or {}).items()
-        }
+        self.extras = {EXTRA_PREFIX + name: places.real_path(path) for name, path in (extra_paths or {}).items()}
         self._excluded = glob_matcher(exclude)
         self._scope_rules = [(glob_matcher([glob]), scope.strip().casefold()) for glob, scope in (scopes or {}).items()]
 
@@ -72,6 +71,18 @@ class Tree:
             and not any(self._excluded("/".join(folders[: n + 1]) + "/") for n in range(len(folders)))
             and not self._excluded(path + "/" * is_folder)
         )
+
+    def own_notes(self) -> list[str]:
+        """Not those of extra paths."""
+        return sorted(path for path in self.scan().notes if not self.is_extra(path))
+
+    def read_own_notes(self, max_bytes: int) -> dict[str, bytes]:
+        """Those that can be read."""
+        notes = {}
+        for path in self.own_notes():
+            with suppress(OSError, BadNote):
+                notes[path] = read_bytes(self.locate(path), max_bytes)
+        return notes
 
     def relative(self, name: str) -> str:
         """The tree's spelling of a path that a user gave."""

@@ -11,6 +11,7 @@ from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.daily import add_line
 from vault_indexer.notes.fact import GLOBAL, wording_hash
 from vault_indexer.notes.inline import as_plain_text, meaning_of
+from vault_indexer.notes.text import count
 from vault_indexer.recall.ledger import Heard
 from vault_indexer.search.fact_table import FACTS
 from vault_indexer.search.filters import in_source
@@ -42,6 +43,6 @@ def log_heard(access: Access, heard: Sequence[Heard]) -> Saved:
             if not access.library.read(lambda snapshot: is_known(snapshot, line, said, scope or GLOBAL)):  # noqa: B023
                 add_line(access, change, line, scope)
                 logged.add((wording_hash(said), scope))
-        change.describe("capture", f"Log {len(logged)} statement{'s' * (len(logged) != 1)} from a conversation")
+        change.describe("capture", f"Log {count(len(logged), 'statement')} from a conversation")
 
     return access.change(plan, dry_run=False)[1]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
+from vault_indexer.locks import LOCK_WAIT_SECONDS
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Saved
-from vault_indexer.memory.statements import LONGEST_MESSAGE_CHARS, statements_in
-from vault_indexer.memory.writer import LOCK_WAIT_SECONDS, Writer
+from vault_indexer.memory.writer import Writer
+from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS, statements_in
 from vault_indexer.recall import blocks
 from vault_indexer.recall.capture import MAX_LINES, log_heard
 from vault_indexer.recall.ledger import Heard, Ledger

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from vault_indexer.index.catalog import Condition
 from vault_indexer.notes.inline import without_bookkeeping
-from vault_indexer.notes.text import digest
+from vault_indexer.notes.text import digest, shortened
 from vault_indexer.recall import blocks
 from vault_indexer.records.kinds import Kinds
 from vault_indexer.records.procedures import track_record
@@ -60,7 +60,7 @@ def procedure_line(table: FactTable, kinds: Kinds, path: str, max_chars: int) ->
 def _task_line(task: Record) -> str:
     details = [f"{name}: {task.fields[name]}" for name in ("due", "next") if name in task.fields]
     line = " ".join(f"- ({task.id[:8]}, {task.status}) {'; '.join([task.title, *details])}".split())
-    return blocks.inert(line if len(line) <= _TASK_CHARS else line[: _TASK_CHARS - 1] + "…")
+    return blocks.inert(shortened(line, _TASK_CHARS))
 
 
 def _more(count: int) -> str:

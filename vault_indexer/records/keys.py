@@ -25,7 +25,7 @@ class Keys:
 
     def __init__(self, root: str, settings: RecordSettings) -> None:
         default = os.path.join(os.path.dirname(places.user_config_file()), "credentials.key")
-        self.file = Path(os.path.realpath(os.path.expanduser(settings.key_file or default)))
+        self.file = Path(places.real_path(settings.key_file or default))
         self._root, self._accepted = root, Path(places.state_folder(root), "accepted-devices")
 
     def public_key(self) -> str:

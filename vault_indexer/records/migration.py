@@ -1,10 +1,10 @@
 """Finds the secrets in a vault's notes, and replaces each with a link to its credential."""
 
+import itertools
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, GitError
@@ -17,13 +17,13 @@ from vault_indexer.notes.links import name_of
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.secrets import MASK, find_secrets, mask_secrets
 from vault_indexer.notes.splice import Document
-from vault_indexer.notes.text import read_bytes
+from vault_indexer.notes.text import count
 
 _DISTINCTIVE_CHARS = 8
 
 
 @dataclass(frozen=True)
-class Moved:
+class MovedSecret:
     """`credential` is the path of its note. One that git's history holds is `committed`, and must be rotated."""
 
     path: str
@@ -37,12 +37,12 @@ class Moved:
 class Migrated(Saved):
     """`left` names the notes that still hold a secret, and why."""
 
-    moved: list[Moved]
+    moved: list[MovedSecret]
     left: list[str]
 
 
 class Outcome(NamedTuple):
-    moved: list[Moved]
+    moved: list[MovedSecret]
     left: list[str]
 
 
@@ -50,10 +50,7 @@ class Migration:
     """A secret is also replaced where it stands again with nothing around it that says what it is."""
 
     def __init__(self, library: Library) -> None:
-        self._tree, notes = library.tree, {}
-        for path in sorted(path for path in self._tree.scan().notes if not self._tree.is_extra(path)):
-            with suppress(OSError, BadNote):
-                notes[path] = read_bytes(self._tree.locate(path), library.settings.notes.max_bytes)
+        self._tree, notes = library.tree, library.tree.read_own_notes(library.settings.notes.max_bytes)
         found = {path: secrets_in(data) for path, data in notes.items()}
         # "postgres" may be a password in one place, and is a word in all others.
         self._kinds = {
@@ -86,14 +83,14 @@ class Migration:
                 continue
             for start, stop, kind in found:
                 if (value := text[start:stop]) not in held:
-                    choices = (f"{inputs.slug(f'{kind} {stem}')}-{n}".removesuffix("-1") for n in count(1))
+                    choices = (f"{inputs.slug(f'{kind} {stem}')}-{n}".removesuffix("-1") for n in itertools.count(1))
                     names.add(name := next(each for each in choices if each not in names))
                     held[value] = store(name, value)
                 pieces += [text[position:start], f"[[{held[value][:-3]}]]"]
                 position, was_committed = stop, max(value.split(), key=len).encode() in history
-                moved.append(Moved(path, text.count("\n", 0, start) + 1, kind, held[value], was_committed))
+                moved.append(MovedSecret(path, text.count("\n", 0, start) + 1, kind, held[value], was_committed))
             change.write(path, Document([*pieces, text[position:]], document.mark).dump())
-        change.describe("credential", f"Move {len(moved)} secret{'s' * (len(moved) != 1)} into the credential store")
+        change.describe("credential", f"Move {count(len(moved), 'secret')} into the credential store")
         change.is_final = True
         return Outcome(moved, left)
 

@@ -7,11 +7,15 @@ PROVEN_SUCCESSES, PROVEN_SHARE = 3, 0.8
 
 
 class Procedures(Register):
-    def succeeded(self, target: str, *, note: str | None = None, dry_run: bool = False) -> Recorded:
-        return self.update(target, count="successes", note=note, dry_run=dry_run)
+    def succeeded(
+        self, target: str, *, note: str | None = None, dry_run: bool = False, allow_secret: bool = False
+    ) -> Recorded:
+        return self.update(target, count="successes", note=note, dry_run=dry_run, allow_secret=allow_secret)
 
-    def failed(self, target: str, *, note: str | None = None, dry_run: bool = False) -> Recorded:
-        return self.update(target, count="failures", note=note, dry_run=dry_run)
+    def failed(
+        self, target: str, *, note: str | None = None, dry_run: bool = False, allow_secret: bool = False
+    ) -> Recorded:
+        return self.update(target, count="failures", note=note, dry_run=dry_run, allow_secret=allow_secret)
 
 
 def tries_of(procedure: Record) -> tuple[int, int]:

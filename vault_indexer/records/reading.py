@@ -21,7 +21,7 @@ from vault_indexer.search.graph import Graph
 
 
 @dataclass(frozen=True)
-class Progress:
+class Completion:
     done: int
     total: int
 
@@ -47,7 +47,7 @@ class Record:
     updated: str | None
     problems: list[str]
     line_scopes: list[str]
-    progress: Progress | None = None
+    progress: Completion | None = None
 
     def items(self, field: str) -> list[Any]:
         value = self.fields.get(field, [])
@@ -88,7 +88,9 @@ class Reader:
         counted = [self._linked(parts, each) for each in self._unlinked(parts.name)]
         by_whole = linking_to(parts, [each for each in counted if each.status not in parts.closed[1:]])
         return [
-            replace(each, progress=Progress(sum(part.closed for part in by_whole[each.path]), len(by_whole[each.path])))
+            replace(
+                each, progress=Completion(sum(part.closed for part in by_whole[each.path]), len(by_whole[each.path]))
+            )
             for each in records
         ]
 

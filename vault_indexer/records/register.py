@@ -144,17 +144,23 @@ class Register:
 
         def read(reader: Reader) -> builtins.list[Record]:
             records = reader.all(kind) if states or include_closed else reader.completed(kind, reader.open_ones(kind))
-            records = [each for each in records if (not states or each.status in states) and tags <= set(each.tags)]
+            records = [each for each in records if (not states or each.status in states) and _has_tags(each, tags)]
             for name, given in _given(fields).items():
                 field = kind.field_named(name)
                 for text in values.items_given(field, given):
-                    wanted = reader.target_of(field, text, "") if field.type == "link" else values.typed(field, text)
+                    is_link = field.type == "link"
+                    wanted = reader.target_of(field, text, "") if is_link else values.typed_now(field, text)
                     records = [
                         r for r in records if folded(str(wanted)) in (folded(str(v)) for v in r.items(field.name))
                     ]
             return records[:limit]
 
         return self._read(read)
+
+
+def _has_tags(record: Record, tags: set[str]) -> bool:
+    """Each, or one nested in it, as in search."""
+    return all(any(f"{own}/".startswith(f"{tag}/") for own in record.tags) for tag in tags)
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

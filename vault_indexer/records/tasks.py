@@ -17,9 +17,11 @@ from vault_indexer.records.register import Recorded, Register
 
 
 class Tasks(Register):
-    def complete(self, target: str, *, note: str | None = None, dry_run: bool = False) -> Recorded:
+    def complete(
+        self, target: str, *, note: str | None = None, dry_run: bool = False, allow_secret: bool = False
+    ) -> Recorded:
         """Marks it done, and says so in today's log."""
-        return self.update(target, status=self.kind.closed[0], note=note, dry_run=dry_run)
+        return self.update(target, status=self.kind.closed[0], note=note, dry_run=dry_run, allow_secret=allow_secret)
 
     def stale(self, days: int | None = None, *, today: date | None = None) -> builtins.list[Record]:
         """Open tasks that neither a command nor a hand has touched for `days`, the most neglected first."""

@@ -4,7 +4,7 @@ import math
 import re
 import secrets
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from vault_indexer import places
@@ -88,3 +88,9 @@ def _device_name(root: str) -> str:
     if not (file.exists() and re.fullmatch(rb"\w+", file.read_bytes())):
         write_file(file, secrets.token_hex(3).encode(), 0o600)
     return file.read_text()
+
+
+def typed_now(field: Field, text: str) -> Item:
+    """From a command, where a day may be a word. In a file, that word would mean another day tomorrow."""
+    days = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(text.lower()) if field.type == "date" else None
+    return typed(field, text) if days is None else date.today() + timedelta(days)

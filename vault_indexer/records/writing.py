@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
 from typing import TypeVar
 
 from vault_indexer.errors import Refused, UsageError
@@ -165,7 +164,7 @@ class Editor:
         elif field.type == "section" and field.many and len(texts) == 1:
             items += body.items_in(texts[0])
         elif field.type == "date":
-            items += [_day(field, text) for text in texts]
+            items += [values.typed_now(field, text) for text in texts]
         else:
             items += [values.typed(field, text) for text in texts]
         if not items:
@@ -204,8 +203,3 @@ def _scope_and_id(reader: Reader, path: str) -> tuple[str, str | None] | None:
     query = f"SELECT scope, fact_id FROM notes WHERE path = ? AND {seen.sql}"
     row: tuple[str, str | None] | None = reader.table.catalog.db.execute(query, (path, *seen.values)).fetchone()
     return row
-
-
-def _day(field: Field, text: str) -> values.Item:
-    days = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(text.lower())
-    return values.typed(field, text) if days is None else date.today() + timedelta(days)

@@ -1,12 +1,12 @@
 """Maximal marginal relevance: picks results one by one, marking down what repeats an earlier pick."""
 
 import heapq
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vault_indexer.index import terms
 from vault_indexer.index.catalog import Catalog, Quote
+from vault_indexer.index.terms import overlap
 from vault_indexer.notes.inline import words_of
 
 # Entries that share less of their words than this are about one topic, not copies of each other.
@@ -57,5 +57,5 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _likeness(one: frozenset[str], other: frozenset[str]) -> float:
-    shared = len(one & other) / (math.sqrt(len(one) * len(other)) or 1)
+    shared = overlap(one, other)
     return max(shared - _UNRELATED_BELOW, 0) / (1 - _UNRELATED_BELOW)

@@ -105,3 +105,8 @@ def in_source(source: str, layout: Layout) -> Condition:
     if layout.is_flat:
         return ~_any([Condition("0"), *map(_at_path, layout.extras)])
     return _any([_at_path(path) for path in layout.MEMORY_PATHS])
+
+
+def first_day(day: Day) -> date:
+    """Today if none is given."""
+    return days_of(day, date.today()).first if day else date.today()

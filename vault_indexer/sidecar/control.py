@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,7 +34,7 @@ def log_tail(root: str, count: int) -> list[str]:
 
 def command(root: str, on_demand: bool) -> list[str]:
     # -P: a folder that happens to be the current one must not supply modules.
-    return [sys.executable, "-P", "-m", "vault_indexer", "--vault", root, "watch", *["--on-demand"] * on_demand]
+    return [*places.AS_MODULE, "--vault", root, "watch", *["--on-demand"] * on_demand]
 
 
 def start_on_demand(root: str) -> None:

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import vault_indexer
 from vault_indexer import client, places
-from vault_indexer.client import Message
-from vault_indexer.errors import Busy, ConfigError, NeedsCaller, VaultError
+from vault_indexer.client import Message, NeedsCaller
+from vault_indexer.errors import Busy, ConfigError, VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.locks import file_lock
 from vault_indexer.plain import to_plain

@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 class Capture(io.StringIO):
     """Stands in for the client's stdout or stderr while its command runs."""
 
-    def __init__(self, is_terminal: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.is_terminal = is_terminal
+        self.is_terminal = False
         self._taken = 0
 
     def isatty(self) -> bool:

@@ -16,7 +16,7 @@ CHOICES = ("first", "second", "both")
 
 
 @dataclass(frozen=True)
-class Conflict:
+class Disputed:
     """`kind` is text, field or file. For a file, the `options` are the paths of its two versions."""
 
     id: str
@@ -26,11 +26,11 @@ class Conflict:
     options: tuple[str, ...]
 
 
-def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Conflict]:
+def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Disputed]:
     found = []
     for path in paths:
         if copy := original_of(path):
-            found += [Conflict(copy[0], copy[1], 1, "file", (copy[1], path))] * os.path.lexists(
+            found += [Disputed(copy[0], copy[1], 1, "file", (copy[1], path))] * os.path.lexists(
                 os.path.join(root, path)
             )
         elif path.lower().endswith(".md"):
@@ -39,11 +39,11 @@ def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Conflict]:
                 disputes = find_disputes(split_lines(mask_secrets(decode(data)))) if b"vault:conflict" in data else []
             except (OSError, BadNote):
                 continue
-            found += [Conflict(d.id, path, d.start + 1, "field" if d.is_field else "text", d.options) for d in disputes]
+            found += [Disputed(d.id, path, d.start + 1, "field" if d.is_field else "text", d.options) for d in disputes]
     return found
 
 
-def list_conflicts(access: Access) -> list[Conflict]:
+def list_conflicts(access: Access) -> list[Disputed]:
     library = access.library
     query = "SELECT path FROM notes WHERE disputed"
     paths = library.read(lambda snapshot: [path for (path,) in snapshot.catalog.db.execute(query)])
@@ -57,9 +57,15 @@ def resolve_conflict(access: Access, name: str, keep: str, dry_run: bool) -> Sav
         raise UsageError(f"say which to keep: {', '.join(CHOICES)}")
 
     def plan(change: Change) -> None:
-        matching = [each for each in list_conflicts(access) if name == each.path or each.id.startswith(name.lower())]
+        matching = [
+            each
+            for each in list_conflicts(access)
+            if name in (each.path, f"{each.path}#{each.id}") or each.id.startswith(name.lower())
+        ]
         if len(matching) != 1:
-            raise NotFound(f"{name} names {len(matching)} disputes; give one id from `vault conflicts`")
+            # The same two texts give the same id, in whichever note.
+            how = f"one as {matching[0].path}#{matching[0].id}" if matching else "an id from `vault conflicts`"
+            raise NotFound(f"{name} names {len(matching)} disputes; give {how}")
         [conflict] = matching
         if keep == "both" and conflict.kind != "text":
             raise UsageError("only texts can both stay; keep the first or the second, or edit or rename by hand")

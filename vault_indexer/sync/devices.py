@@ -2,7 +2,7 @@
 
 import os
 
-from vault_indexer import client
+from vault_indexer import client, places
 from vault_indexer.errors import GitError, Refused
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.access import Access
@@ -10,7 +10,7 @@ from vault_indexer.memory.change import Saved
 from vault_indexer.memory.writer import Writer
 from vault_indexer.settings import Settings
 from vault_indexer.sync import hooks
-from vault_indexer.sync.conflicts import Conflict, list_conflicts, resolve_conflict
+from vault_indexer.sync.conflicts import Disputed, list_conflicts, resolve_conflict
 from vault_indexer.sync.remote import RemoteSetting, checked_url, remote_setting, talk
 from vault_indexer.sync.syncing import Sync, Synced
 
@@ -34,11 +34,11 @@ class Devices:
         """Sets it if `url` is given."""
         return remote_setting(self._git, url)
 
-    def conflicts(self) -> list[Conflict]:
+    def conflicts(self) -> list[Disputed]:
         return list_conflicts(self._access)
 
     def resolve(self, conflict: str, keep: str, *, dry_run: bool = False) -> Saved:
-        """`conflict` is an id or a path; `keep` is first, second or both."""
+        """`conflict` is an id, a path or `PATH#ID`; `keep` is first, second or both."""
         return resolve_conflict(self._access, conflict, keep, dry_run)
 
     def install_hooks(self) -> hooks.Hooks:
@@ -49,7 +49,7 @@ class Devices:
 
 
 def empty_folder(folder: str | os.PathLike[str]) -> str:
-    root = os.path.realpath(os.path.expanduser(folder))
+    root = places.real_path(folder)
     if os.path.exists(root) and (not os.path.isdir(root) or os.listdir(root)):
         raise Refused(f"{folder} is not empty; give a new folder")
     os.makedirs(os.path.dirname(root), exist_ok=True)

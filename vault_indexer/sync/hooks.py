@@ -1,14 +1,12 @@
 """Teaches plain git to merge as `vault sync` does, and to refuse a commit with a secret in it."""
 
 import shlex
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
 from vault_indexer.errors import GitError, Refused
 from vault_indexer.history.git import Repository
-from vault_indexer.memory.leaks import first_leak
 from vault_indexer.notes.safe_write import write_file
 
 _SIGNATURE = b"Installed by `vault git-hooks install`"
@@ -23,7 +21,7 @@ class Hooks:
 
 def install_hooks(repository: Repository) -> Hooks:
     hook, attributes = _places(repository)
-    command = shlex.join([sys.executable, "-P", "-m", "vault_indexer", "git-hooks"])
+    command = shlex.join([*places.AS_MODULE, "git-hooks"])
     if (hook.exists() or hook.is_symlink()) and not _is_ours(hook):
         if hook.with_name(_THEIR_HOOK).exists():
             raise Refused(f"both {hook} and {_THEIR_HOOK} are yours; put them into one, and try again")
@@ -46,29 +44,6 @@ def uninstall_hooks(repository: Repository) -> Hooks:
         touched.append(str(attributes))
     repository.run_bytes("config", "--remove-section", "merge.vault", accept=(0, 128))
     return Hooks(False, touched)
-
-
-def check_staged(repository: Repository) -> None:
-    rows = repository.run("diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d").split(
-        "\0"
-    )
-    staged = {
-        path: about.split()[3]
-        for about, path in zip(rows[::2], rows[1::2], strict=False)
-        if about.split()[1] != "160000"
-    }
-    if leak := first_leak(zip(staged, repository.objects(list(staged.values())), strict=True)):
-        raise Refused(f"nothing was committed: {leak}")
-
-
-def merge_for_git(base: Path, ours: Path, theirs: Path) -> bool:
-    """As a merge driver: leaves the result in `ours`, and says whether there is one."""
-    from vault_indexer.sync.merge import merge_file
-
-    merged = merge_file("note.md", base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
-    if merged is not None:
-        ours.write_bytes(merged)
-    return merged is not None
 
 
 def _places(repository: Repository) -> tuple[Path, Path]:

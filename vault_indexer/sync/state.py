@@ -33,7 +33,8 @@ def record_outcome(root: str, failure: str | None) -> None:
 
 
 def sync_status(root: str) -> SyncStatus:
-    state = {key: _load(root).get(key) for key in ("last_success", "last_failure", "failed_at")}
+    stored = _load(root)
+    state = {key: stored.get(key) for key in ("last_success", "last_failure", "failed_at")}
     repository = Repository(root)
     with suppress(GitError):
         if os.path.exists(os.path.join(root, ".git")) and (upstream := upstream_of(repository)):

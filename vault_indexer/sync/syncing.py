@@ -1,6 +1,5 @@
 """One sync: commit hand edits, fetch, merge, push. The work tree only ever moves forward, to a finished commit."""
 
-import itertools
 import random
 import time
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from vault_indexer.locks import file_lock
 from vault_indexer.memory.checkpoints import vetted_hand_edits
 from vault_indexer.memory.writer import Writer
 from vault_indexer.settings import Settings
-from vault_indexer.sync.conflicts import Conflict, conflicts_in
+from vault_indexer.sync.conflicts import Disputed, conflicts_in
 from vault_indexer.sync.outgoing import refuse_secrets
 from vault_indexer.sync.remote import Upstream, talk, upstream_of
 from vault_indexer.sync.state import record_outcome
@@ -33,7 +32,7 @@ class Synced:
     pulled: list[str] = field(default_factory=list)
     pushed: bool = False
     sent_commits: int = 0
-    conflicts: list[Conflict] = field(default_factory=list)
+    conflicts: list[Disputed] = field(default_factory=list)
     error: str | None = None
 
 
@@ -118,42 +117,29 @@ class Sync:
         rows = self._git.run("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
         return {name: commit for name, commit in (row[len(prefix) :].split() for row in rows) if name != "HEAD"}
 
-    def _take_in(self, theirs: str | None) -> str | None:
-        for attempt in itertools.count():
-            ours = self._git.head()
-            base = (
-                self._git.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
-                if ours and theirs
-                else ""
-            )
-            self._refuse_emptied(base, ours, theirs)
-            if not theirs or base == theirs:
-                return ours
-            merged = theirs
-            if ours and base != ours:
-                from vault_indexer.sync.trees import merge_commits
+    def _take_in(self, theirs: str | None, retries: int = 2) -> str | None:
+        git, ours, base = self._git, self._git.head(), ""
+        if ours and theirs:
+            base = git.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
+        self._refuse_emptied(base, ours, theirs)
+        if not theirs or base == theirs:
+            return ours
+        merged = theirs
+        if ours and base != ours:
+            from vault_indexer.sync.trees import merge_commits
 
-                merged = merge_commits(
-                    self._git, base or None, ours, theirs, log.message("Sync", "sync", self._writer.by)
-                )
-            faults.reach("sync:merge-made")
-            try:
-                self._git.run(
-                    "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-stat", merged
-                )
-            except GitError:
-                if attempt == 2 or not self._git.uncommitted():
-                    raise
-                self._commit_hand_edits()  # Someone saved one of those files a moment ago.
-                continue
-            arrived = (
-                self._git.run("diff-tree", "-r", "-z", "--name-only", ours, merged)
-                if ours
-                else self._git.run("ls-files", "-z")
-            )
-            self._report.pulled = sorted({*self._report.pulled, *arrived.split("\0")[:-1]})
-            return merged
-        raise AssertionError
+            merged = merge_commits(git, base or None, ours, theirs, log.message("Sync", "sync", self._writer.by))
+        faults.reach("sync:merge-made")
+        try:
+            git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-stat", merged)
+        except GitError:
+            if not retries or not git.uncommitted():
+                raise
+            self._commit_hand_edits()  # Someone saved one of those files a moment ago.
+            return self._take_in(theirs, retries - 1)
+        arrived = git.run("diff-tree", "-r", "-z", "--name-only", ours, merged) if ours else git.run("ls-files", "-z")
+        self._report.pulled = sorted({*self._report.pulled, *arrived.split("\0")[:-1]})
+        return merged
 
     def _refuse_emptied(self, base: str, ours: str | None, theirs: str | None) -> None:
         for side, commit in (("the remote", theirs), ("this device", ours)):

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from vault_indexer.index.keywords import stemmer
 from vault_indexer.memory.change import Change
-from vault_indexer.memory.statements import PASSING, UNSURE
 from vault_indexer.notes.fact import LIFETIMES, folded
+from vault_indexer.notes.statements import PASSING, UNSURE
 from vault_indexer.upkeep.claims import claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
 from vault_indexer.upkeep.pairs import MAX_CHARS, related_pairs

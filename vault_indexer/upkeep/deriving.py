@@ -41,8 +41,8 @@ def write_fact(access: Access, change: Change, category: str, text: str, values:
     path = access.new_path(change, inputs.fact_path(category, text, str(values["id"])))
     if change.read(path) is not None or change.read(declined.marker_for_text(text)) is not None:
         raise Conflict(f"{path} is there already, or was forgotten meanwhile")
-    is_implied = values["scope"] == GLOBAL and not access.library.tree.scope_of(path)
-    change.write(path, new_note(values | ({"scope": None} if is_implied else {}), as_plain_text(text)))
+    scope = access.scope_field(path, str(values["scope"]))
+    change.write(path, new_note(values | {"scope": scope}, as_plain_text(text)))
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from datetime import timedelta
 from functools import partial
 
 from vault_indexer.memory.change import Change
-from vault_indexer.memory.statements import PASSING
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.statements import PASSING
 from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.search.fact_table import Fact
 from vault_indexer.upkeep.confidence import ADVISED, SURE

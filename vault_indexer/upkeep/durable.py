@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vault_indexer.memory.statements import MAX_STATEMENT_CHARS, PASSING, UNSURE, sentences_in, words
 from vault_indexer.notes.inline import meaning_of, words_of
 from vault_indexer.notes.secrets import MASK, find_secrets
+from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, PASSING, UNSURE, any_of, sentences_in
 from vault_indexer.upkeep.claims import claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
 from vault_indexer.upkeep.shapes import SHAPES
@@ -21,25 +21,25 @@ _LABELS = {
     "": r"note(?: to self)?|nb|remember|important|fyi|reminder|likes|dislikes",
 }
 _LABEL = re.compile("(?i)(?:" + "|".join(f"({label})" for label in _LABELS.values()) + r")(?:\s*:|\s+[-–—])\s+")
-_OPENER = words(r"^(?:(?:noted|learned|learnt|note|remember)\ that|turns\ out(?:\ that)?|ok,|so,?|also,?|and|but)\ ")
-_NOT_OURS = words(r"^\s*(?:>|(?:[-*+]|\d+[.)])\ +(?:\[.\]|~~))")
-_OPEN_MATTER = words(
+_OPENER = any_of(r"^(?:(?:noted|learned|learnt|note|remember)\ that|turns\ out(?:\ that)?|ok,|so,?|also,?|and|but)\ ")
+_NOT_OURS = any_of(r"^\s*(?:>|(?:[-*+]|\d+[.)])\ +(?:\[.\]|~~))")
+_OPEN_MATTER = any_of(
     r"^(?:to[ -]?do|tasks?|action\ items?|next(?:\ steps)?|ideas?|options?|(?:open\ )?questions?|assistant)\b"
 )
-_NOT_ADOPTED = words(
+_NOT_ADOPTED = any_of(
     r"""\b(?:rejected|discarded|dropped|abandoned|alternatives?|considered|outdated|obsolete|superseded|drafts?|examples?
     |brainstorm\w*|quotes?|myths?|mistakes?|wrong|bad|anti-?patterns?|not\ (?:doing|chosen|true))\b"""
 )
-_DOUBT = words(
+_DOUBT = any_of(
     r"""\b(?:guessing|unconfirmed|allegedly|reportedly|could\ be|may\ be|heard|pending|whether|not\ yet|still\ deciding
     |leaning|tempted|joked?|joking|sarcas\w+|scratch\ that|never\ ?mind|changed\ (?:my|our|his|her)\ minds?)\b|\?"""
 )
-_FOR_A_WHILE = words(
+_FOR_A_WHILE = any_of(
     rf"""\b(?:so\ far|this\ (?:run|session|one|trip|month|sprint|pr|task)|last\ night|next\ (?:week|time|{_DAY})|later
     |again|until\ (?:\w+day|noon)|at\ the\ minute|currently|still|already|just|as\ always|for\ (?:lunch|dinner|the\ day)
     |(?:on|by|to|for|till)\ {_DAY}(?!s|\ (?:night|morning|evening|afternoon)s)|one-off)\b"""
 )
-_LEANS_ON_CONTEXT = words(
+_LEANS_ON_CONTEXT = any_of(
     r"""^(?:he|she|it|its|they|that|this|these|those|his|her|their|both|same|then)\b
     |\b(?:this|these|those|here|above|below|instead\W*$|the\ (?:former|latter|other|same|rest)|option\ \w
       |the\ \w+\ (?:one|option|approach|version|idea|way))\b

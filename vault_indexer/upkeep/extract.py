@@ -5,7 +5,7 @@ from itertools import groupby
 
 from vault_indexer.index.catalog import Quote
 from vault_indexer.memory.inputs import choose_category
-from vault_indexer.memory.statements import CONFIDENTIAL, own_part, statements_in
+from vault_indexer.notes.statements import CONFIDENTIAL, own_part, statements_in
 from vault_indexer.notes.text import digest
 from vault_indexer.upkeep.confidence import ADVISED, LIKELY, SURE
 from vault_indexer.upkeep.deriving import Said, derive

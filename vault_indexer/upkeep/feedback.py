@@ -9,12 +9,12 @@ from functools import partial
 
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change
-from vault_indexer.memory.statements import MAX_STATEMENT_CHARS, PASSING, sentences_in, words
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.secrets import MASK
 from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, PASSING, any_of, sentences_in
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.upkeep.deriving import cited
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
@@ -42,16 +42,16 @@ CORRECTIONS = (
 _PRAISED_IMPORTANCE = 0.7
 # Praise opens a message. Further on, "correct" or "exactly" is part of a request.
 _PRAISE_WITHIN_CHARS = 30
-_HEDGED = words(r"\b(?:not|but|isn'?t|wasn'?t|almost|nearly|except)\b|\?")
-_INSTRUCTION = words(
+_HEDGED = any_of(r"\b(?:not|but|isn'?t|wasn'?t|almost|nearly|except)\b|\?")
+_INSTRUCTION = any_of(
     r"""\b(?:always|never|don'?t\ (?!do\ that|think|know|understand|see)|do\ not|stop\ \w+ing|use\ |prefer
     |you\ (?:should|must|need\ to|have\ to)|make\ sure|instead\ of)"""
 )
-_LEAD_IN = words(
+_LEAD_IN = any_of(
     r"^(?:(?:no|nope|wrong|incorrect|again|please"
     r"|i\ (?:already\ )?(?:told\ you|said|asked\ you)(?:\ to|\ that)?)\b\W*|\W+\ )+"
 )
-_ABOUT_TOOLS = words(
+_ABOUT_TOOLS = any_of(
     r"`|\s--?\w|\b(?:tools?|commands?|scripts?|shell|cli|flags?|git|npm|pnpm|yarn|pip|uv|docker|make|grep|rg|curl|ssh|sudo)\b"
 )
 _HEADING = "## Learned from corrections"

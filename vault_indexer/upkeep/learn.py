@@ -11,9 +11,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vault_indexer.memory.change import Change
-from vault_indexer.memory.statements import sentences_in
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.statements import sentences_in
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
 from vault_indexer.records.writing import Edit, Editor, id_for

@@ -1,73 +1,24 @@
-"""`vault.maintenance`: runs steps. What a step is sure of is one Change, and the rest becomes proposals."""
+"""`vault.maintenance`: one step, or all of them in order."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from vault_indexer import faults, places
-from vault_indexer.errors import BadNote, Busy, Refused, UsageError, VaultError
+from vault_indexer import places
+from vault_indexer.errors import UsageError
 from vault_indexer.locks import file_lock
-from vault_indexer.memory import inputs, leaks
+from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
-from vault_indexer.memory.change import Change, Saved
-from vault_indexer.notes.secrets import mask_secrets
-from vault_indexer.search.filters import Day, Names, as_names, days_of
+from vault_indexer.search.filters import Day, Names, as_names, days_of, first_day
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.upkeep import (
-    ageing,
-    classify,
-    contradictions,
-    crystallize,
     duplicates,
-    extract,
-    feedback,
-    learn,
-    promote,
-    reflect,
-    triage,
 )
-from vault_indexer.upkeep.advice import Adviser
-from vault_indexer.upkeep.confidence import SURE
-from vault_indexer.upkeep.proposals import Pending, Proposal, Proposals, Shelf
+from vault_indexer.upkeep.proposals import Proposals
+from vault_indexer.upkeep.running import Run, StepReport
 from vault_indexer.upkeep.state import WHOLE_RUN, State, StepStatus
-from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey
-
-MOST_PROPOSALS = 50
-_STEPS: dict[str, Callable[[Occasion], Iterable[Suggestion]]] = {
-    "feedback": feedback.feedback,
-    "prune": ageing.prune,
-    "extract": extract.extract,
-    "distill": extract.distill,
-    "classify": classify.classify,
-    "consolidate": duplicates.consolidate,
-    "contradictions": contradictions.contradictions,
-    "reflect": reflect.reflect,
-    "triage": triage.triage,
-    "learn": learn.learn,
-    "crystallize": crystallize.crystallize,
-    "compact": ageing.compact,
-    "promote": promote.promote,
-}
-# These follow from dates and budgets. The others judge, and a judgement that was taken back is not made again unasked.
-_ROUTINE = ("prune", "compact", "promote")
-_TAKEN_BACK = 0.8
-
-
-@dataclass(frozen=True, kw_only=True)
-class StepReport(Saved):
-    """`waiting` counts the proposals that found no room. With an `error`, part of the work may still be done."""
-
-    name: str
-    applied: list[str] = field(default_factory=list)
-    proposed: list[Proposal] = field(default_factory=list)
-    waiting: int = 0
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
-    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -101,7 +52,7 @@ class Maintenance:
             if name not in (*skipped, *self._access.library.settings.maintenance.skip)
         ]
         with self._alone():
-            run = _Run(self._access, self._state, _day(today), dry_run, is_unattended=True)
+            run = Run(self._access, self._state, first_day(today), dry_run, is_unattended=True)
             if not dry_run:
                 self._state.record(WHOLE_RUN, inputs.now().isoformat(), None)
             reports = {name: run.step(name) for name in names}
@@ -118,7 +69,7 @@ class Maintenance:
         if since and name not in ("extract", "distill"):
             raise UsageError("only extract and distill read from a date")
         with self._alone():
-            run = _Run(self._access, self._state, _day(today), dry_run, is_unattended=False)
+            run = Run(self._access, self._state, first_day(today), dry_run, is_unattended=False)
             return run.step(name, days_of(since, run.today).first if since else None)
 
     def duplicates(self) -> list[duplicates.Duplicates]:
@@ -129,117 +80,6 @@ class Maintenance:
         last_run = self._state.status(WHOLE_RUN).last_run
         return MaintenanceStatus(settings.nightly, settings.hour, last_run, self._state.steps(), waiting)
 
-    def _alone(self) -> ExitStack:
-        stack = ExitStack()
-        try:
-            stack.enter_context(file_lock(Path(places.make_private(places.state_folder(self._root)), "upkeep.lock"), 2))
-        except Busy:
-            raise Busy("maintenance is running already; try again when it is done") from None
-        return stack
-
-
-@dataclass
-class _Run:
-    access: Access
-    state: State
-    today: date
-    dry_run: bool
-    is_unattended: bool
-    _survey: Survey | None = None
-
-    def step(self, name: str, since: date | None = None, only_propose: bool = False) -> StepReport:
-        started, at = time.monotonic(), inputs.now().isoformat()
-        try:
-            faults.reach(f"step:{name}")
-            report = self._step(name, since, only_propose)
-        except Exception as error:  # Even a fault of our own in one step must not cost the others their night.
-            cause = str(error) if isinstance(error, VaultError | OSError) else repr(error)
-            report, self._survey = StepReport([], dry_run=self.dry_run, name=name, error=mask_secrets(cause)), None
-        if not self.dry_run and not only_propose:
-            self.state.record(name, at, report.error)
-        return replace(report, seconds=round(time.monotonic() - started, 3))
-
-    def _step(self, name: str, since: date | None, only_propose: bool) -> StepReport:
-        survey = self._survey = self._survey or Survey(self.access, self.today)
-        notes = survey.notes
-        notes.clear()
-        with closing(Adviser(self.access.library, self.state, name)) as adviser:
-            if only_propose:
-                adviser.ask_nothing_new()
-            occasion = Occasion(survey, adviser, self.state.read(f"cursor {name}"), since)
-            files = Change(self.access.library.root)
-            suggestions = [each for each in _STEPS[name](occasion) if not any(map(files.exists, each.markers))]
-        done_before = self.state.read("applied") if self.is_unattended and name not in _ROUTINE else {}
-        suggestions = [
-            replace(s, confidence=min(s.confidence, _TAKEN_BACK)) if s.key in done_before else s for s in suggestions
-        ]
-        sure = [each for each in suggestions if each.confidence >= SURE and not only_propose]
-        applied, saved = self._apply(name, sure, notes)
-        unsure = sorted((each for each in suggestions if each.confidence < SURE), key=lambda each: -each.confidence)
-        proposed = self._propose(name, unsure[:MOST_PROPOSALS])
-        waiting = max(len(unsure) - MOST_PROPOSALS, 0)
-        if not self.dry_run:
-            self._survey = None if saved.changed else survey
-            self.state.add("applied", {each.key: 1 for each in applied if name not in _ROUTINE})
-            if not waiting and not adviser.is_behind and len(applied) == len(sure) and not only_propose:
-                self.state.add(f"cursor {name}", occasion.cursor)
-        if adviser.is_behind and not adviser.failure:
-            notes.append("The chat model has more to read than chat.max_calls allows, and goes on next time.")
-        return StepReport(
-            **vars(saved),
-            name=name,
-            applied=[each.summary for each in applied if each.summary and saved.changed],
-            proposed=proposed,
-            waiting=waiting,
-            notes=list(dict.fromkeys(notes)),
-            error=adviser.failure,
-        )
-
-    def _apply(self, name: str, suggestions: Sequence[Suggestion], notes: list[str]) -> tuple[list[Suggestion], Saved]:
-        def plan(change: Change) -> list[Suggestion]:
-            applied = []
-            for each in suggestions:
-                try:
-                    with change.all_or_nothing():
-                        each.edit(change)
-                    applied.append(each)
-                except (Refused, BadNote, UsageError) as error:
-                    if not each.facts:  # It is the whole of its step.
-                        raise
-                    notes.append(str(error))
-            count = sum(bool(each.summary) for each in applied)
-            facts = dict.fromkeys(fact for each in applied for fact in each.facts)
-            change.describe(name, f"Maintenance: {name}, {count:,} change{'s' * (count != 1)}", *facts)
-            return applied
-
-        nothing = Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
-        return self.access.change(plan, self.dry_run) if suggestions else ([], nothing)
-
-    def _propose(self, name: str, suggestions: Sequence[Suggestion]) -> list[Proposal]:
-        """They replace the step's earlier ones, which keep their dates."""
-        root = self.access.library.root
-        shelf, made = Shelf(root), {}
-        earlier = {each.proposal.id: each for each in shelf.load() if each.proposal.step == name}
-        for each in suggestions:
-            change, id = Change(root), each.markers[0].rpartition("/")[2]
-            try:
-                each.edit(change)
-                leaks.vet(change, allow=False)
-            except (Refused, BadNote, UsageError):
-                continue
-            created = earlier[id].proposal.created if id in earlier else inputs.now().isoformat()
-            paths = [edit.path for edit in change.edits if edit.path.lower().endswith(".md")]
-            proposal = Proposal(id, name, each.summary, each.confidence, created, list(each.evidence), paths)
-            made[id] = Pending(proposal, list(each.facts), each.markers, change.touched)
-        if not self.dry_run:
-            files = Change(root)
-            # `distill` will not come across its earlier ones again.
-            is_kept = {id for id, each in earlier.items() if name == "distill" and not each.outdated_path(files)}
-            shelf.drop(each for id, each in earlier.items() if id not in made and id not in is_kept)
-            for pending in (each for id, each in made.items() if each != earlier.get(id)):
-                shelf.save(pending)
-        return [each.proposal for each in made.values()]
-
-
-def _day(today: Day) -> date:
-    return days_of(today, date.today()).first if today else date.today()
+    def _alone(self) -> AbstractContextManager[None]:
+        file = Path(places.make_private(places.state_folder(self._root)), "upkeep.lock")
+        return file_lock(file, 2, "maintenance is running already; try again when it is done")

@@ -1,10 +1,10 @@
 """Finds the pairs of facts that are worth comparing, in time that grows with the facts and not with their square."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
+from vault_indexer.index.terms import overlap
 from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.survey import Held, Survey
 
@@ -48,7 +48,7 @@ def related_pairs(
     def similarity(a: int, b: int) -> float:
         one, other = vectors.get(facts[a].fact.text), vectors.get(facts[b].fact.text)
         if one is None or other is None:
-            return len(stems[a] & stems[b]) / (math.sqrt(len(stems[a]) * len(stems[b])) or 1)
+            return overlap(stems[a], stems[b])
         return min(float(one @ other), 1)
 
     return [

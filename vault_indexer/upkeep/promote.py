@@ -68,7 +68,7 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     new = [copy.line + document.newline for copy in wanted if copy not in staying]
     if new and marks[-1] == len(document.lines) and not document.lines[-1].endswith(("\n", "\r")):
         document.lines[-1] += document.newline
-    document.lines[marks[-1] : marks[-1]] = new if marks else []
+    document.lines[marks[-1] : marks[-1]] = new
     change.write(path, document.dump())
 
 

@@ -14,6 +14,7 @@ from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, FileEdit, Saved
 from vault_indexer.notes.safe_write import write_file
+from vault_indexer.notes.text import count
 from vault_indexer.search.filters import Names, as_names
 from vault_indexer.settings import MAINTENANCE_STEPS
 
@@ -95,9 +96,7 @@ class Proposals:
         self._shelf = Shelf(self._root)
 
     def show(self, id: str) -> Proposal:
-        pending, change = self._named(id, self._waiting()), Change(self._root)
-        pending.fill(change)
-        return replace(pending.proposal, diff=change.diff())
+        return self._with_diff(self._named(id, self._waiting()))
 
     def approve(self, id: str, *, dry_run: bool = False) -> Reviewed:
         pending = self._named(id, self._waiting())
@@ -143,7 +142,7 @@ class Proposals:
         def plan(change: Change) -> None:
             for marker in (marker for each in chosen for marker in each.markers):
                 change.write(marker, b"")
-            change.describe("reject", f"Reject {len(chosen)} proposal{'s' * (len(chosen) != 1)}")
+            change.describe("reject", f"Reject {count(len(chosen), 'proposal')}")
 
         # Their files stay until their step runs again, so that `undo` brings them back.
         return Reviewed(**vars(self._access.change(plan, dry_run)[1]), proposals=[each.proposal for each in chosen])
@@ -181,9 +180,13 @@ class Proposals:
             if (edits := list(map(rebased, pending.edits))) != pending.edits:
                 self._shelf.save(replace(pending, edits=edits))
 
-    def list(self, step: str | None = None) -> builtins.list[Proposal]:
+    def _with_diff(self, pending: Pending) -> Proposal:
+        pending.fill(change := Change(self._root))
+        return replace(pending.proposal, diff=change.diff())
+
+    def list(self, step: str | None = None, *, diffs: bool = False) -> builtins.list[Proposal]:
         """The surest first."""
-        return [each.proposal for each in self._waiting(step)]
+        return [self._with_diff(each) if diffs else each.proposal for each in self._waiting(step)]
 
 
 def _only_adds(edit: FileEdit) -> bool:

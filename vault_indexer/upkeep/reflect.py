@@ -9,9 +9,9 @@ import numpy as np
 from vault_indexer.index.catalog import Quote
 from vault_indexer.memory import declined
 from vault_indexer.memory.change import Change
-from vault_indexer.memory.statements import MAX_STATEMENT_CHARS, words
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, any_of
 from vault_indexer.notes.text import entry_hash
 from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.confidence import ADVISED, SURE
@@ -25,11 +25,11 @@ _WINDOW_DAYS, _MOST_LINES = 90, 2000
 _LEAST_DAYS, _MOST_THEMES, _MOST_EVIDENCE = 3, 20, 8
 _ALIKE_FROM = 0.65
 _THEME_SHARE = 0.7
-_TROUBLE = words(
+_TROUBLE = any_of(
     r"\b(?:fail\w*|broke\w*|crash\w*|forgot\w*|miss(?:ed|ing)|ran\ out|timed\ out"
     r"|stuck|lost|late|overslept|flaky|errors?|outage)\b"
 )
-_REMEDY = words(r"\b(?:fixed|solved|resolved|worked\ around|because|caused\ by|workaround|had\ to|helped)\b")
+_REMEDY = any_of(r"\b(?:fixed|solved|resolved|worked\ around|because|caused\ by|workaround|had\ to|helped)\b")
 
 
 def reflect(occasion: Occasion) -> Iterator[Suggestion]:

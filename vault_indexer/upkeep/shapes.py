@@ -1,6 +1,6 @@
 """The shapes that lasting statements take in English. docs/benchmarks.md has how well they do."""
 
-from vault_indexer.memory.statements import words
+from vault_indexer.notes.statements import any_of
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
 
 _ADVERBS = r"(?:(?:really|much|strongly|generally|usually|always|absolutely|only|also|never|definitely)\ )*"
@@ -55,12 +55,12 @@ _PERHAPS_FACT = r"""
 
 # The first that matches decides.
 SHAPES = (
-    ("rule", SURE, words(_RULE)),
-    ("preference", SURE, words(_PREFERENCE)),
-    ("decision", SURE, words(_DECISION)),
-    ("fact", SURE, words(_FACT)),
-    ("decision", LIKELY, words(_PERHAPS_DECISION)),
-    ("preference", LIKELY, words(_PERHAPS_PREFERENCE)),
-    ("rule", LIKELY, words(_PERHAPS_RULE)),
-    ("fact", POSSIBLE, words(_PERHAPS_FACT)),
+    ("rule", SURE, any_of(_RULE)),
+    ("preference", SURE, any_of(_PREFERENCE)),
+    ("decision", SURE, any_of(_DECISION)),
+    ("fact", SURE, any_of(_FACT)),
+    ("decision", LIKELY, any_of(_PERHAPS_DECISION)),
+    ("preference", LIKELY, any_of(_PERHAPS_PREFERENCE)),
+    ("rule", LIKELY, any_of(_PERHAPS_RULE)),
+    ("fact", POSSIBLE, any_of(_PERHAPS_FACT)),
 )

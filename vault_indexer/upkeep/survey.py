@@ -18,7 +18,7 @@ from vault_indexer.notes.header import Header
 from vault_indexer.notes.inline import meaning_of, scopes_in
 from vault_indexer.notes.layout import ARCHIVE, TRANSCRIPTS, date_of, folder_category
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.notes.text import digest
+from vault_indexer.notes.text import digest, shortened
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.search.fact_table import LISTED, Fact, FactTable
 from vault_indexer.search.filters import in_source
@@ -172,7 +172,7 @@ def when(written: str | None) -> When | None:
 
 def brief(text: str, chars: int = 160) -> str:
     line = meaning_of(text[: 4 * chars])
-    return line if len(line) <= chars else line[: chars - 1] + "…"
+    return shortened(line, chars)
 
 
 def _is_in_memory(path: str) -> bool:

@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vault_indexer.index.catalog import Quote
-from vault_indexer.memory.statements import LONGEST_MESSAGE_CHARS
 from vault_indexer.notes.inline import stamp_in, without_bookkeeping
+from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS
 from vault_indexer.transcripts.mirror import USER
 
 

@@ -20,12 +20,12 @@ actions = Blueprint("actions", __name__)
 
 class _Previewed(NamedTuple):
     done: str
-    run: Callable[[Vault, str, bool], Saved]
+    run: Callable[[Vault, str, str | None], Saved]  # With no diff to hold it to, a dry run.
 
 
 _PREVIEWED = {
-    "forget": _Previewed("Forgotten", lambda vault, target, dry_run: vault.forget(target, dry_run=dry_run)),
-    "undo": _Previewed("Undone", lambda vault, _, dry_run: vault.history.undo(dry_run=dry_run)),
+    "forget": _Previewed("Forgotten", lambda vault, target, diff: vault.forget(target, dry_run=diff is None)),
+    "undo": _Previewed("Undone", lambda vault, _, diff: vault.history.undo(dry_run=diff is None, diff=diff)),
 }
 
 
@@ -34,30 +34,35 @@ _PREVIEWED = {
 def confirm(vault: Vault, action: str) -> str | Response:
     """It does only what was shown. If that has changed meanwhile, it is shown again."""
     (done, run), target = _PREVIEWED[action], request.args.get("target", "")
-    preview = run(vault, target, True)
+    preview = run(vault, target, None)
     shown = fingerprint(preview.diff)
     if request.method == "POST" and request.form["shown"] == shown:
-        return _report(run(vault, target, False), done, url_for("pages.search"))
+        return _report(run(vault, target, preview.diff or ""), done, url_for("pages.search"))
     return render_template("confirm.html", action=action, preview=preview, shown=shown)
 
 
 @actions.route("/edit", methods=["GET", "POST"])
 @with_vault
 def edit(vault: Vault) -> str | Response:
-    source = vault.notes.source(request.args["path"])
-    if secrets_in(source.data):
-        raise Refused(f"{source.path} holds a secret, which this page never shows; run `vault credential migrate`")
-    document, version, problem = Document.load(source.data), digest(source.data), None
-    text = request.form.get("text", "".join(document.lines))
-    if request.method == "POST":
-        try:
-            if request.form["version"] != version:
-                raise Conflict("the note was changed while you edited it. Saving again replaces that with your text")
+    """Whatever stops a save, the typed text comes back."""
+    path, text, version, problem = request.args["path"], request.form.get("text"), "", None
+    try:
+        source = vault.notes.source(path)
+        if secrets_in(source.data):
+            raise Refused(f"{source.path} holds a secret, which this page never shows; run `vault credential migrate`")
+        document, version = Document.load(source.data), digest(source.data)
+        if text is None:
+            text = "".join(document.lines)
+        elif request.form["version"] != version:
+            raise Conflict("the note was changed while you edited it. Saving again replaces that with your text")
+        else:
             document.retype(text)
             return _report(vault.notes.replace(source, document.dump()), "Saved", note_url(source.path))
-        except VaultError as error:
-            problem = str(error)
-    return render_template("edit.html", path=source.path, text=text, version=version, problem=problem)
+    except VaultError as error:
+        if text is None:
+            raise
+        problem = str(error)
+    return render_template("edit.html", path=path, text=text, version=version, problem=problem)
 
 
 @actions.post("/proposal")
@@ -87,5 +92,6 @@ def move(vault: Vault) -> Response:
 
 def _report(saved: Saved, done: str, then: str) -> Response:
     outcome = f"{done}, but not committed: {saved.uncommitted}" if saved.uncommitted else done
-    live().notices.append(f"{outcome}." if saved.changed else "Nothing was changed.")
+    said = [f"{outcome}." if saved.changed else "Nothing was changed.", *getattr(saved, "warnings", ())]
+    live().notice = " ".join(said)
     return redirect(then, 303)

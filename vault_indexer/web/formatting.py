@@ -8,7 +8,7 @@ from flask import url_for
 from markupsafe import Markup
 
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.inline import meaning_of, without_bookkeeping
+from vault_indexer.notes.inline import bookkeeping_spans, meaning_of, without_bookkeeping
 from vault_indexer.notes.text import digest
 from vault_indexer.search.results import Result
 
@@ -20,7 +20,10 @@ def note_url(path: str, first: int | None = None, last: int | None = None) -> st
 def highlighted(result: Result) -> Markup:
     """Without our comments, in which a word may have matched too."""
     text, pieces, position = result.text.replace("\0", " ").replace("\1", " "), [], 0
+    hidden = bookkeeping_spans(text)
     for start, stop in result.matches:
+        if any(first <= start < last for first, last in hidden):
+            continue
         pieces += [text[position:start], "\0", text[start:stop], "\1"]
         position = stop
     marked = "".join([*pieces, text[position:]])

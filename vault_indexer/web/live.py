@@ -1,6 +1,5 @@
 """One open vault for all requests, kept current by file events as a sidecar's is."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import wraps
 from threading import Lock
@@ -15,13 +14,16 @@ from vault_indexer.vault import Vault
 
 T = TypeVar("T")
 
+# For the vault's lock. Every page waits meanwhile.
+_WAIT_SECONDS = 3
+
 
 class LiveVault:
-    """`notices` wait for the next page: what the last action did."""
+    """`notice` waits for the next page: what the last action did."""
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self.notices: deque[str] = deque(maxlen=5)
+        self.notice = ""
         self._indexer, self._turn = Indexer(Library(root)), Lock()
 
     def use(self, work: Callable[[Vault], T]) -> T:
@@ -30,7 +32,11 @@ class LiveVault:
                 self._indexer, outdated = Indexer(Library(self.root)), self._indexer
                 outdated.stop(wait=0)
             with self._indexer.giving_way():
-                return work(Vault(self._indexer.library, by="dashboard"))
+                return work(Vault(self._indexer.library, by="dashboard", wait=_WAIT_SECONDS))
+
+    def take_notice(self) -> str:
+        notice, self.notice = self.notice, ""
+        return notice
 
     def close(self) -> None:
         self._indexer.stop(wait=5)

@@ -35,7 +35,7 @@ def render_lines(lines: Sequence[str], first: int, marked: range, address: Addre
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("js-default", {"html": False})
+    parser = MarkdownIt("js-default", {"html": False}).disable("reference")  # Or it would hide lines that agents get.
     parser.inline.ruler.before("link", "wikilink", _read_wikilink)
     for name, rule in (("wikilink", _wikilink), ("link_open", _link), ("image", _image)):
         parser.add_render_rule(name, rule)

@@ -4,6 +4,7 @@ import calendar
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date, timedelta
+from threading import Lock
 from typing import Any
 
 from flask import Blueprint, render_template, request
@@ -23,11 +24,13 @@ pages = Blueprint("pages", __name__)
 _FILTERS = ("since", "until", "as_of", "tag", "category", "path", "source", "scope", "include_superseded")
 _HITS, _PAGE, _COLUMN = 20, 20, 30
 _SHOWN_LINES = 2000
+# Each examination loads a model.
+_examining = Lock()
 
 
 @pages.app_context_processor
 def _on_every_page() -> dict[str, object]:
-    return {"root": live().root, "notices": live().notices}
+    return {"root": live().root, "take_notice": live().take_notice}
 
 
 @pages.get("/")
@@ -68,6 +71,7 @@ def note(vault: Vault) -> str:
         fact = vault.facts.show(excerpt.path)
     with suppress(GitError):
         history = vault.history.list(excerpt.path, limit=10)
+    disputes = vault.sync.conflicts() if "vault:conflict" in excerpt.text else []
     earlier = max(start + 1 - _SHOWN_LINES, 1) if start > header.stop else None
     later = start + 1 + _SHOWN_LINES if start + _SHOWN_LINES < len(lines) else None
     return render_template(
@@ -80,7 +84,7 @@ def note(vault: Vault) -> str:
         fact=fact,
         history=history,
         parts={"Earlier lines": earlier, "Later lines": later},
-        is_disputed="<!-- vault:conflict " in excerpt.text,
+        is_disputed=any(each.path == excerpt.path for each in disputes),
     )
 
 
@@ -137,10 +141,18 @@ def board(vault: Vault) -> str:
 @pages.get("/review")
 @with_vault
 def review(vault: Vault) -> str:
-    waiting, disputes = vault.proposals.list(), vault.sync.conflicts()
+    waiting, disputes = vault.proposals.list(diffs=True), vault.sync.conflicts()
     start = max(min(request.args.get("start", 0, int), len(waiting) - 1), 0)
-    proposals = [vault.proposals.show(each.id) for each in waiting[start : start + _PAGE]]
-    return render_template("review.html", proposals=proposals, waiting=len(waiting), start=start, disputes=disputes)
+    # For two files, what keeping the second would do to the first.
+    diffs = {
+        each: vault.sync.resolve(f"{each.path}#{each.id}", "second", dry_run=True).diff
+        for each in disputes[:_PAGE]
+        if each.kind == "file"
+    }
+    proposals = waiting[start : start + _PAGE]
+    return render_template(
+        "review.html", proposals=proposals, waiting=len(waiting), start=start, disputes=disputes, diffs=diffs
+    )
 
 
 @pages.get("/health")
@@ -154,4 +166,5 @@ def health(vault: Vault) -> str:
 @pages.get("/doctor")
 def doctor() -> str:
     """It reads every note, so the health page fetches it afterwards, and other pages do not wait for it."""
-    return render_template("doctor.html", diagnosis=examine(live().root))
+    with _examining:
+        return render_template("doctor.html", diagnosis=examine(live().root))

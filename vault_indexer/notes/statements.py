@@ -18,34 +18,34 @@ LABELS = {
 }
 
 
-def words(pattern: str) -> re.Pattern[str]:
+def any_of(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE | re.VERBOSE)
 
 
 _NOT_PROSE = re.compile(r"(```|~~~).*?(?:\1|\Z)|^(?: {4}|\t| {0,3}>)[^\n]*", re.DOTALL | re.MULTILINE)
 # Somebody else's words: whole sentences in quotes, and all that follows "she wrote:" or "summarise this:".
-_QUOTED = words(
+_QUOTED = any_of(
     r"""["“][^"“”]{0,4000}?[.!?\n][^"“”]{0,4000}["”]
     |\b(?:wrote|writes|said|says|replied|sent(?:\ me)?|reads|output|logs?|(?:this|following|below)(?:\ \w+){0,2})
      (?<!remember\ this)(?<!note\ this):(?s:.*)"""
 )
-_LIST_TO_REMEMBER = words(
+_LIST_TO_REMEMBER = any_of(
     r"\bremember(?:\ (?:these|this|the\ following)(?:\ \w+)?)?:((?:\s*\n\ *(?:[-*]|\d+[.)])\ [^\n]+)+)"
 )
-_RETRACTED = words(
+_RETRACTED = any_of(
     r"\b(?:scratch\ that|never\ ?mind|(?:forget|ignore)\ (?:that|what\ i\ said)|kidding|actually,?\ no)\b"
 )
 # No rule for secrets knows these by their shape, and nobody expects them to be written down unasked.
-CONFIDENTIAL = words(
+CONFIDENTIAL = any_of(
     r"""\b(?:pin(?:\ code|\ number)?|pass(?:word|code|phrase)|login|cvv|cvc|ssn|(?:card|social\ security)\ number)
     (?:\ for\ [\w\ ]{1,30}?)?(?:\ is\b|:|\ \d)|\d{4}[\ -]?\d{4}[\ -]?\d{4}[\ -]?\d{3}"""
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!\b(?:e\.g|i\.e|Mrs)\.)\s+|\n+")
-_OPENER = words(
+_OPENER = any_of(
     r"""^(?:[-*]\ |(?:ok(?:ay)?|so|also|and|but|oh|hey|well|yes|yeah|no|actually|btw|by\ the\ way|fyi|please|right
     |in\ general|generally|personally|honestly|alright|thanks|one\ more\ thing)[,:!]?\s+)*+"""
 )
-_REMEMBER = words(
+_REMEMBER = any_of(
     r"""^(?:(?:can|could|would|will)\ you\ (?:please\ )?|i(?:\ want|\ need|'d\ like)\ you\ to\ )?
     (?:remember|(?:don'?t|do\ not|never)\ forget|keep\ in\ mind|bear\ in\ mind|make\ a\ note|note\ to\ self
       |note(?=\ down|\ for\ )(?:\ down)?|for\ (?:future\ reference|the\ record)|save\ (?:this\ )?to\ memory)
@@ -53,39 +53,39 @@ _REMEMBER = words(
     (?:\s*[:,-]\s*|\ that\ |\ (?!when|how|what|where|why|who|if|whether|to\ |the\ time|it\b|this\b|that\b))
     (?P<what>.{6,})"""
 )
-_REMEMBER_THE_LAST = words(
+_REMEMBER_THE_LAST = any_of(
     r"^(?:remember|don'?t\ forget|note)\ (?:that|this|it)(?:\ for\ [\w\ ]{1,20})?(?:,?\ please)?\W*$"
 )
 _KINDS = {
-    "rule": words(
+    "rule": any_of(
         r"""^(?:always|never)\ (?!mind|seen|heard|been|thought|had|knew|happy|glad|a\ |the\ |\w+(?:ed|[^s]s)\b)\w+\ \S
         |^(?:from\ now\ on|going\ forward|in\ (?:the\ )?future)\b.{8}|.{8}\bfrom\ now\ on\W*$
         |^(?:you|we)\ (?:should|must)\ (?:always|never)\ |^(?:don'?t|do\ not)\ ever\ |^call\ me\ (?-i:[A-Z])"""
     ),
-    "preference": words(
+    "preference": any_of(
         r"""^(?:i|we)\ (?:(?:really|much|strongly|generally|usually|always|absolutely|do|still)\ )*
            (?:prefer|like|love|hate|dislike|enjoy|can'?t\ stand|don'?t\ (?:like|eat|drink))
            \ (?!it\b|you|what|how|where|the\ (?:way|idea|look|first|second|third|last|new|other|\w+\ one))\S
         |^my\ (?:favou?rite|preferred)\ .{2,40}\ (?:is|are)\ |^i(?:'m|\ am)\ (?:allergic\ to|vegetarian|vegan)"""
     ),
-    "decision": words(
+    "decision": any_of(
         r"""^(?:i|we)(?:'ve|\ have)?\ (?:finally\ )?(?:decided|agreed|settled\ on|chose|chosen)\ \S+\ ?\S
         |^(?:we're|we\ are|i'm|i\ am|we'll|we\ will)\ (?:going|go|sticking|stick|switching|standardi[sz]ing)
            \ (?:with|to(?<=switching\ to)|on(?<=ing\ on))\ \S+\ \S
         |^(?:final\ )?decision:\ \S"""
     ),
 }
-UNSURE = words(
+UNSURE = any_of(
     r"""\b(?:maybe|might|perhaps|probably|possibly|not\ sure|unsure|wonder(?:ing)?|considering|thinking\ (?:of|about)
     |i\ think|i\ guess|supposedly|apparently|seems?|rumou?r|undecided|not\ (?:yet\ )?decided|(?:have|has)n'?t\ decided
     |tbd|kidding|hypothetically|suppose|imagine|pretend)\b"""
 )
-PASSING = words(
+PASSING = any_of(
     r"""\b(?:today|tonight|tomorrow|yesterday|for\ now|right\ now|at\ the\ moment|for\ once|just\ now|temporarily
     |this\ (?:time|once|morning|afternoon|evening|week|weekend))\b"""
 )
 # Without the conversation around it, nobody could tell what these mean.
-_POINTING = words(
+_POINTING = any_of(
     r"""\b(?:this|these|those|here|above|below|the\ (?:former|latter)|option\ \w)\b
     |\byour\ (?:idea|plan|version|suggestion)\b
     |\b(?:that|it|them|one)\W*$|\b(?:prefer|like|love|hate|with|on|do|use)\ that\b(?!\ (?:you|we|i)\b)"""
