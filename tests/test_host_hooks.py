@@ -10,7 +10,7 @@ from test_sidecar import watching
 
 from vault_indexer import client, places
 from vault_indexer.locks import file_lock
-from vault_indexer.memory.statements import statements_in
+from vault_indexer.notes.statements import statements_in
 from vault_indexer.sync.state import record_outcome
 
 LOG = f"memory/{date.today()}.md"

@@ -1,0 +1,191 @@
+"""What a release promises: its names, its stored data, and docs that are true."""
+
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import reference
+from conftest import EXAMPLE, REPOSITORY, TOKEN, Folder
+
+from vault_indexer import Vault, places
+from vault_indexer.cli import run
+from vault_indexer.settings import MAINTENANCE_STEPS
+from vault_indexer.sidecar import control
+
+REGENERATE = bool(os.environ.get("VAULT_REGENERATE"))
+SURFACE = REPOSITORY / "tests/data/surface.txt"
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+OTHER_DEVICE = "age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"
+
+ON_EACH_KIND = ";".join(
+    f"{kind} add A {'--steps a' * (kind == 'procedure')}; {kind} update A --note b; {kind} list; {kind} show A"
+    for kind in ("task", "goal", "issue", "contact", "procedure", "credential")
+)
+# Every command that has --json, in an order in which each has something to say.
+TOUR = f"""
+init; index; status; search medicine --explain; get MEMORY.md; lookup Noor; show de44d285; list; categories; stats
+store "Noor drinks oolong in the morning."; log Fired; update 9303e653 --importance 1; confirm 9303e653; edit USER.md
+link add 9303e653 93465cc6; link list 9303e653; graph get 9303e653; graph path 9303e653 93465cc6
+link remove 9303e653 93465cc6; mv docs/billing-runbook.md docs/billing.md; forget 1bcff15e --yes; undo
+scope promote 93465cc6 --to trips; scope list; scope stats; scope prune trips --yes
+checkpoint save a; checkpoint list; checkpoint restore a; history; provenance 9bd35456
+recall "what does Noor drink"; context; tool; connect codex; config; config show; config get search.limit
+config set search.limit 5; config unset search.limit; record kinds
+{ON_EACH_KIND}
+task stale --days 0; task render; task import; task complete A; contact import; contact show Shop
+contact suggest-merges; contact merge "Otto Lind" "O. Lind"; procedure succeeded "Fire a glaze load"
+procedure failed A; credential migrate; credential set A; credential get A; credential revisions A
+credential restore A 1; credential device key; credential device add {OTHER_DEVICE}; credential device list
+credential device remove {OTHER_DEVICE}; credential remove A --yes
+crystallize; proposals list; proposals show PROPOSAL; proposals approve PROPOSAL; skills list
+procedure update "Fire a glaze load" --note c; skills audit; skills remove fire-a-glaze-load
+duplicates; maintain --dry-run; maintain --status; {";".join(MAINTENANCE_STEPS)}; proposals reject --all
+export --out ../out.jsonl; import ../in.jsonl; remote ../remote.git; sync; clone ../remote.git ../second
+conflicts; conflicts list; conflicts resolve 5c1e9a07 --keep both; git-hooks install; git-hooks uninstall
+backup ../backup; restore ../backup ../third; doctor; sidecar start; sidecar status; sidecar logs; sidecar stop; clean
+"""
+# These run for long, or touch the system's services. Their own tests read their fields.
+NOT_TOURED = {"dashboard", "benchmark", "sidecar install", "sidecar uninstall"}
+
+
+@pytest.fixture
+def at_home(notes, tmp_path, monkeypatch):
+    """In a copy of the example vault, with a home of its own and a remote at example.org."""
+    shutil.copytree(EXAMPLE, notes.root, dirs_exist_ok=True)
+    Folder(tmp_path / "remote.git").git("init", "--bare", "-q")
+    notes.git("config", "--global", f"url.{tmp_path}/remote.git.insteadOf", "git@example.org:me/notes.git")
+    for variable, _ in places.HOST_FOLDERS.values():
+        monkeypatch.delenv(variable or "OPENCLAW_CONFIG_PATH", raising=False)
+    monkeypatch.setenv("HOME", str(Folder(tmp_path / "user").root))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.chdir(notes.root)
+    yield notes
+    control.stop(str(notes.root))
+
+
+def toured_fields(notes, capsys, monkeypatch):
+    shutil.copytree(REPOSITORY / "examples/records", notes.root, dirs_exist_ok=True)
+    notes.write("CONTACTS.md", "## Shop\n- O. Lind | otto@example.org\n")
+    notes.write("memory/fact/again.md", "Otto Lind delivers glaze on Fridays.\n")
+    notes.write(
+        "a.md", "<!-- vault:conflict 5c1e9a07 -->\na\n<!-- vault:or 5c1e9a07 -->\nb\n<!-- vault:end 5c1e9a07 -->\n"
+    )
+    notes.write("../in.jsonl", '{"text": "New."}\n{}\n')
+    monkeypatch.setenv("VISUAL", "true")
+    known = {
+        each.command_path[6:] for each in reference.commands() if "as_json" in (p.name for p in each.command.params)
+    }
+    fields, toured, proposal = set(), set(), ""
+    for line in filter(str.strip, re.split("[;\n]", TOUR)):
+        words = shlex.split(line.replace("PROPOSAL", proposal))
+        if words == ["credential", "migrate"]:
+            notes.write("key.md", f"{TOKEN}\n")
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a value")))
+        run([*words, "--json"])
+        printed = json.loads(capsys.readouterr().out)
+        assert not printed.get("error"), (line, printed)
+        proposal = printed["results"][0]["id"] if words == ["proposals", "list"] else proposal
+        toured.add(name := max((each for each in known if each.split() == words[: len(each.split())]), key=len))
+        fields |= {f"json {name} {field}" for field in reference.json_fields(printed)}
+    assert known - toured == NOT_TOURED
+    return fields
+
+
+def test_no_command_option_json_field_tool_setting_or_api_name_disappears(at_home, capsys, monkeypatch):
+    now = set(reference.names()) | toured_fields(at_home, capsys, monkeypatch)
+    promised = {
+        f"{kind} {name}"
+        for line in SURFACE.read_text().splitlines()
+        for kind, _, names in [line.partition(" | ")]
+        for name in names.split()
+    }
+    if REGENERATE:
+        grouped = {}
+        for line in sorted(promised := promised | now):
+            grouped.setdefault(line.rpartition(" ")[0], []).append(line.rpartition(" ")[2])
+        SURFACE.write_text("".join(f"{kind} | {' '.join(names)}\n" for kind, names in grouped.items()))
+    assert sorted(promised - now) == [], "these were promised"
+    assert sorted(now - promised) == [], "these are new; run this test with VAULT_REGENERATE=1"
+
+
+@pytest.mark.parametrize(
+    ("name", "generate"), [("commands", reference.command_reference), ("config", reference.config_reference)]
+)
+def test_the_references_are_current(name, generate):
+    page = REPOSITORY / f"docs/reference/{name}.md"
+    if REGENERATE:
+        page.write_text(generate(), encoding="utf-8")
+    assert page.read_text(encoding="utf-8") == generate(), "run this test with VAULT_REGENERATE=1"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```sh\n" in p.read_text(encoding="utf-8")], ids=lambda p: p.name)
+def test_the_examples_in_the_docs_run(at_home, page):
+    Vault.init(at_home.root)
+    blocks = re.findall(r"(?ms)^```(sh|python|toml)\n(.*?)^```", page.read_text(encoding="utf-8"))
+    if "age-keygen" in str(blocks) and not shutil.which("age") and not os.environ.get("CI"):
+        pytest.skip("age is not on PATH")
+    starts = {"python": "python - <<'END'\n", "toml": "cat >> .vault/config.toml <<'END'\n"}
+    script = "".join(code if kind == "sh" else f"{starts[kind]}{code}END\nvault doctor\n" for kind, code in blocks)
+    done = subprocess.run(["bash", "-euxo", "pipefail", "-c", script], input="q\n", text=True, capture_output=True)
+    assert done.returncode == 0 and "[kinds." not in done.stdout, done.stdout + done.stderr
+
+
+def test_the_docs_link_to_pages_and_headings_that_exist():
+    for page in [*PAGES, *REPOSITORY.glob("docs/reference/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / name if name else page
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else [""]
+            assert target.exists() and anchor in [
+                re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings
+            ], (page, name, anchor)
+
+
+def test_help_fits_one_screen_and_names_every_command(notes, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = notes.run("--help").stdout.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert {each.command_path.split()[1] for each in reference.commands()} <= set(" ".join(lines).split())
+    assert "did you mean search" in notes.run("serach", code=2).stderr
+
+
+@pytest.mark.parametrize("program", ["vault", "vault-indexer"])
+def test_bash_completes_commands_and_options(at_home, program):
+    def completed(*words):
+        script = f"""eval "$({program} completion bash)"
+            COMP_WORDS=({program} {" ".join(words)}); COMP_CWORD={len(words)}
+            $(complete -p {program} | grep -o '_[a-z_]*completion') {program}; echo "${{COMPREPLY[*]}}" """
+        return subprocess.check_output(["bash", "-c", script], text=True).split()
+
+    assert completed("sea") == ["search"] and completed("task", "add", "--g") == ["--goal"]
+
+
+@pytest.mark.parametrize("release", sorted(REPOSITORY.glob("tests/data/releases/*/")), ids=lambda folder: folder.name)
+def test_what_a_release_stored_still_opens(release, notes, tmp_path, user_config):
+    user_config((release / "config.toml").read_text())
+    key = shutil.copy(release / "test-key.txt", Path(places.user_config_file()).with_name("credentials.key"))
+    shutil.copytree(release / "vault", notes.root, dirs_exist_ok=True)
+    shutil.copytree(release / "state", places.state_folder(str(notes.root)))
+    restored = Folder(Path(Vault.restore(release / "backup.age", tmp_path / "restored", identity=key).root))
+    assert restored.files() == notes.files()
+    with notes.open() as vault:
+        assert vault.config.warnings == () and vault.config.settings.search.limit == 7
+        assert [vault.credentials.get("shop-api", n) for n in (1, 2)] == ["first value", "second value"]
+        assert [each.value for each in vault.facts.lookup("Mira", as_of="2025-12-01")] == ["sencha"]
+        assert [each.value for each in vault.facts.lookup("Mira")] == ["oolong"]
+        assert vault.procedures.show("Fire a glaze load").fields["successes"] == 3
+        assert vault.goals.show("Open the web shop").progress.total == 2 and vault.records("book").list()
+        assert vault.tasks.render().left == [] and len(vault.sync.conflicts()) == 1
+        assert notes.texts("dentist") and not notes.texts("dentist", scope="work")
+        assert vault.import_facts(release / "export.jsonl", dry_run=True).skipped == len(
+            vault.facts.list(include_superseded=True)
+        )
+        [proposal] = vault.proposals.list()
+        assert vault.proposals.approve(proposal.id).changed and vault.skills.audit() == []
+        assert "coffee" not in str(vault.maintenance.step("extract", dry_run=True))
