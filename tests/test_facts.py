@@ -383,3 +383,21 @@ def test_update_refuses_what_store_would(vault, fields, said):
 def test_a_fact_with_a_category_that_is_no_folder_name_can_be_superseded(repo, vault):
     repo.write("memory/fact/a.md", "---\ncategory: work/clients\n---\nOtto pays late.\n")
     assert vault.facts.store("Otto pays early.", supersedes="memory/fact/a.md").action == "superseded"
+
+
+def test_a_correction_reaches_memory_and_warns_of_a_value_left_behind(repo, vault):
+    fact = tea(vault, "sencha", importance=0.9)
+    vault.maintenance.step("promote")
+    [warning] = vault.facts.update(fact.id, "Mira drinks oolong.").warnings
+    assert "--value" in warning and "oolong" in repo.read("MEMORY.md") and "sencha" not in repo.read("MEMORY.md")
+    assert not vault.maintenance.step("promote").changed
+    assert not vault.facts.update(fact.id, "Mira drinks mate.", value="mate").warnings
+
+
+def test_forget_names_the_line_that_a_fact_came_from(repo, vault):
+    repo.write("a.md", "- The kiln is hot.\n")
+    fact = vault.facts.store("The kiln is hot.", derived_from="a.md:1")
+    repo.write("a.md", "- First.\n- The kiln is hot.\n")
+    [source] = vault.forget(fact.id).sources
+    vault.forget(source)
+    assert repo.read("a.md") == "- First.\n"

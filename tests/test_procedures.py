@@ -55,15 +55,15 @@ def test_tool_calls_that_recur_are_proposed_as_a_procedure(repo, hosts):  # noqa
 
 def test_a_proven_procedure_becomes_a_skill_only_on_approval(repo, vault, firing):
     repo.write("skills/theirs/SKILL.md", "Not ours.\n")
-    assert repo.json("skills", "propose")["proposed"] == []
+    assert repo.json("crystallize")["proposed"] == []
     repo.run("procedure", "succeeded", firing.id)
-    [proposal] = repo.json("skills", "propose")["proposed"]
+    [proposal] = repo.json("crystallize")["proposed"]
     assert not (repo.root / SKILL).exists()
     vault.proposals.approve(proposal["id"])
     assert repo.read(SKILL).startswith("---\nname: fire-a-glaze-load\ndescription: ") and STEPS[1] in repo.read(SKILL)
     assert [each["name"] for each in repo.json("skills", "list")["results"]] == ["fire-a-glaze-load"]
     vault.procedures.succeeded(firing.id)
-    assert repo.json("skills", "audit")["results"] == repo.json("skills", "propose")["proposed"] == []
+    assert repo.json("skills", "audit")["results"] == repo.json("crystallize")["proposed"] == []
 
     vault.procedures.update(firing.id, steps=[*STEPS, "Unload it."])
     assert "has changed since" in repo.run("skills", "audit", code=1).stdout

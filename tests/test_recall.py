@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from vault_indexer import Vault, places
 from vault_indexer.errors import UsageError
+from vault_indexer.notes.disputes import write_dispute
 from vault_indexer.recall import blocks
 from vault_indexer.recall.ledger import KEPT_RECEIPTS, Ledger
 from vault_indexer.recall.prompts import questions_in
@@ -241,3 +242,27 @@ def test_a_shared_line_does_not_bring_the_name_of_its_private_note(notes):
     with notes.open() as vault:
         context = vault.seen_by(shared=True).recall("where is the spare key?").context
     assert "fern" in context and "divorce" not in context
+
+
+@pytest.mark.parametrize("how", ["update", "supersede"])
+def test_the_line_that_an_outdated_fact_came_from_is_marked(vault, how):
+    place = vault.log("My locker is number 42.")
+    vault.log("My locker key is blue.")
+    fact = vault.facts.store("My locker is number 42.", derived_from=f"{place.path}:{place.start_line}")
+    assert "[" not in vault.context().context
+    if how == "update":
+        vault.facts.update(fact.id, "My locker is number 57.")
+    else:
+        vault.facts.store("My locker is number 57.", supersedes=fact.id)
+    vault.index()
+    for block in (vault.context().context, vault.recall("what is my locker number?").context):
+        [marked] = [line for line in block.splitlines() if "since been corrected" in line]
+        assert "number 42" in marked
+
+
+def test_both_sides_of_a_dispute_are_marked(repo, vault):
+    repo.write(
+        "MEMORY.md", f"The wheel is new.\n\n{write_dispute('The kiln is at cone 7.', 'The kiln is at cone 8.')}\n"
+    )
+    lines = vault.context().context.splitlines()
+    assert ["disputed" in line for line in lines if " is new" in line or "kiln" in line] == [False, True, True]

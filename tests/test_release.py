@@ -164,6 +164,7 @@ def test_bash_completes_commands_and_options(at_home, program):
         return subprocess.check_output(["bash", "-c", script], text=True).split()
 
     assert completed("sea") == ["search"] and completed("task", "add", "--g") == ["--goal"]
+    assert completed("config", "set", "search.li") == ["search.limit"]
 
 
 @pytest.mark.parametrize("release", sorted(REPOSITORY.glob("tests/data/releases/*/")), ids=lambda folder: folder.name)

@@ -233,3 +233,16 @@ def test_the_same_dispute_in_two_notes_is_settled_one_at_a_time(repo, vault):
         vault.sync.resolve(id, "first")
     assert vault.sync.resolve(f"b.md#{id}", "second").changed == ["b.md"] and repo.read("b.md") == "Cone 8.\n"
     assert '"path": "a.md"' in repo.run("conflicts", "--json", "list").stdout
+
+
+def test_a_key_file_that_the_users_own_gitignore_misses_is_not_committed(repo, vault):
+    repo.write(".gitignore", "*.log\n")
+    repo.write("app/.env", "SALT=pepper\n")
+    assert "app/.env is named like" in vault.sync.run().error and ".env" not in repo.git("ls-files")
+    repo.git("add", "app/.env")
+    assert "app/.env" in vault.history.checkpoint("meant").changed
+
+
+def test_a_backup_named_as_encrypted_must_be(vault, tmp_path):
+    with pytest.raises(VaultError, match="named as if encrypted"):
+        vault.backup(tmp_path / "notes.age")

@@ -26,7 +26,7 @@ def scores(what, found, wanted, rows):
 
 
 def test_what_is_extracted_without_review_is_right_nine_times_in_ten(repo, vault, monkeypatch):
-    monkeypatch.setattr("vault_indexer.upkeep.maintenance.MOST_PROPOSALS", 1000)
+    monkeypatch.setattr("vault_indexer.upkeep.running.MOST_PROPOSALS", 1000)
     rows = labelled("log_lines")
     repo.write(
         "memory/2026-03-02.md", "".join(f"- 09:00 {line} <!-- scope: s{n} -->\n" for n, (_, line) in enumerate(rows))

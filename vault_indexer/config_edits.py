@@ -81,9 +81,8 @@ def with_value(text: str, path: Sequence[str], value: object) -> str:
 def _other_values(text: str, path: Sequence[str]) -> dict[tuple[str, ...], str]:
     import tomllib
 
-    own = [part.lower() for part in path]
     values = flat_values(tomllib.loads(text)).items()
-    return {key: repr(value) for key, value in values if [part.lower() for part in key[: len(own)]] != own}
+    return {key: repr(value) for key, value in values if len(key) < len(path) or not all(map(_means, key, path))}
 
 
 def flat_values(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
@@ -94,8 +93,12 @@ def flat_values(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[t
 
 
 def _as_written(table: Mapping[str, object], key: str) -> str:
-    is_folder = os.path.isabs(key)
-    return next((each for each in table if (real_path(each) == key if is_folder else each.lower() == key.lower())), key)
+    return next((written for written in table if _means(written, key)), key)
+
+
+def _means(written: str, key: str) -> bool:
+    """A name in any letter case, and a vault's folder by any path to it."""
+    return key in (written, real_path(written)) if os.path.isabs(key) else written.lower() == key.lower()
 
 
 def _edit(origin: str, root: str | None, path: list[str], value: object) -> Edit:

@@ -48,6 +48,9 @@ class _Commands(click.Group):
             name = f"{cmd_name.replace('-', '_')}_command"
             command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
             return command
+        if cmd_name == "help" and not ctx.resilient_parsing:
+            click.echo(ctx.get_help())
+            ctx.exit()
         from vault_indexer.cli.records import kind_command, kinds_here
 
         kinds = kinds_here(ctx)

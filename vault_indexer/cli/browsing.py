@@ -15,7 +15,7 @@ _LINE_CHARS = 100
 
 
 def first_line(text: str) -> str:
-    line = " ".join(text[: 2 * _LINE_CHARS].split())
+    line = " ".join(text[: 2 * _LINE_CHARS].split()).removeprefix("# ")
     return shortened(line, _LINE_CHARS)
 
 

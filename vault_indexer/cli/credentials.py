@@ -98,7 +98,9 @@ def _migrate(dry_run: bool, as_json: bool) -> int:
         done = vault.credentials.migrate(dry_run=dry_run)
     lines = (f"  {each.path}:{each.line}: {each.kind}, now {each.credential}" for each in done.moved)
     rotate = "A secret that was ever committed stays in git's history, and must be rotated."
-    report(done, as_json, f"Moved {count(len(done.moved), 'secret')}", *lines, rotate, unchanged="No secret to move.")
+    key = "Keep a copy of credentials.key, from beside your config: no backup holds it."
+    summary = f"Moved {count(len(done.moved), 'secret')}"
+    report(done, as_json, summary, *lines, rotate, key, unchanged="No secret to move.")
     for each in (each for each in done.moved if each.committed):
         warn(f"Rotate the {each.kind} of {each.path}:{each.line}: it was committed.")
     for reason in done.left:

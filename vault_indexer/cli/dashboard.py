@@ -3,6 +3,7 @@
 import signal
 import threading
 import webbrowser
+from contextlib import suppress
 
 import click
 
@@ -23,7 +24,7 @@ def dashboard_command(port: int, no_browser: bool, as_json: bool) -> None:
     from vault_indexer.web.server import dashboard
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with dashboard(vault_root(), port) as served:
+    with suppress(KeyboardInterrupt), dashboard(vault_root(), port) as served:
         print_json({"url": served.url}) if as_json else say(f"The dashboard is at {served.url}\nCtrl-C stops it.")
         if not no_browser and not as_json:
             threading.Thread(target=webbrowser.open, args=[served.ticket_url], daemon=True).start()

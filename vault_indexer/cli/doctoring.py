@@ -38,7 +38,10 @@ def doctor_command(fix: bool, deep: bool, strict: bool, as_json: bool) -> int:
 @click.option("--yes", is_flag=True, help="With --gone: do it. A vault on an unmounted disk looks gone too.")
 @write_options
 def clean_command(gone: bool, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Remove this device's index, service and hooks, but no note."""
+    """Remove this device's index, service and git hooks, but no note.
+
+    An agent stays connected until `vault connect HOST --remove`.
+    """
     dry_run = dry_run or (gone and not yes)
     cleaned = clean(gone_vaults() if gone else [vault_root()], dry_run)
     if as_json:

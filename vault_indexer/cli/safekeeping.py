@@ -1,6 +1,7 @@
 """`backup` and `restore`."""
 
 import os
+import sys
 
 import click
 
@@ -13,6 +14,8 @@ from vault_indexer.vault import Vault
 
 def _passphrase(confirm: bool) -> str:
     given = os.environ.get("VAULT_BACKUP_PASSPHRASE")
+    if not given and not sys.stdin.isatty():
+        raise click.UsageError("there is no terminal to ask for the passphrase on; set VAULT_BACKUP_PASSPHRASE")
     return given or str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
 
 
@@ -25,10 +28,13 @@ def backup_command(file: str, recipients: tuple[str, ...], passphrase: bool, as_
     """Write the notes and their whole history to one file."""
     with open_vault() as vault:
         done = vault.backup(file, recipients=recipients, passphrase=_passphrase(True) if passphrase else None)
+        has_credentials = bool(vault.credentials.list(limit=1))
     if as_json:
         print_json(done)
     else:
         say(f"Wrote {done.path}: {done.bytes:,} bytes, {'encrypted' if done.encrypted else 'not encrypted'}")
+    if has_credentials:
+        warn("It lacks the key that opens your credentials; keep a copy of credentials.key, from beside your config.")
     if done.left_out:
         warn(f"It lacks {count(len(done.left_out), 'note')} that git does not track, such as {done.left_out[0]}")
 

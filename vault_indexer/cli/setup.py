@@ -6,11 +6,12 @@ import sys
 
 import click
 
-from vault_indexer.cli.options import json_option, wants_json, write_options
+from vault_indexer import places
+from vault_indexer.cli.options import json_option, one_of, wants_json, write_options
 from vault_indexer.cli.output import print_json, printable, say, warn
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import BY, COMPLETE_VARIABLE, session, vault_root
-from vault_indexer.config import Config, load_config
+from vault_indexer.config import RULES, Config, load_config
 from vault_indexer.errors import VaultUnavailable
 from vault_indexer.memory.configure import configure
 from vault_indexer.vault import Vault
@@ -23,10 +24,13 @@ user_option = click.option("--user", is_flag=True, help="For all your vaults, in
 @write_options
 def init_command(folder: str | None, dry_run: bool, as_json: bool) -> None:
     """Make a folder a vault, adding only what is missing."""
-    done = Vault.init(folder or session().folder or os.environ.get("VAULT_DIR") or ".", by=BY, dry_run=dry_run)
+    root = places.real_path(folder or session().folder or os.environ.get("VAULT_DIR") or ".")
+    was_used = os.path.isdir(root) and bool(os.listdir(root)) and not os.path.exists(os.path.join(root, ".git"))
+    done = Vault.init(root, by=BY, dry_run=dry_run)
     advice = "Your .gitignore is as it was; see that it covers .env and key files." * (".gitignore" in done.kept)
     summary = f"Added {', '.join(done.added)} in {done.root}"
-    report(done, as_json, summary, advice, unchanged=f"{done.root} is a vault already.")
+    later = "Notes that were there already are committed by the first `vault sync` or `vault checkpoint NAME`."
+    report(done, as_json, summary, advice, later * was_used, unchanged=f"{done.root} is a vault already.")
 
 
 @click.command("completion")
@@ -70,7 +74,7 @@ def show(as_json: bool) -> None:
 
 
 @config_command.command()
-@click.argument("key")
+@click.argument("key", **one_of(list(RULES), "KEY"))
 @json_option
 def get(key: str, as_json: bool) -> None:
     """Print one setting's value."""
@@ -82,7 +86,7 @@ def get(key: str, as_json: bool) -> None:
 
 
 @config_command.command("set", context_settings={"ignore_unknown_options": True})
-@click.argument("key")
+@click.argument("key", **one_of(list(RULES), "KEY"))
 @click.argument("value", nargs=-1, required=True)
 @user_option
 @write_options
@@ -92,7 +96,7 @@ def set_(key: str, value: tuple[str, ...], user: bool, dry_run: bool, as_json: b
 
 
 @config_command.command()
-@click.argument("key")
+@click.argument("key", **one_of(list(RULES), "KEY"))
 @user_option
 @write_options
 def unset(key: str, user: bool, dry_run: bool, as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """`store`, `log`, `update`, `confirm`, `edit`, `mv` and `forget`."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -101,7 +102,7 @@ def update_command(target: str, words: tuple[str, ...], text: str | None, as_jso
     text = _text(words, text, is_needed=False)
     with open_vault(reading=False) as vault:
         updated = vault.facts.update(target, text, **options)
-    report(updated, as_json, f"Updated {updated.id[:8]} in {updated.path}")
+    report(updated, as_json, f"Updated {updated.id[:8]} in {updated.path}", *updated.warnings)
 
 
 @click.command("confirm")
@@ -155,6 +156,10 @@ def forget_command(target: str, yes: bool, dry_run: bool, as_json: bool) -> None
         gone = vault.forget(target, dry_run=dry_run or not yes)
     uncovered = "".join(f" {each[:8]}, which it superseded, may hold again." for each in gone.uncovers)
     uncovered += "".join(f" The fact {each[:8]} was derived from it, and stays." for each in gone.derived)
+    uncovered += "".join(
+        f"\nIt came from a line that stays, and can be recalled: vault forget {shlex.quote(each)}"
+        for each in gone.sources
+    )
     report(
         gone,
         as_json,

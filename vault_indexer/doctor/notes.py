@@ -54,6 +54,9 @@ class NoteChecks:
     def frontmatter(self) -> Findings:
         for problem in self._library.read(partial(contents_of, self._library)).warnings:
             line, reason = re.fullmatch(r"(?s)(?:line (\d+): )?(.*)", problem.reason).groups("1")  # type: ignore[union-attr]
+            reason += ". To leave templates out, list their folder in notes.exclude" * (
+                "templat" in problem.path.lower()
+            )
             yield Finding(WARNING, reason, _edit(problem.path), problem.path, int(line))
 
     def ids(self) -> Findings:

@@ -38,8 +38,12 @@ class Restored:
 
 def back_up(access: Access, out: str | os.PathLike[str], recipients: Sequence[str], passphrase: str | None) -> BackedUp:
     root, target = access.library.root, Path(out).expanduser().resolve()
-    if target.is_relative_to(root) or target.exists():
-        raise Refused(f"{out} exists, or is inside the vault; give a new file somewhere else")
+    if target.is_relative_to(root):
+        raise Refused(f"{out} is inside the vault; give a file somewhere else")
+    if target.exists():
+        raise Refused(f"{out} exists, and no backup replaces a file; give a new name, such as one with the date")
+    if target.suffix.lower() == ".age" and not recipients and passphrase is None:
+        raise UsageError(f"{out} is named as if encrypted; add --recipient or --passphrase, or call it .bundle")
     if passphrase is not None and (recipients or not passphrase):
         raise UsageError("give recipients or a passphrase that is not empty, and not both")
     keys = [_recipient(key) for key in recipients]

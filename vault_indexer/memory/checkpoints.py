@@ -1,6 +1,7 @@
 """Named commits of hand edits, and going back to one as a new commit."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from vault_indexer.memory.change import Change, Saved, read_or_none
 from vault_indexer.notes.secrets import find_secrets
 
 MAX_NAME_CHARS = 100
+# Our .gitignore covers these, but an adopted folder keeps its own.
+_KEY_FILE = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]*)?|id_(?:rsa|ecdsa|ed25519)[^/]*)(?<!\.md)$|\.(?:key|pem|p12|pfx)$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,10 @@ def vetted_hand_edits(repository: Repository) -> list[str]:
     repository.check_ready()
     paths = repository.uncommitted()
     paths = sorted(set(paths) - repository.ignored(paths)) if paths else []  # Such as one that was just untracked.
+    if (key_files := set(filter(_KEY_FILE.search, paths))) and (new := key_files - repository.tracked()):
+        raise Refused(
+            f"nothing was committed: {min(new)} is named like a file of keys; add it to .gitignore, or `git add` it"
+        )
     files = {path: Path(repository.root, path) for path in paths}
     if leak := leaks.first_leak(
         (p, read_or_none(file)) for p, file in files.items() if file.is_file() and not file.is_symlink()

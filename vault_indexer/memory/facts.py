@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vault_indexer.errors import UsageError
@@ -15,7 +15,7 @@ from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.storing import Stored, Storing
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import TIERS, When
+from vault_indexer.notes.fact import TIERS, When, folded, wording_hash
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.search.census import Stats, take_stats
@@ -30,6 +30,7 @@ _UNSETTABLE = "entity key value multi tags importance confidence decay tier cate
 class Updated(Saved):
     id: str
     path: str
+    warnings: list[str] = field(default_factory=list)
 
 
 class Facts:
@@ -125,6 +126,9 @@ class Facts:
                 document.set_body(body)
             elif all(claim) and fact.text == inputs.sentence_for(fact.entity, fact.key, fact.value):
                 document.set_body(as_plain_text(inputs.sentence_for(*claim)))
+            is_reworded = body is not None and wording_hash(body) != wording_hash(fact.text)
+            if document.header.items("derived_from") and (is_reworded or claim[2] != fact.value):
+                document.set_fields({"corrected": inputs.now()})  # So that recall marks the lines that it came from.
             if not values.keys().isdisjoint(("entity", "key", "valid_from", "multi")):
                 self._leave_timeline(change, fact, document)
             change.write(fact.path, document.dump())
@@ -134,7 +138,10 @@ class Facts:
             return fact
 
         fact, saved = self._access.change(plan, dry_run, allow_secret)
-        return Updated(**vars(saved), id=fact.id, path=fact.path)
+        old = folded(fact.value or "")
+        is_left_behind = body and "value" not in values and old in folded(fact.text) and old not in folded(body)
+        warning = f"Its value is still {fact.value!r}, which the text no longer says; update that too, with --value."
+        return Updated(**vars(saved), id=fact.id, path=fact.path, warnings=[warning] if is_left_behind else [])
 
     def _leave_timeline(self, change: Change, fact: Fact, document: Document) -> None:
         """What it superseded by its place in a timeline is for its new place to decide."""

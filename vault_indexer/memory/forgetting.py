@@ -1,18 +1,20 @@
 """Removes a fact, a note or some lines, and records that maintenance must not bring them back."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
-from vault_indexer.errors import NotFound, Refused
+from vault_indexer.errors import BadNote, NotFound, Refused, UsageError
 from vault_indexer.index.catalog import Condition, as_list
 from vault_indexer.memory import declined
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.fact import is_true
+from vault_indexer.notes.header import read_header
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
-from vault_indexer.notes.references import Target
+from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.text import count, entry_hash
 from vault_indexer.search.excerpts import Page
 from vault_indexer.search.validity import Validity, names
@@ -24,7 +26,8 @@ STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts
 class Forgotten(Saved):
     """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them.
 
-    `derived` lists the facts that were derived from what is forgotten, and which stay.
+    `derived` lists the facts that were derived from what is forgotten, and `sources` the lines that it was derived
+    from. Both stay.
     """
 
     id: str | None
@@ -34,6 +37,7 @@ class Forgotten(Saved):
     text: str
     uncovers: list[str]
     derived: list[str]
+    sources: list[str]
     notice: str = STILL_IN_HISTORY
 
 
@@ -65,7 +69,8 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
         text = note.body.strip("\n") if note.id and not wanted.first else excerpt.text
         place = {"path": path, "start_line": excerpt.start_line, "end_line": excerpt.end_line}
         derived = _derived_from(access, page, lines)
-        return Forgotten([], id=note.id, text=text, uncovers=uncovers, derived=derived, **place)  # type: ignore[arg-type]
+        sources = [] if wanted.first else _sources(access, page)
+        return Forgotten([], id=note.id, text=text, uncovers=uncovers, derived=derived, sources=sources, **place)  # type: ignore[arg-type]
 
     outcome, saved = access.change(plan, dry_run)
     return Forgotten(**vars(outcome) | vars(saved))
@@ -96,6 +101,17 @@ def _derived_from(access: Access, page: Page, lines: range) -> list[str]:
         (name_of(page.note.path), page.note.id, as_list(filter(None, [*names, page.note.id]))),
     )
     return [fact.id for fact in access.facts(lambda table: table.select(cites))]
+
+
+def _sources(access: Access, page: Page) -> list[str]:
+    found = []
+    for reference in read_header(page.lines).items("derived_from"):
+        with suppress(NotFound, UsageError, BadNote):
+            wanted, source = Target.parse(reference), access.page(reference)
+            entry = wanted.find_again(source.note.entries)
+            if entry and entry.start_line not in source.hidden and not access.library.tree.is_extra(source.note.path):
+                found.append(reference_to(source.note.path, entry))
+    return found
 
 
 def _uncover(access: Access, change: Change, note: Note) -> list[str]:

@@ -24,7 +24,8 @@ def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
         if data is not None and find_secrets(path):
             return f"the name {mask_secrets(path)} holds a secret; rename it"
         for secret, _ in secrets_in(data):
-            return f"{path}:{secret.line} holds a secret ({secret.kind}); remove it, or add <!-- {ALLOW_MARK} --> there"
+            fix = f"remove it, run `vault credential migrate`, or add <!-- {ALLOW_MARK} --> there"
+            return f"{path}:{secret.line} holds a secret ({secret.kind}); {fix}"
     return None
 
 

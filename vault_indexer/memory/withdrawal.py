@@ -1,19 +1,32 @@
-"""Takes a fact's copy out of MEMORY.md as it ends or changes, and a removed task's out of ACTIVE-TASKS.md.
+"""Has a fact's copy in MEMORY.md end or change with it, and takes a removed task's out of ACTIVE-TASKS.md.
 
 Hosts read those files for themselves.
 """
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, Refused
 from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory.change import Change
 from vault_indexer.notes import task_blocks
 from vault_indexer.notes.layout import id_from_path
-from vault_indexer.notes.promoted import MEMORY_FILE, copies_in
+from vault_indexer.notes.promoted import LONGEST_COPY_CHARS, MEMORY_FILE, can_be_copied, copies_in, copy_of
 from vault_indexer.notes.splice import Document
 
 _ENDING_KEYS = ("scope", "superseded_by", "valid_until", "pruned")
+
+
+class _Essence(NamedTuple):
+    """All about a fact that its copy depends on."""
+
+    standing: list[str | None]
+    entity: str | None
+    text: str
+
+    def only_rewords(self, earlier: "_Essence") -> bool:
+        is_short = 0 < len(self.text) <= LONGEST_COPY_CHARS
+        return self.standing == earlier.standing and is_short and can_be_copied(self.text)
 
 
 def promoted_ids(change: Change) -> set[str]:
@@ -31,9 +44,17 @@ def withdraw_copies(change: Change) -> None:
         return
     before = dict(_essence(edit.path, edit.before) for edit in notes if edit.before is not None)
     after = dict(_essence(edit.path, edit.after) for edit in notes if edit.after is not None)
-    if ended := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
-        copies = copies_in(change.document(change.spelled(MEMORY_FILE)).lines)
-        _remove(change, MEMORY_FILE, [number for number, copy in copies.items() if copy.id in ended])
+    if changed := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
+        document, ended = change.document(path := change.spelled(MEMORY_FILE)), []
+        for number, copy in copies_in(document.lines).items():
+            if copy.id not in changed:
+                continue
+            if (new := after.get(copy.id)) and new.only_rewords(before[copy.id]):
+                document.lines[number] = copy_of(copy.id, new.entity, new.text).line + document.newline
+            else:
+                ended.append(number)
+        change.write(path, document.dump())
+        _remove(change, MEMORY_FILE, ended)
     if gone := [block for block in listed if block.id in before and block.id not in after]:
         _remove(change, task_blocks.FILE, [number for block in gone for number in block.own])
 
@@ -50,12 +71,13 @@ def _remove(change: Change, name: str, numbers: list[int]) -> None:
     change.write(path, document.dump())
 
 
-def _essence(path: str, data: bytes) -> tuple[str, object]:
-    """A fact's short id, and all about it that its copy depends on."""
+def _essence(path: str, data: bytes) -> tuple[str, _Essence]:
+    """By the fact's short id."""
     try:
         document = Document.load(data)
         header = document.header
     except BadNote:
-        return "", None
+        return "", _Essence([], None, "")
     name = (header.text("id") or id_from_path(path)).casefold()[:ID_PREFIX_CHARS]
-    return name, ([header.text(key) for key in _ENDING_KEYS], "".join(document.lines[header.stop :]).strip())
+    text = "".join(document.lines[header.stop :]).strip()
+    return name, _Essence([header.text(key) for key in _ENDING_KEYS], header.text("entity"), text)

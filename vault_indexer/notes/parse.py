@@ -21,7 +21,7 @@ _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "k
 BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
     "valid_until supersedes superseded_by multi origin cssclasses permalink "
-    "auto_tier pruned duplicate imported_from trust_tier".split()
+    "auto_tier pruned duplicate corrected imported_from trust_tier".split()
 ).union(LINK_TYPES)
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vault_indexer.notes.inline import as_plain_text, words_of
+from vault_indexer.notes.secrets import MASK, find_secrets
 from vault_indexer.notes.text import entry_hash
 
 MEMORY_FILE = "MEMORY.md"
 # OpenClaw loads 20,000 characters of a file, and Claude Code 200 lines of MEMORY.md.
 MEMORY_CHARS, MEMORY_LINES = 20_000, 200
+LONGEST_COPY_CHARS = 400
 START, END = "<!-- vault:promoted -->", "<!-- vault:promoted-end -->"
 _MARKED = re.compile(r"- (?P<text>.*) <!-- vault:fact (?P<id>\S{1,8}) (?P<hash>[0-9a-f]{4}) -->\s*")
 
@@ -22,6 +25,17 @@ class Copy(NamedTuple):
     @property
     def line(self) -> str:
         return f"- {self.text} <!-- vault:fact {self.id} {entry_hash(self.text)[:4]} -->"
+
+
+def can_be_copied(text: str) -> bool:
+    return "<!--" not in text and "```" not in text and MASK not in text and not find_secrets(text)
+
+
+def copy_of(short_id: str, entity: str | None, text: str) -> Copy:
+    """On one line, and with its subject if the text does not name that."""
+    text = " ".join(words_of(text).split())
+    subject = f"{entity}: " if entity and entity.casefold() not in f"user {text}".casefold() else ""
+    return Copy(short_id, as_plain_text(" ".join(f"{subject}{text}".split())))
 
 
 def copied_fact(text: str) -> Copy | None:

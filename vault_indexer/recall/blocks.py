@@ -38,7 +38,7 @@ def citation(path: str, first: int, last: int) -> str:
     return f"{path}#L{first}" + (f"-L{last}" if last > first else "")
 
 
-def cited(quote: Quote) -> str:
+def cited(quote: Quote, caveat: str = "") -> str:
     """One entry, with its date, its place and the heading that it stands under."""
     # A note's name may say more than the one line of it that is for this reader.
     is_named = not quote.is_alone or not any(map(str.isalpha, quote.path.removeprefix("memory/")[:-3]))
@@ -46,7 +46,7 @@ def cited(quote: Quote) -> str:
     day = quote.date if quote.date and quote.date not in place else None
     heading = next((each for each in reversed(quote.headings) if any(map(str.isalpha, each))), None)
     label = ", ".join(filter(None, [day, place, heading])) or "undated"
-    return inert(f"- ({' '.join(label.split())}) {wording(quote)}")
+    return inert(f"- ({' '.join(label.split())}) {caveat}{wording(quote)}")
 
 
 def wording(quote: Quote) -> str:

@@ -12,6 +12,7 @@ from vault_indexer.index.library import Library
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.withdrawal import promoted_ids
 from vault_indexer.recall import blocks
+from vault_indexer.recall.caveats import Caveats
 from vault_indexer.recall.packing import key_of
 from vault_indexer.recall.related import Related
 from vault_indexer.recall.working import active_tasks, key_of_block
@@ -71,9 +72,9 @@ def opening_context(
     if max_chars < _MIN_CHARS:
         raise UsageError(f"a budget of {max_chars} characters holds no entry; give {_MIN_CHARS} or more")
     seen, wanted = set(given), {}
-    for name, quotes in library.read(lambda snapshot: _quotes(snapshot, library, audience, today)).items():
-        by_key = {key_of(quote): quote for quote in quotes}
-        wanted[name] = [_piece(name, quote) for key, quote in by_key.items() if key not in seen]
+    for name, pieces in library.read(lambda snapshot: _pieces(snapshot, library, audience, today)).items():
+        by_key = {key_of(piece.quote): piece for piece in pieces}
+        wanted[name] = [piece for key, piece in by_key.items() if key not in seen]
         seen.update(by_key)
 
     task_chars = min(library.settings.recall.task_chars, max_chars // 3)
@@ -100,7 +101,7 @@ def opening_context(
     return Opening(context, tokens_in(len(context)), max_chars, parts, keys)
 
 
-def _quotes(snapshot: Snapshot, library: Library, audience: Audience, today: date) -> dict[str, list[Quote]]:
+def _pieces(snapshot: Snapshot, library: Library, audience: Audience, today: date) -> dict[str, list[_Piece]]:
     seen = audience.condition("e.scope") & Validity.parse(today=today).entries() & in_source("memory", library.layout())
 
     def entries(which: str, value: str) -> list[Quote]:
@@ -110,22 +111,24 @@ def _quotes(snapshot: Snapshot, library: Library, audience: Audience, today: dat
 
     is_log = "date = ? AND fact_id IS NULL"
     related, promoted = Related(snapshot.catalog, audience, seen), promoted_ids(Change(library.root))
-    return {
+    caveats = Caveats(library, FactTable(snapshot.catalog, audience, Validity.parse(today=today)))
+    parts = {
         "MEMORY.md": entries("lower(path) = ?", "memory.md"),
         "USER.md": entries("lower(path) = ?", "user.md"),
         "hot facts": related.hot(_MOST_HOT_FACTS) + related.with_ids(promoted, len(promoted)),
         "yesterday": entries(is_log, (today - timedelta(1)).isoformat()),
         "today": entries(is_log, today.isoformat()),
     }
+    return {name: [_piece(name, quote, caveats.of(quote)) for quote in quotes] for name, quotes in parts.items()}
 
 
-def _piece(part: str, quote: Quote) -> _Piece:
+def _piece(part: str, quote: Quote, caveat: str) -> _Piece:
     if part == "hot facts":
-        return _Piece(quote, ("## Hot facts",), blocks.cited(quote))
+        return _Piece(quote, ("## Hot facts",), blocks.cited(quote, caveat))
     headings = [heading for heading in quote.headings if any(map(str.isalpha, heading))]
     above = [f"## {quote.path}", *(f"### {heading}" for heading in headings[-1:])]
     flat = tuple(blocks.inert(" ".join(line.split())) for line in above)
-    return _Piece(quote, flat, blocks.inert(f"- {blocks.wording(quote)}"))
+    return _Piece(quote, flat, blocks.inert(f"- {caveat}{blocks.wording(quote)}"))
 
 
 def _lines(pieces: list[_Piece], out_of: int = 0) -> list[str]:

@@ -18,6 +18,7 @@ from vault_indexer.memory import inputs
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.progress import no_progress
 from vault_indexer.recall import blocks
+from vault_indexer.recall.caveats import Caveats
 from vault_indexer.recall.fit import Sense, fit_of, floor_for, weigh
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.packing import Packing
@@ -94,7 +95,10 @@ class Recalling:
 
         def answer(snapshot: Snapshot) -> str:
             receipt.chosen, receipt.dropped, receipt.considered = [], [], 0  # A damaged index has this run twice.
-            packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given)
+            caveats = Caveats(
+                self.library, FactTable(snapshot.catalog, self.audience, Validity.parse(today=self.today))
+            )
+            packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given, caveats)
             seen = self.audience.condition("e.scope") & Validity.parse(today=self.today).entries()
             layout = self.library.layout()
             matches: list[_Match] = []

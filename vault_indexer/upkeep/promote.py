@@ -8,17 +8,26 @@ from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.fact import GLOBAL, LIFETIMES, SHARED, wording_hash
-from vault_indexer.notes.inline import as_plain_text, words_of
+from vault_indexer.notes.inline import words_of
 from vault_indexer.notes.parse import parse_note
-from vault_indexer.notes.promoted import END, MEMORY_CHARS, MEMORY_FILE, MEMORY_LINES, START, Copy, copies_in
-from vault_indexer.notes.secrets import MASK, find_secrets
+from vault_indexer.notes.promoted import (
+    END,
+    LONGEST_COPY_CHARS,
+    MEMORY_CHARS,
+    MEMORY_FILE,
+    MEMORY_LINES,
+    START,
+    Copy,
+    can_be_copied,
+    copies_in,
+    copy_of,
+)
 from vault_indexer.notes.splice import Document
 from vault_indexer.upkeep.ageing import worth
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey
 
 _SECTION = f"## Promoted facts {START}\n\n{END}"
-_LONGEST_CHARS = 400
 _LEAST_IMPORTANCE = 0.3
 _LISTED = 20
 
@@ -35,9 +44,7 @@ def promote(occasion: Occasion) -> Iterator[Suggestion]:
 def _is_eligible(held: Held) -> bool:
     fact, lifetime = held.fact, LIFETIMES[held.fact.decay]
     is_lasting = not lifetime or lifetime >= LIFETIMES["durable"]  # type: ignore[operator]
-    is_plain = (
-        "<!--" not in fact.text and MASK not in fact.text and not find_secrets(fact.text) and "```" not in fact.text
-    )
+    is_plain = can_be_copied(fact.text)
     is_wanted = fact.tier != "cold" and held.importance >= _LEAST_IMPORTANCE
     return fact.scope == GLOBAL and is_lasting and is_plain and is_wanted and bool(re.fullmatch(r"[\w-]+", fact.id))
 
@@ -82,11 +89,10 @@ def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
     for held in ranked:
         fact = held.fact
         text = " ".join(words_of(fact.text).split())
-        subject = f"{fact.entity}: " if fact.entity and fact.entity.casefold() not in f"user {text}".casefold() else ""
-        copy = Copy(fact.id[:ID_PREFIX_CHARS], as_plain_text(" ".join(f"{subject}{text}".split())))
+        copy = copy_of(fact.id[:ID_PREFIX_CHARS], fact.entity, fact.text)
         if not text or copy.id in edited or wording_hash(text) in said:
             continue
-        if len(text) <= _LONGEST_CHARS and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
+        if len(text) <= LONGEST_COPY_CHARS and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
             wanted.append(copy)
             said.add(wording_hash(text))
             chars -= len(copy.line) + 2

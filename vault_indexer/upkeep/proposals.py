@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vault_indexer import places
 from vault_indexer.errors import NotFound, Refused, UsageError, VaultError
-from vault_indexer.memory import inputs
+from vault_indexer.memory import declined, inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, FileEdit, Saved
 from vault_indexer.notes.safe_write import write_file
@@ -181,7 +181,8 @@ class Proposals:
                 self._shelf.save(replace(pending, edits=edits))
 
     def _with_diff(self, pending: Pending) -> Proposal:
-        pending.fill(change := Change(self._root))
+        notes = [edit for edit in pending.edits if not edit.path.startswith(declined.FOLDER)]
+        replace(pending, edits=notes).fill(change := Change(self._root))
         return replace(pending.proposal, diff=change.diff())
 
     def list(self, step: str | None = None, *, diffs: bool = False) -> builtins.list[Proposal]:
