@@ -252,8 +252,9 @@ def test_a_folder_with_no_git_and_no_notes_is_shown_and_left_untouched(notes, ht
 
 
 def test_pages_show_what_agents_get_and_none_of_our_marks(url, http, repo):
-    repo.write("a.md", '[x]: # "Deploy on walrus day"\n\nA scope. <!-- scope: user:ann -->\n')
-    assert "walrus day" in http.get(url + "note?path=a.md").text
+    repo.write("a.md", '[x]: # "Deploy on walrus day"\n\n![[pic.png]]\n\nA scope. <!-- scope: user:ann -->\n')
+    page = http.get(url + "note?path=a.md").text
+    assert "walrus day" in page and '<p><a class="missing">pic.png</a>' in page
     hits = http.get(url + "?q=scope&mode=keyword&path=a.md&part").text
     assert "<mark>scope</mark>" in hits and "&lt;!--" not in hits
 

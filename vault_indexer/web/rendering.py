@@ -43,7 +43,8 @@ def _parser() -> MarkdownIt:
 
 
 def _read_wikilink(state: StateInline, silent: bool) -> bool:
-    if not (match := WIKILINK.match(state.src, state.pos, state.posMax)):
+    is_embed = state.src.startswith("![[", state.pos)
+    if not (match := WIKILINK.match(state.src, state.pos + is_embed, state.posMax)):
         return False
     if not silent:
         token = state.push("wikilink", "", 0)
