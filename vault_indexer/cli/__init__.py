@@ -1,6 +1,5 @@
 """The command line. It only parses and prints, and loads one command's module at a time."""
 
-import difflib
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -51,6 +50,8 @@ class _Commands(click.Group):
         if cmd_name == "help" and not ctx.resilient_parsing:
             click.echo(ctx.get_help())
             ctx.exit()
+        import difflib
+
         from vault_indexer.cli.records import kind_command, kinds_here
 
         kinds = kinds_here(ctx)

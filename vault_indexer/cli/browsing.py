@@ -8,6 +8,7 @@ import click
 from vault_indexer.cli.options import audience_options, json_option, one_of, time_options
 from vault_indexer.cli.output import print_json, printable, say, table
 from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.fact import TIERS
 from vault_indexer.notes.text import count, shortened
 from vault_indexer.search.fact_table import Fact
 
@@ -53,7 +54,7 @@ def lookup_command(as_json: bool, **options: Any) -> None:
 @click.option("--key")
 @click.option("--tag", multiple=True)
 @click.option("--origin", help="Such as cli, api, agent or import.")
-@click.option("--tier", **one_of(("hot", "warm", "cold")))
+@click.option("--tier", **one_of(TIERS))
 @click.option("--only-scope", "scope", metavar="SCOPE", help="Facts of exactly this scope, without global ones.")
 @click.option("-n", "--limit", type=int, help="How many. Default: all.")
 @time_options

@@ -13,6 +13,7 @@ from vault_indexer.cli.options import allow_secret_option, one_of, together, wri
 from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault, session
 from vault_indexer.errors import VaultError
+from vault_indexer.notes.fact import TIERS
 from vault_indexer.notes.text import count
 
 _text_options = together(
@@ -28,7 +29,7 @@ _field_options = together(
     click.option("--importance", type=float, help="From 0 to 1."),
     click.option("--confidence", type=float, help="From 0 to 1."),
     click.option("--decay", metavar="CLASS", help="permanent (default), durable, normal, short, session or ephemeral."),
-    click.option("--tier", **one_of(("hot", "warm", "cold")), help="Default: warm."),
+    click.option("--tier", **one_of(TIERS), help="Default: warm."),
     click.option("--scope", help="Who may read it: global (default), shared, user:ID, agent:ID, session:ID, a name."),
     click.option("--source-date", metavar="DATE", help="When it became true."),
     click.option("--valid-until", metavar="DATE", help="When it stops being true."),
