@@ -401,3 +401,9 @@ def test_forget_names_the_line_that_a_fact_came_from(repo, vault):
     [source] = vault.forget(fact.id).sources
     vault.forget(source)
     assert repo.read("a.md") == "- First.\n"
+
+
+def test_confirming_a_decayed_fact_with_an_unreadable_end_names_the_fix(repo, vault):
+    repo.write("memory/fact/a.md", "---\ndecay: short\ncreated: 2026-01-01\nvalid_until: soon\n---\nHot.\n")
+    with pytest.raises(UsageError, match="--unset valid_until"):
+        vault.facts.confirm("memory/fact/a.md")

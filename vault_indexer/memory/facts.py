@@ -161,10 +161,9 @@ class Facts:
 
         def plan(change: Change) -> Fact:
             fact = self._access.fact(target)
-            today = inputs.now().date().isoformat()
             if fact.state == "superseded":
                 raise UsageError(f"{fact.id[:8]} is superseded; to make it hold again, store it anew")
-            if fact.state == "expired" and fact.valid_until and When.parse(fact.valid_until).day <= today:
+            if fact.state == "expired" and fact.valid_until and not _lies_ahead(fact.valid_until):
                 raise UsageError(f"{fact.id[:8]} was to end on {fact.valid_until}; update it with --unset valid_until")
             self._access.set_fields(change, fact, {"confirmed": inputs.now()})
             if (document := change.document(fact.path)).header.text("confidence"):
@@ -227,3 +226,9 @@ class Facts:
 
     def stats(self) -> Stats:
         return self._access.facts(take_stats)
+
+
+def _lies_ahead(written: str) -> bool:
+    with suppress(ValueError):
+        return When.parse(written).day > inputs.now().date().isoformat()
+    return False
