@@ -1,4 +1,5 @@
 from vault_indexer.benchmark.corpus import Corpus
+from vault_indexer.benchmark.subject import Subject
 
 
 def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
@@ -14,3 +15,11 @@ def test_vaults_are_seeded_and_hold_about_ten_entries_a_file(notes):
     Corpus(1).write_vault(notes.root, 50)
     status = notes.json("status")
     assert notes.files() == before and status["files"] == 50 and 450 <= status["entries"] <= 550
+
+
+def test_topping_up_stand_in_vectors_keeps_the_earlier_ones(notes):
+    subject = Subject(notes.root, 200, 1)  # More entries than the store keeps as spares.
+    subject.add_stand_in_vectors()
+    notes.write("new.md", "- One more line.\n")
+    subject.add_stand_in_vectors()
+    assert notes.json("status")["pending_vectors"] == 0

@@ -102,7 +102,9 @@ class Subject:
                 vectors.store.append(
                     block, encode(unit_length(generator.standard_normal((len(block), width), np.float32)))
                 )
-            vectors.store.compact(set(keys))
+            vectors.store.compact({*vectors.rows, *keys})
+        if self.pending_texts():  # The next command to be timed would embed them.
+            raise VaultError("the benchmark's vault still has entries without a vector")
 
     @contextmanager
     def sidecar(self) -> Iterator[int]:
