@@ -1,5 +1,7 @@
 """One empty file for each thing that was forgotten, so that maintenance on no device derives it again."""
 
+from pathlib import Path
+
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.notes.text import digest
 
@@ -13,3 +15,8 @@ def marker_for_text(text: str) -> str:
 def marker_for_id(fact_id: str) -> str:
     """A derived fact's id comes from its source, so this holds even if the fact was reworded before it went."""
     return f"{FOLDER}/{digest(fact_id.encode())}"
+
+
+def markers_in(root: str) -> set[str]:
+    """For asking about many at once."""
+    return {f"{FOLDER}/{file.name}" for file in Path(root, FOLDER).glob("*")}

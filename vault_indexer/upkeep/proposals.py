@@ -149,10 +149,11 @@ class Proposals:
 
     def _waiting(self, step: str | None = None) -> builtins.list[Pending]:
         files, step = Change(self._root), inputs.choice("step", step, MAINTENANCE_STEPS)
+        rejected = declined.markers_in(self._root)
         found = [
             replace(each, proposal=replace(each.proposal, stale=bool(each.outdated_path(files))))
             for each in self._shelf.load()
-            if step in (None, each.proposal.step) and not any(map(files.exists, each.markers))
+            if step in (None, each.proposal.step) and rejected.isdisjoint(each.markers)
         ]
         return sorted(found, key=lambda each: (-each.proposal.confidence, each.proposal.step, each.proposal.summary))
 

@@ -89,11 +89,10 @@ def _suggestion(occasion: Occasion, typical: Quote, lines: list[Quote], theme: l
     markers = [declined.marker_for_id(f"theme {line.date} {entry_hash(line.text)}") for line in evidence]
     markers.append(declined.marker_for_id(key))
     earlier = (declined.marker_for_id(f"theme {line.date} {entry_hash(line.text)}") for line in lines)
-    files = Change(occasion.survey.access.library.root)
-    markers += [marker for marker in earlier if files.read(marker) is not None][:1]
-    advised = (
-        None if any(map(files.exists, markers)) else occasion.adviser.theme_of([own_words(e.text) for e in evidence])
-    )
+    rejected = declined.markers_in(occasion.survey.access.library.root)
+    markers += [marker for marker in earlier if marker in rejected][:1]
+    is_open = rejected.isdisjoint(markers)
+    advised = occasion.adviser.theme_of([own_words(line.text) for line in evidence]) if is_open else None
     kind, text = advised or (kind, text)
     values: dict[str, NewValue | None] = {
         "id": derived_id(key, days[-1].isoformat()),

@@ -8,7 +8,7 @@ from datetime import date
 
 from vault_indexer import faults
 from vault_indexer.errors import BadNote, Refused, UsageError, VaultError
-from vault_indexer.memory import inputs, leaks
+from vault_indexer.memory import declined, inputs, leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.secrets import mask_secrets
@@ -96,8 +96,8 @@ class Run:
             if only_propose:
                 adviser.ask_nothing_new()
             occasion = Occasion(survey, adviser, self.state.read(f"cursor {name}"), since)
-            files = Change(self.access.library.root)
-            suggestions = [each for each in _STEPS[name](occasion) if not any(map(files.exists, each.markers))]
+            rejected = declined.markers_in(self.access.library.root)
+            suggestions = [each for each in _STEPS[name](occasion) if rejected.isdisjoint(each.markers)]
         done_before = self.state.read("applied") if self.is_unattended and name not in _ROUTINE else {}
         suggestions = [
             replace(s, confidence=min(s.confidence, _TAKEN_BACK)) if s.key in done_before else s for s in suggestions
