@@ -218,7 +218,7 @@ class _Suite:
 
     def bulk_change(self) -> None:
         def timed(files: int) -> float:
-            root = self.small.root.with_name(f"bulk-{files}")
+            root = self.small.root.with_name(f"bulk-{next(counter)}")
             _start_repository(root)
 
             def plan(change: Change) -> None:
@@ -231,8 +231,10 @@ class _Suite:
                 raise VaultError("a measured change was not one commit")
             return taken
 
-        few = self.plan.files // 2
-        self.report.compare(f"a change of {10 * few:,} files", f"{few:,} files", timed(10 * few), timed(few), 12)
+        few, counter = self.plan.files // 2, itertools.count()
+        times = [(timed(10 * few), timed(few)) for _ in range(max(self.plan.rounds // 4, 1))]
+        slow, fast = map(statistics.median, zip(*times, strict=True))
+        self.report.compare(f"a change of {10 * few:,} files", f"{few:,} files", slow, fast, 12)
 
     def importing(self) -> None:
         def timed(rows: int) -> float:
