@@ -143,6 +143,15 @@ def test_review_approves_a_proposal_and_resolves_a_dispute(browser, url, repo):
     assert repo.read("kiln.md") == "Cone 7.\n" and (repo.root / "skills/fire-a-glaze-load/SKILL.md").exists()
 
 
+def test_forgetting_a_derived_fact_leads_to_the_line_that_it_came_from(browser, repo):
+    repo.write("memory/2026-03-02.md", "- Decision: the glaze shelf stays by the north window.\n")
+    [fact] = repo.json("extract")["changed"]
+    with serving(repo) as url:
+        browser.get(f"{url}forget?target={fact}")
+        browser.choose("a line that stays", then="memory/2026-03-02.md")
+        assert "- Decision: the glaze shelf" in browser.text("del")
+
+
 def test_the_other_views_show_the_vault(browser, url, repo):
     browser.get(url + "calendar?month=2026-03")
     browser.choose("4 entries", then="memory/2026-03-02.md")

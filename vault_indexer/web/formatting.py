@@ -7,6 +7,7 @@ from typing import Any
 from flask import url_for
 from markupsafe import Markup
 
+from vault_indexer.memory import declined
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.inline import bookkeeping_spans, meaning_of, without_bookkeeping
 from vault_indexer.notes.text import digest
@@ -45,7 +46,7 @@ def diff_lines(diff: str | None) -> Iterator[tuple[str, str]]:
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         if line.startswith("--- ") and after.startswith("+++ "):
             path = (line if after == "+++ /dev/null" else after)[len("--- a/") :]
-            yield from [("b", path)] * (not path.startswith(".vault/declined/"))
+            yield from [("b", path)] * (not path.startswith(declined.FOLDER))
         elif line[:1] in ("+", "-") and not (line.startswith("+++ ") and before.startswith("--- ")):
             yield "ins" if line[0] == "+" else "del", f"{line[0]} {line[1:]}"
 

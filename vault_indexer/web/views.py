@@ -143,15 +143,22 @@ def board(vault: Vault) -> str:
 def review(vault: Vault) -> str:
     waiting, disputes = vault.proposals.list(diffs=True), vault.sync.conflicts()
     start = max(min(request.args.get("start", 0, int), len(waiting) - 1), 0)
+    shown = disputes[:_PAGE]
     # For two files, what keeping the second would do to the first.
     diffs = {
         each: vault.sync.resolve(f"{each.path}#{each.id}", "second", dry_run=True).diff
-        for each in disputes[:_PAGE]
+        for each in shown
         if each.kind == "file"
     }
     proposals = waiting[start : start + _PAGE]
     return render_template(
-        "review.html", proposals=proposals, waiting=len(waiting), start=start, disputes=disputes, diffs=diffs
+        "review.html",
+        proposals=proposals,
+        waiting=len(waiting),
+        start=start,
+        disputes=shown,
+        disputed=len(disputes),
+        diffs=diffs,
     )
 
 
