@@ -222,7 +222,46 @@ def test_a_second_markdown_export_moves_what_has_ended(vault, tmp_path):
     assert oslo.is_relative_to(tmp_path / "out/archive")
 
 
-def test_export_replaces_no_file_that_is_not_named_as_one(repo, vault):
+@pytest.mark.parametrize("content", ['{\n  "name": "shop"\n}\n', '{"text": "A log of another tool."}\n', "[1]"])
+@pytest.mark.parametrize("name", ["package.json", "rows.jsonl", "notes.txt"])
+def test_export_replaces_no_file_but_an_earlier_export(filled, outside, name, content):
+    outside.write(name, content)
     with pytest.raises(Refused, match="give a new name"):
-        vault.export(repo.root / ".gitignore")
-    assert repo.is_clean
+        filled.export(outside.root / name)
+    assert outside.read(name) == content
+    (outside.root / name).unlink()
+    assert [filled.export(outside.root / name, category=each).exported for each in ("none", "rule", "rule")] == [
+        0,
+        1,
+        1,
+    ]
+
+
+def test_export_takes_no_dash_for_a_name(repo):
+    assert "stdout" in repo.run("export", "--out", "-", code=2).stderr
+
+
+@pytest.mark.parametrize("value", [TOKEN, f"{TOKEN} for the shop", f"[one, {TOKEN}]"])
+def test_a_secret_in_frontmatter_is_masked_or_kept_as_asked(repo, vault, outside, value):
+    repo.write("memory/fact/key.md", f"---\nentity: shop\nkey: token\nvalue: {value}\n---\nThe shop has a token.\n")
+    assert vault.export(outside.root / "masked.jsonl").redacted == 1
+    assert vault.export(outside.root / "whole.jsonl", redact=False).redacted == 0
+    assert outside.read("whole.jsonl").replace(TOKEN, "[secret]") == outside.read("masked.jsonl")
+    assert TOKEN in outside.read("whole.jsonl")
+
+
+def test_export_names_a_fact_that_it_could_not_read(repo, outside):
+    repo.write("memory/fact/cafe.md", "x")
+    (repo.root / "memory/fact/cafe.md").write_bytes("Café at nine.".encode("latin-1"))
+    assert "memory/fact/cafe.md" in repo.run("export", "--out", outside.root / "out.jsonl").stderr
+
+
+def test_the_receipt_says_what_an_import_ends_and_what_it_passed_over(repo, vault, outside):
+    home = vault.facts.store(entity="Otto", key="home", value="Oslo", source_date="2025-01-01")
+    rows = [
+        {"text": "Otto lives in Rome.", "entity": "Otto", "key": "home", "value": "Rome", "createdAt": 1772442000000},
+        {"id": home.id, "text": "Otto has a boat."},
+    ]
+    outside.write("rows.jsonl", "\n".join(map(json.dumps, rows)))
+    receipt = repo.json("import", outside.root / "rows.jsonl")
+    assert (receipt["imported"], receipt["superseded"], receipt["differing"]) == (1, [home.id], 1)

@@ -30,7 +30,11 @@ def export_command(as_json: bool, **options: Any) -> None:
         masked = f" Secrets are masked in {exported.redacted:,}." * bool(exported.redacted)
         say(f"Exported {count(exported.exported, 'fact')} to {exported.out}.{masked}")
     if exported.flattened:
-        warn(f"A row holds no nested frontmatter, so some is left out, as of {exported.flattened[0]}")
+        facts = count(len(exported.flattened), "fact")
+        warn(f"Nested frontmatter is left out of {facts}, such as {exported.flattened[0]}; copy those files to keep it")
+    if exported.unreadable:
+        facts = count(len(exported.unreadable), "fact")
+        warn(f"Left out: {facts} that cannot be read, such as {exported.unreadable[0]}; `vault doctor` says why")
 
 
 @click.command("import")
@@ -61,6 +65,12 @@ def import_command(as_json: bool, **options: Any) -> int:
     )
     if receipt.expired:
         say(f"{receipt.expired:,} arrived already expired; `vault list --include-superseded` shows them.")
+    if receipt.superseded:
+        say(f"It supersedes {count(len(receipt.superseded), 'fact')} that held here; `vault undo` takes it back.")
+    if receipt.differing:
+        warn(
+            f"Skipped for a known id, though their text differs: {receipt.differing:,}; take their ids out to add them"
+        )
     if receipt.ignored:
         warn(f"These keys were left out: {', '.join(receipt.ignored)}")
     if receipt.uncommitted:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +17,7 @@ from vault_indexer.memory.access import Access
 from vault_indexer.notes.fact import GLOBAL, folded
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.layout import ARCHIVE
+from vault_indexer.notes.layout import ARCHIVE, folder_category
 from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
@@ -33,27 +34,33 @@ _PREVIEW_CHARS = 100
 
 @dataclass(frozen=True)
 class Exported:
-    """`redacted` counts the facts in which a secret was masked. The notes in `flattened` lose nested frontmatter."""
+    """`redacted` counts the facts in which a secret was masked. The notes in `flattened` lose nested frontmatter.
+
+    Those in `unreadable` lie among the facts and are left out, as they could not be indexed.
+    """
 
     exported: int
     redacted: int
     out: str
     format: str
     flattened: list[str]
+    unreadable: list[str]
 
 
 def export(
     access: Access, out: str, format: str | None, redact: bool, scopes: Sequence[str], which: Condition
 ) -> Exported:
     """Past facts too, so that timelines survive."""
+    if out == "-":
+        raise UsageError("an export is written to a file, and not to stdout; give --out a name")
     target = Path(places.real_path(out))
     format = inputs.choice("format", format, FORMATS) or ("json" if target.suffix.lower() == ".json" else "jsonl")
     if target.is_relative_to(access.library.root) and (format == "markdown" or target.suffix.lower() == ".md"):
         raise Refused(f"{out} is inside the vault, where it would be taken for notes; export to another place")
     if target.is_dir() != (format == "markdown") and target.exists():
         raise UsageError(f"{out} is in the way; give a file for jsonl or json, and a folder for --format markdown")
-    if target.is_file() and target.suffix.lower() not in (".json", ".jsonl") and target.stat().st_size:
-        raise Refused(f"{out} exists, and is not named as an export is; give a new name, or one that ends in .jsonl")
+    if target.is_file() and not _is_an_export(target):
+        raise Refused(f"{out} exists, and is not an earlier export; give a new name, or remove that file")
 
     def read(table: FactTable) -> list[tuple[Fact, Header]]:
         return [(fact, header) for fact, header in table.with_headers(which) if not tree.is_extra(fact.path)]
@@ -73,7 +80,25 @@ def export(
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
         write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
     nested = [fact.path for fact, header in found if [] in header.values.values() and _is_nested(access, fact.path)]
-    return Exported(len(rows), sum(MASK in f"{row.text}{row.fields}" for row, _ in rows), str(target), format, nested)
+    redacted = sum(MASK in f"{row.text}{row.fields}" for row, _ in rows) if redact else 0
+    return Exported(len(rows), redacted, str(target), format, nested, _unreadable(access))
+
+
+def _is_an_export(file: Path) -> bool:
+    """Or empty, so that nothing else is lost by writing over it."""
+    with file.open("rb") as opened:
+        first = next((line for line in opened if line.strip(b"[] \r\n")), b"")
+    with suppress(ValueError, RecursionError):
+        row = json.loads(first.rstrip(b",\r\n"))
+        return isinstance(row, dict) and row.keys() >= {"id", "text", "format"}
+    return not first
+
+
+def _unreadable(access: Access) -> list[str]:
+    """Only the owner is told, since the scope of such a note is not known."""
+    query = "SELECT path FROM notes WHERE skipped NOT NULL ORDER BY path"
+    skipped = access.library.read(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
+    return [path for (path,) in skipped if folder_category(path) and access.audience.is_owner]
 
 
 def _is_nested(access: Access, path: str) -> bool:

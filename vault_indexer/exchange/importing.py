@@ -8,7 +8,7 @@ from functools import cached_property
 from vault_indexer.errors import Refused, UsageError, VaultError
 from vault_indexer.exchange.readers import read_source
 from vault_indexer.exchange.rows import DATES, LISTS, Row, is_uuid
-from vault_indexer.index.catalog import Condition
+from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.memory import inputs, leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
@@ -42,7 +42,8 @@ class Failure:
 class Imported(Saved):
     """`expired` counts imported facts whose time is already up. `failures` has the first thousand.
 
-    `ignored` names the keys of rows that a fact has no place for.
+    `ignored` names the keys of rows that a fact has no place for. `superseded` has the ids of facts that held here
+    and that a row ends; a dry run leaves it empty. `differing` counts rows skipped by id that have another text.
     """
 
     source: str
@@ -55,6 +56,8 @@ class Imported(Saved):
     expired: int
     failures: list[Failure]
     ignored: list[str]
+    superseded: list[str]
+    differing: int
 
 
 @dataclass
@@ -100,7 +103,15 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
         expired=outcome.expired,
         failures=failures[:_LISTED_FAILURES],
         ignored=sorted({mask_secrets(key)[:40] for each in arrivals for key in each.row.ignored})[:50],
+        superseded=_superseded(access, outcome.holding) if saved.changed and not dry_run else [],
+        differing=outcome.differing,
     )
+
+
+def _superseded(access: Access, ids: list[str]) -> list[str]:
+    among = Condition(f"f.id {IN_LIST}", (as_list(ids),))
+    facts = access.facts(lambda table: table.select(among), Validity.parse(everything=True)) if ids else []
+    return sorted(fact.id for fact in facts if fact.state == "superseded")
 
 
 def _admitted(access: Access, row: Row, scope: str | None) -> Row:
@@ -132,7 +143,10 @@ class _Importing:
     imported: int = 0
     skipped: int = 0
     expired: int = 0
+    differing: int = 0
     failures: list[Failure] = field(default_factory=list)
+    holding: list[str] = field(default_factory=list)
+    _texts: dict[str, str] = field(default_factory=dict)
     _taken: set[str] = field(default_factory=set)
     _known: set[str] = field(default_factory=set)
     _by_content: dict[object, str] = field(default_factory=dict)
@@ -143,6 +157,8 @@ class _Importing:
         # Ids first, since a row may link to a later one.
         wanted = [(each, fact_id) for each in arrivals if (fact_id := self._id_for(each.row))]
         self.skipped = len(arrivals) - len(wanted)
+        if not any(each.row.fields.keys() & {"key", "supersedes"} for each, _ in wanted):
+            self.holding = []  # No row can end one, so the import need not wait for the index to find out.
         for done, (each, fact_id) in enumerate(wanted, 1):
             try:
                 self._write(each.row, fact_id)
@@ -159,6 +175,8 @@ class _Importing:
         self._taken = {fact_id for (fact_id,) in table.catalog.db.execute("SELECT id FROM facts")}
         for fact, header in table.with_headers(Condition()):
             self._known.add(fact.id)
+            self._texts[fact.id] = fact.text
+            self.holding += [fact.id] * (fact.state == "current")
             self._by_content[_content(Row(fact.text, scope=fact.scope, fields=header.values))] = fact.id
 
     def _id_for(self, row: Row) -> str | None:
@@ -168,6 +186,7 @@ class _Importing:
         fact_id = given if is_kept else given and str(uuid.uuid5(_FOREIGN_IDS, given))
         content = _content(row)
         twin = fact_id if self.dedupe != "none" and fact_id in self._known else None
+        self.differing += bool(twin and wording_hash(self._texts.get(twin, row.text)) != wording_hash(row.text))
         is_record = row.id and row.category in self._record_kinds  # This month's "Pay the rent" is not last month's.
         twin = twin or (self._by_content.get(content) if self.dedupe == "id_text" and not is_record else None)
         if not twin:

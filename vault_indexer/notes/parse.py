@@ -13,7 +13,7 @@ from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.promoted import copied_fact
-from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.text import decode, split_lines
 
 # Keys whose values describe the whole note, so that each of its entries answers to them.
@@ -29,15 +29,17 @@ _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_un
 _MAX_NAMES_CHARS = 600
 _MAX_HEADING_CHARS = 200
 _MAX_TAGS = 100
+_PLAIN_MASK = "\ue000masked\ue000"
 
 
 def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
-    lines = split_lines(mask_secrets(decode(data)))
+    written = decode(data)
+    lines = split_lines(masked := mask_secrets(written))
     if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():  # Search finds the tasks themselves.
         for number in (number for block in task_blocks.copies_in(lines) for number in block.own[bool(block.notes) :]):
             lines[number] = ""
-    header = read_header(lines)
+    header = read_header(lines) if masked == written else _masked_header(written)
     values = {key: text for key in header.values if (text := header.text(key))}
     warnings = [header.problem] if header.problem else []
     times = _times(header, warnings)
@@ -70,6 +72,20 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         body_line=header.stop + 1,
         disputed=b"<!-- vault:conflict " in data,
     )
+
+
+def _masked_header(text: str) -> Header:
+    """YAML would take the usual mask for a list."""
+    header = read_header(split_lines(mask_secrets(text, _PLAIN_MASK)))
+    values = {
+        key.replace(_PLAIN_MASK, MASK): (
+            value.replace(_PLAIN_MASK, MASK)
+            if isinstance(value, str)
+            else [item.replace(_PLAIN_MASK, MASK) for item in value]
+        )
+        for key, value in header.values.items()
+    }
+    return replace(header, values=values)
 
 
 def _with_words(blocks: Iterable[Block]) -> list[Block]:

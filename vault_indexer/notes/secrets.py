@@ -97,11 +97,11 @@ def find_secrets(text: str) -> list[Secret]:
     return found
 
 
-def mask_secrets(text: str) -> str:
+def mask_secrets(text: str, mask: str = MASK) -> str:
     """`text` with each secret replaced, and every line still where it was."""
     parts, position = [], 0
     for secret in find_secrets(text):
-        parts += [text[position : secret.start], re.sub(r"[^\r\n]+", MASK, text[secret.start : secret.stop])]
+        parts += [text[position : secret.start], re.sub(r"[^\r\n]+", mask, text[secret.start : secret.stop])]
         position = secret.stop
     return "".join([*parts, text[position:]])
 
