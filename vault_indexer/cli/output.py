@@ -51,7 +51,7 @@ class ProgressLine:
         if is_new:
             self._stage = stage, now, done
         # A download may not report again for a long time, so it is announced at once.
-        if now < self._next and not (is_new and (self._drawn or stage.startswith("Fetching"))):
+        if now < self._next and not (is_new and ((self._drawn and self._live) or stage.startswith("Fetching"))):
             return
         self._next, self._drawn = now + (0.1 if self._live else _LOG_EVERY_SECONDS), True
         line = f"{stage}: {done:,} of {total:,}" if total else f"{stage}..."

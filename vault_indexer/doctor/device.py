@@ -14,6 +14,7 @@ from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
 from vault_indexer.errors import GitError, ModelUnavailable
 from vault_indexer.history.git import Repository
 from vault_indexer.index.library import Library
+from vault_indexer.notes.text import count
 from vault_indexer.reports import index_fully, sidecar_status
 from vault_indexer.sidecar import control
 from vault_indexer.sync.state import sync_status
@@ -55,9 +56,8 @@ class DeviceChecks:
             yield Finding(WARNING, f"keywords only: {error}", "vault index", repair=embed)
             return
         if pending := library.read_again(embedding.pending):
-            yield Finding(
-                WARNING, f"{pending:,} entries have no vector from this model yet", "vault index", repair=embed
-            )
+            entries = count(pending, "entry has", "entries have")
+            yield Finding(WARNING, f"{entries} no vector from this model yet", "vault index", repair=embed)
 
     def sidecar(self) -> Findings:
         status = sidecar_status(self._root)

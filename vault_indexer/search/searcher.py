@@ -7,6 +7,7 @@ from vault_indexer.index.catalog import Condition
 from vault_indexer.index.embedding import BATCH_TEXTS
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
+from vault_indexer.notes.text import count
 from vault_indexer.notes.walk import is_within
 from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning
@@ -56,7 +57,7 @@ def search(
         watch.lap("refresh")
         results, explanation = ranking.run(snapshot)
         cure = "the sidecar is embedding them" if library.embeds_in_background else "`vault index` finishes them"
-        behind = f"{pending:,} entries have no vector yet; {cure}" if meaning and pending else None
+        behind = f"{count(pending, 'entry has', 'entries have')} no vector yet; {cure}" if meaning and pending else None
         lost = (path for path in snapshot.unreadable if any(is_within(result.path, path) for result in results))
         outdated = next(
             (f"results from {path} may be out of date: it {snapshot.unreadable[path]}" for path in lost), None
