@@ -13,7 +13,7 @@ from vault_indexer.notes.text import count
 from vault_indexer.settings import MAINTENANCE_STEPS
 
 if TYPE_CHECKING:
-    from vault_indexer.upkeep.proposals import Proposal
+    from vault_indexer.upkeep.shelf import Proposal
 
 _step_option = click.option("--step", **one_of(MAINTENANCE_STEPS, "STEP"), help="Only those of this step.")
 

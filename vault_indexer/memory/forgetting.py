@@ -57,7 +57,7 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
         else:
             change.write(path, None)
             change.describe("forget", f"Forget fact {note.id[:8]}" if note.id else "Forget a note", note.id)
-            uncovers = _uncover(access, change, note) if note.id else []
+            uncovers = uncover(access, change, note) if note.id else []
         if note.id and not wanted.first:
             markers = [declined.marker_for_text(note.body)]
             markers += [declined.marker_for_id(note.id)] * ("derived_from" in note.values)
@@ -114,7 +114,7 @@ def _sources(access: Access, page: Page) -> list[str]:
     return found
 
 
-def _uncover(access: Access, change: Change, note: Note) -> list[str]:
+def uncover(access: Access, change: Change, note: Note) -> list[str]:
     """Mends the chain that a fact leaves: what it superseded passes to its successor, or else holds again."""
     everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
     is_earlier = Condition(f"{ended_by.sql} = ?", (*ended_by.values, note.id))

@@ -1,5 +1,6 @@
 """Which note a link means, by Obsidian's rules, and how to write one that means a given note."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Sequence
@@ -75,4 +76,19 @@ def rewrite_links(
             )
     for start, stop, text in sorted(changes, reverse=True):
         line = line[:start] + text + line[stop:]
+    return line
+
+
+def links_from_root(line: str, source: str, root: str) -> str:
+    """`line` of the note `source` with its relative markdown links made to work from any folder."""
+    for match in reversed(list(MARKDOWN_LINK.finditer(blank_code(line)))):
+        written, target = local_target(match["target"]), match["target"].strip("<>")
+        folder = posixpath.dirname(source)
+        path = posixpath.normpath(posixpath.join(folder, written))
+        # A bare name that is not beside the note is one of Obsidian's, which it finds anywhere.
+        is_relative = written.startswith(("./", "../")) or os.path.isfile(os.path.join(root, path))
+        if written and is_relative and not path.startswith(("/", "../")):
+            is_bracketed = match["target"].startswith("<")
+            new = posixpath.normpath(posixpath.join("/", folder if is_bracketed else quote(folder), target))
+            line = line[: match.start("target")] + (f"<{new}>" if is_bracketed else new) + line[match.end("target") :]
     return line

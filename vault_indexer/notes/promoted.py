@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vault_indexer.notes.inline import as_plain_text, words_of
 from vault_indexer.notes.secrets import MASK, find_secrets
+from vault_indexer.notes.statements import CONFIDENTIAL
 from vault_indexer.notes.text import entry_hash
 
 MEMORY_FILE = "MEMORY.md"
@@ -28,7 +29,12 @@ class Copy(NamedTuple):
 
 
 def can_be_copied(text: str) -> bool:
-    return "<!--" not in text and "```" not in text and MASK not in text and not find_secrets(text)
+    return "<!--" not in text and "```" not in text and not is_private(text)
+
+
+def is_private(text: str) -> bool:
+    """Hosts put MEMORY.md into every prompt, where a PIN has no place either."""
+    return bool(MASK in text or find_secrets(text) or CONFIDENTIAL.search(text))
 
 
 def copy_of(short_id: str, entity: str | None, text: str) -> Copy:

@@ -18,11 +18,10 @@ from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.upkeep.claims import claim_in, subject_of
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.durable import findings_in
+from vault_indexer.upkeep.subjects import UNFILED, USUAL_CATEGORIES
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief
 
-_UNFILED = (None, "other", "inbox", "uncategorised", "uncategorized", "unsorted", "misc")
-_USUAL = ("fact", "preference", "decision", "rule", "entity")
 _MOST_TAGS, _NEW_CATEGORY_FROM = 3, 5
 _NEIGHBOURS, _NEAR_FROM, _COMPARED = 3, 0.45, 2000
 
@@ -30,14 +29,14 @@ _NEIGHBOURS, _NEAR_FROM, _COMPARED = 3, 0.45, 2000
 def classify(occasion: Occasion) -> Iterator[Suggestion]:
     survey = occasion.survey
     yield from _fill_in(survey)
-    unfiled, left = [held for held in survey.current if held.fact.category in _UNFILED], []
+    unfiled, left = [held for held in survey.current if held.fact.category in UNFILED], []
     for held in unfiled:
         if category := _by_rule(held.fact.text):
             yield _filing(survey, [held], category, 1)
         else:
             left.append(held)
-    filed = [held for held in survey.current if held.fact.category not in _UNFILED]
-    categories = {held.fact.category or "" for held in filed}.union(_USUAL)
+    filed = [held for held in survey.current if held.fact.category not in UNFILED]
+    categories = {held.fact.category or "" for held in filed}.union(USUAL_CATEGORIES)
     by_neighbours = _by_neighbours(survey, left[-_COMPARED:], filed[-_COMPARED:])
     for held in reversed(left):
         if category := by_neighbours.get(held):
@@ -114,7 +113,7 @@ def _new_categories(survey: Survey, unfiled: list[Held], categories: set[str]) -
     tags = {tag for held in survey.current for tag in held.fact.tags}
     for name, group in sorted(members.items(), key=lambda item: (item[0] not in tags, -len(item[1]), item[0])):
         free = [held for held in group if held not in taken]
-        if len(free) >= _NEW_CATEGORY_FROM and name not in (*categories, *_UNFILED, *survey.record_kinds):
+        if len(free) >= _NEW_CATEGORY_FROM and name not in (*categories, *UNFILED, *survey.record_kinds):
             with suppress(UsageError):
                 yield _filing(survey, free, inputs.checked_category(name), 0.5, f"category {name}")
                 taken.update(free)

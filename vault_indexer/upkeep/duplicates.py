@@ -9,16 +9,18 @@ from functools import partial
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
-from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.inline import as_plain_text, hidden_particulars
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import PASSING
 from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.search.fact_table import Fact
 from vault_indexer.upkeep.confidence import ADVISED, SURE
+from vault_indexer.upkeep.contradictions import clear_successors
 from vault_indexer.upkeep.pairs import Pair, related_pairs
+from vault_indexer.upkeep.subjects import filed_subject
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
-from vault_indexer.upkeep.survey import Held, Survey, brief
+from vault_indexer.upkeep.survey import Held, Survey, brief, contrasted
 from vault_indexer.upkeep.wording import differ_in_particulars, plain_form
 
 # Where one has all the words of the other, and where each has words of its own.
@@ -46,9 +48,13 @@ def consolidate(occasion: Occasion) -> Iterator[Suggestion]:
     for group, similarity, is_sure in _groups(occasion.survey):
         ids, texts = sorted(held.fact.id for held in group), [held.fact.text for held in group]
         reworded = None if is_sure else occasion.adviser.merged(texts)
+        if is_sure or reworded:
+            summary = f"Merge {len(group)} facts into: {brief(reworded or texts[0])}"
+        else:
+            summary = "Merge “{1}” into “{0}”".format(*contrasted(texts[0], texts[1]))
         yield Suggestion(
             key=f"merge {' '.join(ids)}",
-            summary=f"Merge {len(group)} facts into: {brief(reworded or texts[0])}",
+            summary=summary,
             edit=partial(_merge, group, reworded),
             confidence=1 if is_sure else ADVISED if reworded else round(min(similarity, SURE) - 0.1, 2),
             evidence=[held.quoted for held in group],
@@ -58,11 +64,12 @@ def consolidate(occasion: Occasion) -> Iterator[Suggestion]:
 
 def _groups(survey: Survey) -> Iterator[tuple[list[Held], float, bool]]:
     alike: dict[object, list[Held]] = defaultdict(list)
+    # Of A, then B, then A again, the first A has ended and the second holds.
+    ended_by = clear_successors(survey)
     for held in survey.current:
         if "```" not in held.fact.text and (form := plain_form(held.fact.text)):
-            alike[form, held.fact.scope, _slot(held) if held.fact.entity and not _names_entity(held) else None].append(
-                held
-            )
+            slot = _slot(held) if held.fact.entity and not _names_entity(held) else None
+            alike[form, held.fact.scope, slot, filed_subject(held), ended_by.get(held)].append(held)
     merged: set[Held] = set()
     for same in alike.values():
         while len(same) > 1:
@@ -76,9 +83,8 @@ def _groups(survey: Survey) -> Iterator[tuple[list[Held], float, bool]]:
                 yield group, 1, True
 
     def is_wanted(one: Held, other: Held) -> bool:
-        return (
-            merged.isdisjoint((one, other)) and _may_merge(one, other) and not _differ(one.fact.text, other.fact.text)
-        )
+        is_open = merged.isdisjoint((one, other)) and ended_by.get(one) is ended_by.get(other)
+        return is_open and _may_merge(one, other) and not _differ(one.fact.text, other.fact.text)
 
     for pair in related_pairs(survey, is_wanted):
         if pair.similarity >= (_REWORDED_FROM if pair.only_older and pair.only_newer else _CONTAINED_FROM):
@@ -92,9 +98,17 @@ def _differ(one: str, other: str) -> bool:
     has_other_unit = {word.lower() for word in first - second} & {word.lower() for word in second - first}
     # To a model, "dark roast" and "light roast" are as alike as two synonyms.
     has_one_word_replaced = len(first - second) == len(second - first) == 1 and STOP_WORDS.isdisjoint(first ^ second)
-    return bool(
-        is_opposed or has_other_signs or has_other_unit or has_one_word_replaced or differ_in_particulars(one, other)
-    )
+    has_other_words = is_opposed or has_other_signs or has_other_unit or has_one_word_replaced
+    return bool(has_other_words or _trade_places(one, other) or differ_in_particulars(one, other))
+
+
+def _trade_places(one: str, other: str) -> bool:
+    """As in "rice to pasta" and "pasta to rice", or "cats chase dogs" and "dogs chase cats"."""
+    shared = set(plain_form(one)) & set(plain_form(other)) - {"and", "or"}
+    first, second = ([*dict.fromkeys(w for w in plain_form(text) if w in shared)] for text in (one, other))
+    moved = [n for n, word in enumerate(first) if word != second[n]]
+    # What stands between the two stays where it is, which a phrase that is only put first does not leave.
+    return bool(moved) and any(first[n] == second[n] for n in range(moved[0], moved[-1]))
 
 
 def _slot(held: Held) -> tuple[str, ...]:
@@ -112,7 +126,10 @@ def _may_merge(one: Held, other: Held) -> bool:
         a == b or not (a and b) for a, b in zip(_slot(one), _slot(other), strict=True)
     ):
         return False
-    is_dated = (first.valid_from and second.valid_from) or PASSING.search(first.text) or PASSING.search(second.text)
+    if hidden_particulars(first.text) != hidden_particulars(second.text):
+        return False
+    is_dated = all(held.fact.valid_from or held.header.text("date") for held in (one, other))
+    is_dated = is_dated or any(PASSING.search(fact.text) for fact in (first, second))
     if is_dated and (one.start and one.start.day) != (other.start and other.start.day):
         return False
     own_keys = (

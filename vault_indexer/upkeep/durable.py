@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vault_indexer.notes.inline import meaning_of, words_of
 from vault_indexer.notes.secrets import MASK, find_secrets
-from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, PASSING, UNSURE, any_of, sentences_in
+from vault_indexer.notes.statements import CONFIDENTIAL, MAX_STATEMENT_CHARS, PASSING, UNSURE, any_of, sentences_in
 from vault_indexer.upkeep.claims import claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
 from vault_indexer.upkeep.shapes import SHAPES
@@ -44,8 +44,15 @@ _LEANS_ON_CONTEXT = any_of(
     |\b(?:this|these|those|here|above|below|instead\W*$|the\ (?:former|latter|other|same|rest)|option\ \w
       |the\ \w+\ (?:one|option|approach|version|idea|way))\b
     |^(?:\S+\ ){0,6}(?:that|it|them|one)\W*$
-    |\b(?:prefers?|likes?|loves?|hates?|with|on|do|use|against)\ (?:that|it)\b"""
+    |\b(?:prefers?|likes?|loves?|hates?|with|on|do|use|against)\ (?:that|it)\b
+    |^(?:always|never|do\ not|don't)\ \w+\ (?:it|them|him|her)\b"""
 )
+_OF_SOMEONE_ELSE = any_of(
+    r"""\b(?!(?:user|today|yesterday|tomorrow|week|day|let|what|that|it)['’])\w+['’]s\b
+    |\b(?:pasted|forwarded|quoted|copied|excerpts?|interview|said|says|wrote|according\ to)\b
+    |\b(?:e-?mail|message|letter|advice|tips|article|book)\ (?:from|by)\b"""
+)
+_HAS_SUBITEMS = re.compile(r"\n\s+(?:[-*+]|\d+[.)]) ")
 
 
 class Finding(NamedTuple):
@@ -63,9 +70,10 @@ def own_words(entry: str) -> str:
 def is_worth_judging(entry: str, headings: Sequence[str] = ()) -> bool:
     """Not a quotation, a task, a guess, or anything with a secret in it."""
     line = own_words(entry)
-    is_open = _NOT_OURS.match(entry) or any(map(_OPEN_MATTER.match, [line, *headings[-1:]]))
+    nearest = headings[-2 if _is_led_in(headings) else -1 :]
+    is_open = _NOT_OURS.match(entry) or any(map(_OPEN_MATTER.match, [line, *nearest]))
     is_open = is_open or any(map(_NOT_ADOPTED.search, headings))
-    has_secret = MASK in line or find_secrets(line)
+    has_secret = MASK in line or find_secrets(line) or CONFIDENTIAL.search(line)
     return not (is_open or UNSURE.search(line) or _DOUBT.search(line) or has_secret or "<!--" in line)
 
 
@@ -81,7 +89,7 @@ def whole_statement(entry: str, headings: Sequence[str] = ()) -> str | None:
 def findings_in(entry: str, headings: Sequence[str] = ()) -> Iterator[Finding]:
     """Each in the writer's own words."""
     line = own_words(entry)
-    label = _LABEL.match(line) or (_LABEL.match(f"{headings[-1]}: ") if headings else None)
+    label = _LABEL.match(line) or _label_of(headings)
     kind = list(_LABELS)[(label.lastindex or 0) - 1] if label else None
     line = line[label.end() :] if label and label.string is line else line
     if kind and 10 <= len(line) <= MAX_STATEMENT_CHARS:
@@ -91,8 +99,22 @@ def findings_in(entry: str, headings: Sequence[str] = ()) -> Iterator[Finding]:
     else:
         found = [each for sentence in sentences_in(line) if (each := _judged(_OPENER.sub("", sentence), kind == ""))]
     for each in found if found and is_worth_judging(entry, headings) else ():
-        # An item inside another may mean little without it.
-        yield each._replace(confidence=min(each.confidence, LIKELY)) if entry[:2].isspace() else each
+        yield each if _stands_alone(entry, headings) else each._replace(confidence=min(each.confidence, LIKELY))
+
+
+def _is_led_in(headings: Sequence[str]) -> bool:
+    return bool(headings) and headings[-1].endswith(":")
+
+
+def _label_of(headings: Sequence[str]) -> re.Match[str] | None:
+    return _LABEL.match(f"{headings[-1].rstrip(':')}: ") if headings else None
+
+
+def _stands_alone(entry: str, headings: Sequence[str]) -> bool:
+    """What is around or under an entry may limit it, take it back, or make it someone else's."""
+    is_nested = entry[:2].isspace() or _HAS_SUBITEMS.search(entry)
+    is_introduced = _is_led_in(headings) and not _label_of(headings)
+    return not (is_nested or is_introduced or any(map(_OF_SOMEONE_ELSE.search, headings)))
 
 
 def _judged(sentence: str, is_marked: bool) -> Finding | None:

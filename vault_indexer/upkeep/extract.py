@@ -1,6 +1,7 @@
 """`extract` and `distill`: durable statements, from the daily logs and from transcripts."""
 
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import groupby
 
 from vault_indexer.index.catalog import Quote
@@ -8,19 +9,23 @@ from vault_indexer.memory.inputs import choose_category
 from vault_indexer.notes.statements import CONFIDENTIAL, own_part, statements_in
 from vault_indexer.notes.text import digest
 from vault_indexer.upkeep.confidence import ADVISED, LIKELY, SURE
-from vault_indexer.upkeep.deriving import Said, derive
+from vault_indexer.upkeep.deriving import derive
 from vault_indexer.upkeep.durable import Finding, findings_in, is_worth_judging, own_words, whole_statement
 from vault_indexer.upkeep.resemblance import DURABLE_FROM, PASSING_BELOW, resemblances
+from vault_indexer.upkeep.said import Said
+from vault_indexer.upkeep.sources import follow_sources
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
-from vault_indexer.upkeep.turns import typed_by_user
+from vault_indexer.upkeep.turns import Typed, typed_by_user
 
 
 def extract(occasion: Occasion) -> Iterator[Suggestion]:
     """It reads every log each time, so that its outcome depends on the files alone."""
-    entries = occasion.survey.log_entries(occasion.since)
-    scores = resemblances(occasion.survey, [entry.text for entry in entries])
+    survey, since = occasion.survey, (occasion.since or date.min).isoformat()
+    entries = [entry for log in survey.logs.values() for entry in log if (entry.date or "") >= since]
+    scores = resemblances(survey, [entry.text for entry in entries])
     judged = [(entry, entry.text, _logged(entry, scores.get(entry.text))) for entry in entries]
-    return derive(occasion.survey, _with_advice(occasion, judged), "extract")
+    yield from derive(survey, _with_advice(occasion, judged), "extract")
+    yield from follow_sources(survey)
 
 
 def _logged(entry: Quote, resemblance: float | None) -> list[Finding]:
@@ -46,20 +51,21 @@ def distill(occasion: Occasion) -> Iterator[Suggestion]:
         if (entries[0].date or "") >= since.isoformat() if since else occasion.cursor.get(path) != stamp:
             unread += entries
             occasion.cursor[path] = stamp
-    judged = [(each.entry, each.text, list(_spoken(each.text))) for each in typed_by_user(unread)]
+    judged = [(each.entry, each.text, list(_spoken(each))) for each in typed_by_user(unread)]
     return derive(survey, _with_advice(occasion, judged), "distill")
 
 
-def _spoken(message: str) -> Iterator[Finding]:
+def _spoken(typed: Typed) -> Iterator[Finding]:
     """Most of what one tells an agent is an order for the moment, so only plain statements count."""
+    message, at_most = typed.text, LIKELY if typed.is_introduced else SURE
     found = {text: kind for kind, text in statements_in(message)}
     for text, kind in found.items():
         agreed = next(findings_in(text), None)
         is_sure = kind == "remember" or (agreed and agreed.confidence >= SURE)
-        yield Finding(agreed.kind if agreed else kind.replace("remember", "fact"), text, SURE if is_sure else LIKELY)
+        yield Finding(agreed.kind if agreed else kind.replace("remember", "fact"), text, at_most if is_sure else LIKELY)
     for each in () if CONFIDENTIAL.search(message) else findings_in(own_part(message)):
         if each.kind == "fact" and each.confidence >= SURE and not any(text in each.text for text in found):
-            yield each
+            yield each._replace(confidence=at_most)
 
 
 def _with_advice(occasion: Occasion, judged: Iterable[tuple[Quote, str, list[Finding]]]) -> Iterator[Said]:

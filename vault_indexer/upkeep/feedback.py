@@ -16,7 +16,7 @@ from vault_indexer.notes.secrets import MASK
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, PASSING, any_of, sentences_in
 from vault_indexer.recall.ledger import Ledger
-from vault_indexer.upkeep.deriving import cited
+from vault_indexer.upkeep.said import cited
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey, brief
 from vault_indexer.upkeep.turns import Typed, typed_by_user

@@ -19,7 +19,7 @@ from vault_indexer.records.procedures import Procedures
 from vault_indexer.records.writing import Edit, Editor, id_for
 from vault_indexer.search.query import content_stems
 from vault_indexer.transcripts.events import Transcript
-from vault_indexer.upkeep.deriving import cited
+from vault_indexer.upkeep.said import cited
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey, brief
 from vault_indexer.upkeep.turns import Typed, typed_by_user

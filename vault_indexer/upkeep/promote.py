@@ -21,6 +21,7 @@ from vault_indexer.notes.promoted import (
     can_be_copied,
     copies_in,
     copy_of,
+    is_private,
 )
 from vault_indexer.notes.splice import Document
 from vault_indexer.upkeep.ageing import worth
@@ -44,7 +45,7 @@ def promote(occasion: Occasion) -> Iterator[Suggestion]:
 def _is_eligible(held: Held) -> bool:
     fact, lifetime = held.fact, LIFETIMES[held.fact.decay]
     is_lasting = not lifetime or lifetime >= LIFETIMES["durable"]  # type: ignore[operator]
-    is_plain = can_be_copied(fact.text)
+    is_plain = not is_private(fact.text)
     is_wanted = fact.tier != "cold" and held.importance >= _LEAST_IMPORTANCE
     return fact.scope == GLOBAL and is_lasting and is_plain and is_wanted and bool(re.fullmatch(r"[\w-]+", fact.id))
 
@@ -53,7 +54,7 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     """Copies that stay keep their place, so that two devices' edits seldom meet."""
     path = change.spelled(MEMORY_FILE)
     document = change.document(path)
-    present = copies_in(document.lines)
+    present = _ours_to_place(document.lines, ranked)
     own = [line for number, line in enumerate(document.lines) if number not in present]
     if not any(START in line or END in line for line in own):
         frame = "\n" * bool(own and own[-1].strip()) + _SECTION
@@ -79,6 +80,20 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     change.write(path, document.dump())
 
 
+def _ours_to_place(lines: list[str], ranked: list[Held]) -> dict[int, Copy]:
+    """The copies, but for those that the user has moved out of the section, while their facts are eligible."""
+    copies = copies_in(lines)
+    starts, ends = ([n for n, line in enumerate(lines) if mark in line] for mark in (START, END))
+    outside = {copy for n, copy in copies.items() if starts and ends and not starts[0] < n < ends[-1]}
+    ids = {copy.id for copy in outside}
+    kept = outside.intersection(_copy(held) for held in ranked if held.fact.id[:ID_PREFIX_CHARS] in ids)
+    return {n: copy for n, copy in copies.items() if copy not in kept or starts[0] < n < ends[-1]}
+
+
+def _copy(held: Held) -> Copy:
+    return copy_of(held.fact.id[:ID_PREFIX_CHARS], held.fact.entity, held.fact.text)
+
+
 def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
     """Within the section's budget, and within what hosts read of the whole file."""
     chars = min(survey.settings.maintenance.memory_chars - len(_SECTION) - 2, MEMORY_CHARS - sum(map(len, own)) - 2)
@@ -89,10 +104,11 @@ def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
     for held in ranked:
         fact = held.fact
         text = " ".join(words_of(fact.text).split())
-        copy = copy_of(fact.id[:ID_PREFIX_CHARS], fact.entity, fact.text)
+        copy = _copy(held)
         if not text or copy.id in edited or wording_hash(text) in said:
             continue
-        if len(text) <= LONGEST_COPY_CHARS and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
+        is_a_line = len(text) <= LONGEST_COPY_CHARS and can_be_copied(fact.text)
+        if is_a_line and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
             wanted.append(copy)
             said.add(wording_hash(text))
             chars -= len(copy.line) + 2

@@ -1,91 +1,23 @@
 """`vault.proposals`: changes that wait for review. They are this device's; a rejection travels with the vault."""
 
 import builtins
-import json
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
-from vault_indexer import places
-from vault_indexer.errors import NotFound, Refused, UsageError, VaultError
+from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.memory import declined, inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, FileEdit, Saved
-from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.text import count
 from vault_indexer.search.filters import Names, as_names
 from vault_indexer.settings import MAINTENANCE_STEPS
-
-_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """It is `stale` if one of its files has changed since it was made. The next run of its step makes it anew."""
-
-    id: str
-    step: str
-    summary: str
-    confidence: float
-    created: str
-    evidence: list[str]
-    paths: list[str]
-    stale: bool = False
-    diff: str | None = None
+from vault_indexer.upkeep.shelf import Pending, Proposal, Shelf
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reviewed(Saved):
     proposals: list[Proposal]
-
-
-@dataclass(frozen=True)
-class Pending:
-    """A proposal as it is kept. `edits` includes the files that it only read."""
-
-    proposal: Proposal
-    facts: list[str]
-    markers: list[str]
-    edits: list[FileEdit]
-
-    def outdated_path(self, files: Change) -> str | None:
-        return next((edit.path for edit in self.edits if files.read(edit.path) != edit.before), None)
-
-    def fill(self, change: Change) -> None:
-        for path, before, after in self.edits:
-            change.base(path, before)
-            change.write(path, after)
-
-
-class Shelf:
-    """One JSON file for each."""
-
-    def __init__(self, root: str) -> None:
-        self._folder = Path(places.state_folder(root), "proposals")
-
-    def load(self) -> list[Pending]:
-        """One that is damaged is passed over; its step proposes it again."""
-        found = []
-        for file in sorted(self._folder.glob("*.json")):
-            with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-                stored = json.loads(file.read_bytes())
-                if stored["format"] > _FORMAT:
-                    raise VaultError("a newer release left proposals on this device; upgrade vault-indexer")
-                edits = [FileEdit(path, *map(_encoded, sides)) for path, *sides in stored["edits"]]
-                found.append(Pending(Proposal(**stored["proposal"]), stored["facts"], stored["markers"], edits))
-        return found
-
-    def save(self, pending: Pending) -> None:
-        edits = [[path, *map(_decoded, sides)] for path, *sides in pending.edits]
-        places.make_private(str(self._folder))
-        stored = json.dumps(asdict(pending) | {"format": _FORMAT, "edits": edits})
-        write_file(self._folder / f"{pending.proposal.id}.json", stored.encode(), 0o600)
-
-    def drop(self, pending: Iterable[Pending]) -> None:
-        for each in pending:
-            (self._folder / f"{each.proposal.id}.json").unlink(missing_ok=True)
 
 
 class Proposals:
@@ -153,7 +85,7 @@ class Proposals:
         found = [
             replace(each, proposal=replace(each.proposal, stale=bool(each.outdated_path(files))))
             for each in self._shelf.load()
-            if step in (None, each.proposal.step) and rejected.isdisjoint(each.markers)
+            if step in (None, each.proposal.step) and rejected.isdisjoint([*each.markers, *each.unless])
         ]
         return sorted(found, key=lambda each: (-each.proposal.confidence, each.proposal.step, each.proposal.summary))
 
@@ -195,11 +127,3 @@ def _only_adds(edit: FileEdit) -> bool:
     """To a note at the top of the vault, such as AGENTS.md."""
     is_longer = edit.after is not None and edit.after != edit.before and edit.after.startswith(edit.before or b"")
     return is_longer and "/" not in edit.path
-
-
-def _decoded(data: bytes | None) -> str | None:
-    return None if data is None else data.decode(errors="surrogateescape")
-
-
-def _encoded(text: str | None) -> bytes | None:
-    return None if text is None else text.encode(errors="surrogateescape")

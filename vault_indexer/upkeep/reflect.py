@@ -15,8 +15,9 @@ from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, any_of
 from vault_indexer.notes.text import entry_hash
 from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.confidence import ADVISED, SURE
-from vault_indexer.upkeep.deriving import cited, derived_id, write_fact
+from vault_indexer.upkeep.deriving import write_fact
 from vault_indexer.upkeep.durable import findings_in, is_worth_judging, own_words
+from vault_indexer.upkeep.said import cited, derived_id
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey, brief
 from vault_indexer.upkeep.wording import WEEKDAYS

@@ -28,10 +28,11 @@ from vault_indexer.upkeep import (
 )
 from vault_indexer.upkeep.advice import Adviser
 from vault_indexer.upkeep.confidence import SURE
-from vault_indexer.upkeep.proposals import Pending, Proposal, Shelf
+from vault_indexer.upkeep.shelf import Pending, Proposal, Shelf
 from vault_indexer.upkeep.state import State
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey
+from vault_indexer.upkeep.taken_back import taken_back
 
 MOST_PROPOSALS = 50
 _STEPS: dict[str, Callable[[Occasion], Iterable[Suggestion]]] = {
@@ -97,11 +98,10 @@ class Run:
                 adviser.ask_nothing_new()
             occasion = Occasion(survey, adviser, self.state.read(f"cursor {name}"), since)
             rejected = declined.markers_in(self.access.library.root)
-            suggestions = [each for each in _STEPS[name](occasion) if rejected.isdisjoint(each.markers)]
-        done_before = self.state.read("applied") if self.is_unattended and name not in _ROUTINE else {}
-        suggestions = [
-            replace(s, confidence=min(s.confidence, _TAKEN_BACK)) if s.key in done_before else s for s in suggestions
-        ]
+            suggestions = [s for s in _STEPS[name](occasion) if rejected.isdisjoint([*s.markers, *s.unless])]
+        if self.is_unattended and name not in _ROUTINE:
+            again = taken_back(survey, self.state, name, [each for each in suggestions if each.confidence >= SURE])
+            suggestions = [replace(s, confidence=_TAKEN_BACK) if s.key in again else s for s in suggestions]
         sure = [each for each in suggestions if each.confidence >= SURE and not only_propose]
         applied, saved = self._apply(name, sure, notes)
         unsure = sorted((each for each in suggestions if each.confidence < SURE), key=lambda each: -each.confidence)
@@ -159,7 +159,9 @@ class Run:
             created = earlier[id].proposal.created if id in earlier else inputs.now().isoformat()
             paths = [edit.path for edit in change.edits if edit.path.lower().endswith(".md")]
             proposal = Proposal(id, name, each.summary, each.confidence, created, list(each.evidence), paths)
-            made[id] = Pending(proposal, list(each.facts), each.markers, change.touched)
+            made[id] = Pending(
+                proposal, list(each.facts), each.markers, change.touched, [*each.unless], [*each.sources]
+            )
         if not self.dry_run:
             files = Change(root)
             # `distill` will not come across its earlier ones again.

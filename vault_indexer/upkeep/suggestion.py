@@ -14,7 +14,8 @@ from vault_indexer.upkeep.survey import Survey
 class Suggestion:
     """`key` is equal whenever, and on whichever device, the same thing is suggested.
 
-    `also_declines` has further markers that a rejection writes, and any of which keeps it away.
+    `also_declines` has further markers that a rejection writes, and any of which keeps it away. Those in `unless`
+    keep it away too, but are not its own to write. `sources` are references to the log lines that it rests on.
     """
 
     key: str
@@ -24,6 +25,8 @@ class Suggestion:
     evidence: Sequence[str] = ()
     facts: Sequence[str] = ()
     also_declines: Sequence[str] = ()
+    unless: Sequence[str] = ()
+    sources: Sequence[str] = ()
 
     @property
     def markers(self) -> list[str]:

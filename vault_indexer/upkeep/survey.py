@@ -24,6 +24,7 @@ from vault_indexer.search.fact_table import LISTED, Fact, FactTable
 from vault_indexer.search.filters import in_source
 from vault_indexer.search.validity import Validity
 from vault_indexer.settings import Settings
+from vault_indexer.upkeep.lead_ins import with_lead_ins
 
 if TYPE_CHECKING:
     from vault_indexer.models.embedder import Vectors
@@ -130,10 +131,20 @@ class Survey:
         library = self.access.library
         is_dated = Condition("n.fact_id IS NULL AND n.date >= ?", ((since or date.min).isoformat(),))
         entries = self._entries(is_dated & in_source("memory", library.layout()))
-        logs = {
-            path for path in {e.path for e in entries} if date_of(path) and not path.startswith((ARCHIVE, _GENERATED))
-        }
-        return sorted((entry for entry in entries if entry.path in logs), key=lambda entry: entry.date or "")
+        logs = set(filter(_is_log, {entry.path for entry in entries}))
+        return sorted(with_lead_ins(e for e in entries if e.path in logs), key=lambda entry: entry.date or "")
+
+    @cached_property
+    def logs(self) -> dict[str, list[Quote]]:
+        """The entries of each daily log that could be read, by its path."""
+        library = self.access.library
+        which = Condition("n.fact_id IS NULL AND n.skipped IS NULL") & in_source("memory", library.layout())
+        query = f"SELECT n.path FROM notes n WHERE {which.sql}"
+        paths = library.read(lambda snapshot: snapshot.catalog.db.execute(query, which.values).fetchall())
+        logs: dict[str, list[Quote]] = {path: [] for (path,) in paths if _is_log(path)}
+        for entry in self.log_entries():
+            logs.setdefault(entry.path, []).append(entry)
+        return logs
 
     def transcript_entries(self) -> list[Quote]:
         library = self.access.library
@@ -173,6 +184,18 @@ def when(written: str | None) -> When | None:
 def brief(text: str, chars: int = 160) -> str:
     line = meaning_of(text[: 4 * chars])
     return shortened(line, chars)
+
+
+def contrasted(one: str, other: str, chars: int = 80) -> tuple[str, str]:
+    """Both in brief, and from near where they part if that would else be cut off."""
+    first, second = meaning_of(one), meaning_of(other)
+    shared = next((n for n, (a, b) in enumerate(zip(first + "\n", second + "\r", strict=False)) if a != b), 0)
+    start = first.rfind(" ", 0, shared - chars // 4) + 1 if shared > chars * 3 // 4 and first != second else 0
+    return shortened("…" * bool(start) + first[start:], chars), shortened("…" * bool(start) + second[start:], chars)
+
+
+def _is_log(path: str) -> bool:
+    return bool(date_of(path)) and not path.startswith((ARCHIVE, _GENERATED))
 
 
 def _is_in_memory(path: str) -> bool:

@@ -1,21 +1,22 @@
 """What the user typed, read back from the copies of transcripts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.inline import stamp_in, without_bookkeeping
-from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS
+from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS, own_part
 from vault_indexer.transcripts.mirror import USER
 
 
 class Typed(NamedTuple):
-    """One paragraph of a message, which was sent `at` that time."""
+    """One paragraph of a message, which was sent `at` that time. One that `is_introduced` may well be pasted."""
 
     entry: Quote
     text: str
     at: str
+    is_introduced: bool = False
 
 
 def typed_by_user(entries: Iterable[Quote]) -> list[Typed]:
@@ -31,6 +32,16 @@ def typed_by_user(entries: Iterable[Quote]) -> list[Typed]:
         each
         for message in messages
         if sum(len(each.text) for each in message) <= LONGEST_MESSAGE_CHARS
-        for each in message
+        for each in _own(message)
         if not (each.text.startswith("`") and each.text.endswith("`") and each.text.count("`") == 2)
     ]
+
+
+def _own(message: list[Typed]) -> Iterator[Typed]:
+    """Up to "Translate this:" or "she wrote:", after which the words are someone else's."""
+    is_introduced = False
+    for each in message:
+        yield each._replace(is_introduced=is_introduced)
+        if not own_part(f"{each.text}\nmore").endswith("more"):
+            return
+        is_introduced = is_introduced or each.text.endswith(":")

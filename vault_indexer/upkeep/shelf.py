@@ -1,0 +1,100 @@
+"""Proposals as they are kept on this device."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from vault_indexer import places
+from vault_indexer.errors import BadNote, VaultError
+from vault_indexer.memory.change import Change, FileEdit
+from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import Target
+from vault_indexer.notes.safe_write import write_file
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """It is `stale` if one of its files has changed since it was made. The next run of its step makes it anew."""
+
+    id: str
+    step: str
+    summary: str
+    confidence: float
+    created: str
+    evidence: list[str]
+    paths: list[str]
+    stale: bool = False
+    diff: str | None = None
+
+
+@dataclass(frozen=True)
+class Pending:
+    """`edits` includes the files that it only read. The other lists are its Suggestion's."""
+
+    proposal: Proposal
+    facts: list[str]
+    markers: list[str]
+    edits: list[FileEdit]
+    unless: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+
+    def outdated_path(self, files: Change) -> str | None:
+        edited = [edit.path for edit in self.edits if files.read(edit.path) != edit.before]
+        reworded = (source.name for source in map(Target.parse, self.sources) if not _still_stands(source, files))
+        return edited[0] if edited else next(reworded, None)
+
+    def fill(self, change: Change) -> None:
+        for path, before, after in self.edits:
+            change.base(path, before)
+            change.write(path, after)
+
+
+class Shelf:
+    """One JSON file for each."""
+
+    def __init__(self, root: str) -> None:
+        self._folder = Path(places.state_folder(root), "proposals")
+
+    def load(self) -> list[Pending]:
+        """One that is damaged is passed over; its step proposes it again."""
+        found = []
+        for file in sorted(self._folder.glob("*.json")):
+            with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+                stored = json.loads(file.read_bytes())
+                if stored["format"] > _FORMAT:
+                    raise VaultError("a newer release left proposals on this device; upgrade vault-indexer")
+                edits = [FileEdit(path, *map(_encoded, sides)) for path, *sides in stored["edits"]]
+                lists = {key: stored.get(key, []) for key in ("unless", "sources")}
+                proposal = Proposal(**stored["proposal"])
+                found.append(Pending(proposal, stored["facts"], stored["markers"], edits, **lists))
+        return found
+
+    def save(self, pending: Pending) -> None:
+        edits = [[path, *map(_decoded, sides)] for path, *sides in pending.edits]
+        places.make_private(str(self._folder))
+        stored = json.dumps(asdict(pending) | {"format": _FORMAT, "edits": edits})
+        write_file(self._folder / f"{pending.proposal.id}.json", stored.encode(), 0o600)
+
+    def drop(self, pending: Iterable[Pending]) -> None:
+        for each in pending:
+            (self._folder / f"{each.proposal.id}.json").unlink(missing_ok=True)
+
+
+def _still_stands(source: Target, files: Change) -> bool:
+    """Other lines of its log may change: today's grows all day."""
+    try:
+        return bool(source.find_again(parse_note(source.name, files.read(source.name) or b"").entries))
+    except BadNote:
+        return False
+
+
+def _decoded(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="surrogateescape")
+
+
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="surrogateescape")
