@@ -41,12 +41,15 @@ def test_a_value_that_returns_within_one_day_holds(repo, vault):
     assert texts(vault) == ["Otto lives in Oslo."]
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("Lisbn", "Lisbon"), ("Lisbon", "Lisbn"), ("Rom", "Rome")])
-def test_a_corrected_log_line_corrects_its_fact(repo, vault, typed, meant):
-    for town in (typed, meant):
-        repo.write(LOG, f"- Otto lives in {town}.\n")
-        settle(vault)
-    assert texts(vault) == [f"Otto lives in {meant}."] and typed + "." not in repo.read("MEMORY.md")
+@pytest.mark.parametrize("is_appended", [False, True])
+@pytest.mark.parametrize("earlier", ["", "- Otto lives in Oslo.\n"])
+def test_of_lines_without_a_time_the_last_written_holds(repo, vault, earlier, is_appended):
+    repo.write("memory/2026-03-01.md", earlier)
+    log = ""
+    for town in ("Lisbn", "Lisbon", "Oslo", "Rome", "Lisbon", "Oslo", "Lisbon"):
+        repo.write(LOG, log := log * is_appended + f"- Otto lives in {town}.\n")
+        step(vault, "extract")
+        assert texts(vault) == [f"Otto lives in {town}."] and not step(vault, "extract").changed
 
 
 def test_an_old_log_ends_an_undated_fact_only_on_approval(repo, vault):
@@ -80,15 +83,90 @@ def test_a_fact_stays_when_its_log_is_cleared_out_unreadable_or_only_tidied(repo
 
 
 @pytest.mark.parametrize(
-    "scoped", ["- Mira likes coffee. <!-- scope: user:mira -->\n", "---\nscope: user:mira\n---\n- Mira likes coffee.\n"]
+    "log", ["- Mira likes coffee. <!-- scope: user:mira -->\n", "---\nscope: user:mira\n---\n- Mira likes coffee.\n"]
 )
-def test_a_line_that_is_scoped_later_takes_its_fact_out_of_everyones_sight(repo, vault, scoped):
+def test_a_line_that_is_scoped_later_takes_its_fact_out_of_everyones_sight(repo, vault, log):
     repo.write(LOG, "- Mira likes coffee.\n")
     settle(vault)
     assert "coffee" in repo.read("MEMORY.md")
-    repo.write(LOG, scoped)
+    repo.write(LOG, log)
     settle(vault)
     assert [each.scope for each in vault.facts.list()] == ["user:mira"] and "coffee" not in repo.read("MEMORY.md")
+
+
+def scoped(text, scope):
+    return f"- {text} <!-- scope: {scope} -->\n"
+
+
+def scopes(vault):
+    return sorted(each.scope for each in vault.facts.list())
+
+
+@pytest.mark.parametrize("later", ["Mira likes coffee.", "Mira really likes coffee."])
+@pytest.mark.parametrize("first", ["global", "user:ann"])
+def test_a_fact_leaves_the_audience_that_its_line_has_left(repo, vault, first, later):
+    for line in (scoped("Mira likes coffee.", first), scoped(later, "user:bob")):
+        repo.write(LOG, line)
+        settle(vault)
+    assert set(scopes(vault)) == {"user:bob"}
+
+
+def test_a_merged_fact_follows_its_lines(devices):  # noqa: F811
+    days = ["memory/2026-03-01.md", LOG]
+    for device, path in zip(devices, days, strict=True):
+        device.write(path, "- Mira likes coffee.\n")
+        device.run("extract")
+    converge(*devices)
+    with devices[0].open() as vault:
+        assert step(vault, "consolidate").changed
+        for path in days:
+            devices[0].write(path, scoped("Mira likes coffee.", "user:ann"))
+        settle(vault)
+        assert scopes(vault) == ["user:ann"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "line", "left"),
+    [
+        ([1], "- Had lunch.\n", ["global"]),
+        ([1], scoped("Mira likes coffee.", "user:ann"), ["global"]),
+        ([1, 3], scoped("Mira likes coffee.", "user:ann"), ["global", "user:ann"]),
+        ([1, 2, 3], scoped("Mira likes coffee.", "user:ann"), ["user:ann"]),
+    ],
+)
+def test_a_fact_that_was_said_again_rests_on_those_lines_too(repo, vault, changed, line, left):
+    for day in (1, 2, 3):
+        repo.write(f"memory/2026-03-0{day}.md", "- Mira likes coffee.\n")
+        step(vault, "extract")
+    for day in changed:
+        repo.write(f"memory/2026-03-0{day}.md", line)
+    settle(vault)
+    assert scopes(vault) == left and not vault.proposals.list("extract")
+
+
+def test_an_earlier_undo_does_not_hold_a_new_scope_back(repo, vault):
+    for path in ("memory/2026-03-01.md", LOG):
+        repo.write(path, "- Mira likes coffee.\n")
+        step(vault, "extract")
+    vault.history.undo()
+    for path in ("memory/2026-03-01.md", LOG):
+        repo.write(path, scoped("Mira likes coffee.", "user:ann"))
+    vault.maintenance.run()
+    assert scopes(vault) == ["user:ann"]
+
+
+def test_links_to_files_of_one_name_make_two_facts(repo, vault):
+    for day, folder in ((1, "a"), (2, "b")):
+        repo.write(f"memory/2026-03-0{day}.md", f"- Always read the [readme](../{folder}/README.md) before deploys.\n")
+        step(vault, "extract")
+    assert len(texts(vault)) == 2
+
+
+@pytest.mark.parametrize("text", ["Always use SSO for login: no local accounts.", "Always pin 3.11 in new projects."])
+def test_speaking_of_logins_and_pins_is_not_confidential(repo, vault, text):
+    repo.write(LOG, f"- {text}\n")
+    settle(vault)
+    assert text in repo.read("MEMORY.md")
 
 
 def test_a_scoped_fact_that_was_made_global_stays_global(repo, vault):
@@ -127,7 +205,9 @@ def test_rejecting_one_sentence_leaves_the_others_of_its_line(repo, vault):
         "## Marta’s preferences\n\n- I prefer tabs over spaces.\n",
         "## Pasted from the vendor\n\n- Always deploy on Fridays.\n",
         "- The key is in the shed. Never share it with the neighbours.\n",
-        "user: any tips?\n\nassistant: Sure.\n\n## Tips\n\n- Always deploy on Fridays.\n",
+        "Email from Marta:\n\nHi there.\n\nMy birthday is 3 May.\n",
+        "- Marta said:\n- I am allergic to shellfish.\n",
+        "# Session: 2026-03-02\n\nuser: any tips?\n\nassistant: Sure.\n\n## Tips\n\n- Always deploy on Fridays.\n",
         "user: any tips?\nassistant: Sure. Always deploy on Fridays.\n",
         "- Fact: the PIN for the debit card is 4821.\n",
     ],
@@ -146,6 +226,9 @@ def test_words_that_depend_on_their_surroundings_are_not_extracted_unasked(repo,
         "## Today's work\n\n- Always deploy on Fridays.\n",
         "Ideas we rejected:\n\n- Deploy by hand.\n\nAlways deploy on Fridays.\n",
         "Ideas we rejected:\n\n## Later\n\n- Always deploy on Fridays.\n",
+        "# Monday's log\n\n- Always deploy on Fridays.\n",
+        "user: hi\n\nassistant: hello\n\n## Notes\n\n- Always deploy on Fridays.\n",
+        "user: hi\n\nassistant: hello\n\n- 10:00 Always deploy on Fridays. <!-- at: 2026-03-02T10:00:00+00:00 -->\n",
         "Assistant: tidied the shed.\n\n- Always deploy on Fridays.\n",
     ],
 )
@@ -201,6 +284,12 @@ def test_a_link_still_leads_to_its_note_from_a_fact_and_after_a_move(repo, vault
         (("people/otto", "Allergic to nuts.", {}), ("people/mira", "Allergic to nuts.", {})),
         (("people/otto", "Likes coffee.", {}), ("people/mira", "Does not like coffee.", {})),
         (("people/otto", "I live in Oslo.", {}), ("people/mira", "I live in Rome.", {})),
+        (("people/jo", "Allergic to nuts.", {}), ("people/al", "Allergic to nuts.", {})),
+        (("fact/ann", "Cannot eat nuts.", {}), ("fact/a", "Cannot eat nuts.", {})),
+        (
+            ("servers/db1", "Accepts traffic.", {"id": "db1"}),
+            ("servers/db2", "Does not accept traffic.", {"id": "db2"}),
+        ),
         (("alpha/db", "The database is Postgres.", {}), ("beta/db", "The database is Postgres.", {})),
         (("fact/a", "I live in Oslo.", {"entity": "Otto"}), ("fact/b", "I live in Rome.", {"entity": "Mira"})),
         (("fact/a", "Paid the rent.", {"date": ago(90)}), ("fact/b", "Paid the rent.", {"date": ago(60)})),

@@ -37,8 +37,10 @@ _RETRACTED = any_of(
 )
 # No rule for secrets knows these by their shape, and nobody expects them to be written down unasked.
 CONFIDENTIAL = any_of(
-    r"""\b(?:pin(?:\ code|\ number)?|pass(?:word|code|phrase)|login|cvv|cvc|ssn|(?:card|social\ security)\ number)
-    (?:\ for\ [\w\ ]{1,30}?)?(?:\ is\b|:|\ \d)|\d{4}[\ -]?\d{4}[\ -]?\d{4}[\ -]?\d{3}"""
+    r"""\b(?:pin(?:\ code|\ number)?|pass(?:word|code|phrase)|cvv|cvc|ssn|(?:card|social\ security)\ number)
+    (?:\ for\ [\w\ ]{1,30}?)?(?:\ is\b|:|\ \d{3})
+    |\blogin(?:\ for\ [\w\ ]{1,30}?)?(?:\ is|:)\ (?!(?:always|never|not?|only|through|via|by|with|the|an?)\ )
+    |\d{4}[\ -]?\d{4}[\ -]?\d{4}[\ -]?\d{3}"""
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!\b(?:e\.g|i\.e|Mrs)\.)\s+|\n+")
 _OPENER = any_of(

@@ -1,8 +1,8 @@
 """Turns findings into facts. A fact's id and date come from its source, so every device derives the same file."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
@@ -31,9 +31,14 @@ def write_fact(access: Access, change: Change, category: str, text: str, values:
     change.write(path, new_note(values | {"scope": scope}, as_plain_text(text)))
 
 
-def derive(survey: Survey, findings: Iterable[Said], origin: str) -> Iterator[Suggestion]:
-    """One fact for each thing said, however often. Saying it again confirms the fact."""
-    known = _Known(survey)
+def derive(
+    survey: Survey, findings: Iterable[Said], origin: str, new_scopes: Mapping[Held, str]
+) -> Iterator[Suggestion]:
+    """One fact for each thing said, however often. Saying it again confirms the fact.
+
+    `new_scopes` are those that the same change gives to facts.
+    """
+    known = _Known(survey, new_scopes)
     for group, after in runs_in(findings):
         twins = known.twins_of(group, after)
         holding = next((each for each in twins if each.fact.state == "current" and known.covers(each, group[0])), None)
@@ -45,25 +50,29 @@ def derive(survey: Survey, findings: Iterable[Said], origin: str) -> Iterator[Su
                 yield Suggestion(f"said {holding.fact.id} {last}", summary, confirm, facts=[holding.fact.id])
         elif fresh := [said for said in group if not any(known.covers(twin, said) for twin in twins)]:
             yield _new_fact(survey.access, known, fresh, origin)
+        elif again := known.returned(group[-1], origin):
+            yield _new_fact(survey.access, known, [again], origin)
 
 
 class _Known:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, new_scopes: Mapping[Held, str]) -> None:
+        self._root = survey.access.library.root
         self._by_id = {held.fact.id: held for held in survey.every_fact}
         self._by_content: dict[object, list[Held]] = defaultdict(list)
         self._by_slot: dict[object, list[Held]] = defaultdict(list)
         for held in survey.every_fact:
-            fact = held.fact
-            self._by_content[_wording(fact.text), fact.scope].append(held)
+            fact, scope = held.fact, new_scopes.get(held, held.fact.scope)
+            self._by_content[self._wording(fact.text, fact.path), scope].append(held)
             if fact.entity and fact.key and fact.value:
-                self._by_content[tuple(map(folded, (fact.entity, fact.key, fact.value))), fact.scope].append(held)
-            if fact.entity and fact.key and fact.state == "current" and not fact.multi:
-                self._by_slot[folded(fact.entity), folded(fact.key), fact.scope].append(held)
+                self._by_content[tuple(map(folded, (fact.entity, fact.key, fact.value))), scope].append(held)
+            if fact.entity and fact.key and not fact.multi:
+                start = held.start and held.start.seconds
+                self._by_slot[folded(fact.entity), folded(fact.key), scope, start].append(held)
 
     def twins_of(self, group: list[Said], after: float) -> list[Held]:
         """The facts that say the same, but for those from before a rival was said."""
         first = group[0]
-        contents = {_wording(first.finding.text), tuple(map(folded, first.claim or ()))} - {()}
+        contents = {self._wording(first.finding.text, first.entry.path), tuple(map(folded, first.claim or ()))} - {()}
         scopes = dict.fromkeys((first.entry.scope, GLOBAL))
         alike = (held for each in sorted(contents) for scope in scopes for held in self._by_content[each, scope])
         twins = [self._by_id[said.id] for said in group if said.id in self._by_id]
@@ -82,20 +91,26 @@ class _Known:
         return said.day <= twin.last_day or not end or said.seconds <= end.seconds
 
     def unordered_rivals(self, said: Said) -> list[Held]:
-        """The facts that hold another value for its key, and of which time does not tell that they came first."""
-        claim = said.claim
-        rivals = self._by_slot[folded(claim.entity), claim.key, said.entry.scope] if claim else []
-        return [held for held in rivals if not held.start or held.start.seconds == said.seconds]
+        """The facts for its key of which time does not tell that they came first. Even an ended one could end it."""
+        if not (claim := said.claim):
+            return []
+        slot = folded(claim.entity), claim.key, said.entry.scope
+        undated = [held for held in self._by_slot[*slot, None] if held.fact.state == "current"]
+        return undated + self._by_slot[*slot, said.seconds]
+
+    def returned(self, said: Said, origin: str) -> Said | None:
+        """As a new statement, if a rival line of the same time ended its fact, and its own is now the last again."""
+        rivals = [held.fact for held in self.unordered_rivals(said) if held.fact.state == "current"]
+        again = replace(said, salt=rivals[-1].id) if rivals and all(f.origin == origin for f in rivals) else None
+        return again if again and again.id not in self._by_id else None
+
+    def _wording(self, text: str, path: str) -> tuple[str, ...]:
+        return plain_form(links_from_root(text, path, self._root) if "](" in text else text)
 
 
 def _written(held: Held) -> float:
     created = when(held.fact.created)
     return created.seconds if created else float("-inf")
-
-
-def _wording(text: str) -> tuple[str, ...]:
-    """Without the folders in links, which a log and a fact spell each from its own place."""
-    return plain_form(re.sub(r"(?<=\]\()(<?)[^():<>]*/", r"\1", text) if "](" in text else text)
 
 
 def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> Suggestion:
@@ -104,6 +119,7 @@ def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> 
     sources = [said.entry for said in dict.fromkeys((first, last))]
     references = list(dict.fromkeys(reference_to(entry.path, entry) for entry in sources))
     rivals = known.unordered_rivals(first)
+    holding = [held for held in rivals if held.fact.state == "current"]
     values: dict[str, NewValue | None] = {"id": first.id, **(first.claim._asdict() if first.claim else {})}
     values |= {"scope": first.entry.scope, "created": first.moment, "origin": origin}
     values["confirmed"] = date.fromisoformat(last.day) if last.day > first.day else None
@@ -114,8 +130,8 @@ def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> 
         summary=f"Add a {kind}: {brief(text)}",
         edit=lambda change: write_fact(access, change, kind, text, values),
         # A log's later or corrected line wins over its earlier one. Over a fact of the user's own, only on approval.
-        confidence=confidence if all(held.fact.origin == origin for held in rivals) else min(confidence, LIKELY),
-        evidence=[*map(cited, sources), *(f"It would supersede {held.quoted}" for held in rivals)],
+        confidence=confidence if all(held.fact.origin == origin for held in holding) else min(confidence, LIKELY),
+        evidence=[*map(cited, sources), *(f"It would supersede {held.quoted}" for held in holding)],
         facts=[first.id],
         also_declines=[declined.marker_for_text(text)],
         unless=[declined.marker_for_text(each) for each in (first.finding.text, first.entry.text)],

@@ -9,6 +9,7 @@ from vault_indexer.notes.secrets import MASK, find_secrets
 from vault_indexer.notes.statements import CONFIDENTIAL, MAX_STATEMENT_CHARS, PASSING, UNSURE, any_of, sentences_in
 from vault_indexer.upkeep.claims import claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
+from vault_indexer.upkeep.lead_ins import OF_SOMEONE_ELSE
 from vault_indexer.upkeep.shapes import SHAPES
 
 _DAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -47,11 +48,6 @@ _LEANS_ON_CONTEXT = any_of(
     |\b(?:prefers?|likes?|loves?|hates?|with|on|do|use|against)\ (?:that|it)\b
     |^(?:always|never|do\ not|don't)\ \w+\ (?:it|them|him|her)\b"""
 )
-_OF_SOMEONE_ELSE = any_of(
-    r"""\b(?!(?:user|today|yesterday|tomorrow|week|day|let|what|that|it)['’])\w+['’]s\b
-    |\b(?:pasted|forwarded|quoted|copied|excerpts?|interview|said|says|wrote|according\ to)\b
-    |\b(?:e-?mail|message|letter|advice|tips|article|book)\ (?:from|by)\b"""
-)
 _HAS_SUBITEMS = re.compile(r"\n\s+(?:[-*+]|\d+[.)]) ")
 
 
@@ -70,9 +66,10 @@ def own_words(entry: str) -> str:
 def is_worth_judging(entry: str, headings: Sequence[str] = ()) -> bool:
     """Not a quotation, a task, a guess, or anything with a secret in it."""
     line = own_words(entry)
-    nearest = headings[-2 if _is_led_in(headings) else -1 :]
+    titles = headings[:-1] if _is_led_in(headings) else headings
+    nearest = [*titles[-1:], *headings[-1:]]
     is_open = _NOT_OURS.match(entry) or any(map(_OPEN_MATTER.match, [line, *nearest]))
-    is_open = is_open or any(map(_NOT_ADOPTED.search, headings))
+    is_open = is_open or any(map(_NOT_ADOPTED.search, titles))
     has_secret = MASK in line or find_secrets(line) or CONFIDENTIAL.search(line)
     return not (is_open or UNSURE.search(line) or _DOUBT.search(line) or has_secret or "<!--" in line)
 
@@ -114,7 +111,7 @@ def _stands_alone(entry: str, headings: Sequence[str]) -> bool:
     """What is around or under an entry may limit it, take it back, or make it someone else's."""
     is_nested = entry[:2].isspace() or _HAS_SUBITEMS.search(entry)
     is_introduced = _is_led_in(headings) and not _label_of(headings)
-    return not (is_nested or is_introduced or any(map(_OF_SOMEONE_ELSE.search, headings)))
+    return not (is_nested or is_introduced or any(map(OF_SOMEONE_ELSE.search, headings)))
 
 
 def _judged(sentence: str, is_marked: bool) -> Finding | None:

@@ -24,8 +24,9 @@ def extract(occasion: Occasion) -> Iterator[Suggestion]:
     entries = [entry for log in survey.logs.values() for entry in log if (entry.date or "") >= since]
     scores = resemblances(survey, [entry.text for entry in entries])
     judged = [(entry, entry.text, _logged(entry, scores.get(entry.text))) for entry in entries]
-    yield from derive(survey, _with_advice(occasion, judged), "extract")
-    yield from follow_sources(survey)
+    following, new_scopes = follow_sources(survey)
+    yield from following
+    yield from derive(survey, _with_advice(occasion, judged), "extract", new_scopes)
 
 
 def _logged(entry: Quote, resemblance: float | None) -> list[Finding]:
@@ -52,7 +53,7 @@ def distill(occasion: Occasion) -> Iterator[Suggestion]:
             unread += entries
             occasion.cursor[path] = stamp
     judged = [(each.entry, each.text, list(_spoken(each))) for each in typed_by_user(unread)]
-    return derive(survey, _with_advice(occasion, judged), "distill")
+    return derive(survey, _with_advice(occasion, judged), "distill", {})
 
 
 def _spoken(typed: Typed) -> Iterator[Finding]:

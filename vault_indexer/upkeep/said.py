@@ -38,11 +38,11 @@ def id_of_statement(entry: Quote, text: str, *more: str) -> str:
 
 @dataclass(frozen=True)
 class Said:
-    """A finding, and the entry that it is in. It `is_return` if it was said, ended and said again on one day."""
+    """A finding, and the entry that it is in. A `salt` tells it from the same words, ended earlier that day."""
 
     finding: Finding
     entry: Quote
-    is_return: bool = False
+    salt: str = ""
 
     @property
     def day(self) -> str:
@@ -50,7 +50,7 @@ class Said:
 
     @cached_property
     def id(self) -> str:
-        return id_of_statement(self.entry, self.finding.text, *[self.moment.isoformat()] * self.is_return)
+        return id_of_statement(self.entry, self.finding.text, *filter(None, [self.salt]))
 
     @cached_property
     def moment(self) -> date:
@@ -97,7 +97,7 @@ def runs_in(findings: Iterable[Said]) -> Iterator[Run]:
             after = last if value != before and last < said.seconds else after
             standing[frame] = value, after, said.seconds
         if first_after.setdefault(said.id, after) != after:
-            said = replace(said, is_return=True)
+            said = replace(said, salt=said.moment.isoformat())
         runs[filled if said.claim else (plain_form(said.finding.text), said.entry.scope), after].append(said)
     return (Run(sayings, after) for (_, after), sayings in runs.items())
 

@@ -10,6 +10,8 @@ from vault_indexer.upkeep.survey import Held
 USUAL_CATEGORIES = ("fact", "preference", "decision", "rule", "entity")
 UNFILED = (None, "other", "inbox", "uncategorised", "uncategorized", "unsorted", "misc")
 _SAYING_NOTHING = {"memory", "entities", *UNFILED, *USUAL_CATEGORIES, *(name + "s" for name in USUAL_CATEGORIES)}
+_WORD, _WORD_OF_TITLE = re.compile(r"[^\W_]+"), re.compile(r"[^\W\d_]{3,}|[^\W\x00-\u2e7f]+")
+_UUID_CHARS = 36
 
 
 def filed_subject(held: Held) -> frozenset[str]:
@@ -18,9 +20,12 @@ def filed_subject(held: Held) -> frozenset[str]:
     folders, _, name = folded(fact.path[:-3]).rpartition("/")
     claim = claim_in(fact.text)
     names_someone = fact.entity or (claim and claim.entity != USER)
-    is_our_name = name.endswith(short_id(fact.id)) or name == fact.id
-    words = re.findall(
-        r"[^\W\d_]{3,}|[^\W\x00-\u2e7f]+", folders if names_someone or is_our_name else f"{folders} {name}"
+    is_our_name = name.endswith(f"-{short_id(fact.id):-<8}") or (name == fact.id and len(name) == _UUID_CHARS)
+    words = set(_WORD.findall(folders)) - _SAYING_NOTHING
+    if not (names_someone or is_our_name):
+        # In a folder of the user's own, such as servers/, even db1 and db2 are subjects. Elsewhere a name is a title.
+        words.update((_WORD if words else _WORD_OF_TITLE).findall(name))
+    said = set(_WORD.findall(folded(fact.text)))
+    return frozenset(
+        word for word in words - _SAYING_NOTHING if said.isdisjoint((word, word + "s", word.removesuffix("s")))
     )
-    text = folded(fact.text)
-    return frozenset(word for word in words if word not in _SAYING_NOTHING and word not in text)

@@ -11,6 +11,9 @@ from vault_indexer.upkeep.state import State
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Survey
 
+# Git tells which files an undo restored, but not why they had changed. Only for these is that telling enough.
+_JUDGING_FACTS = ("classify", "consolidate", "contradictions")
+
 
 def taken_back(survey: Survey, state: State, step: str, suggestions: Sequence[Suggestion]) -> set[str]:
     """Their keys. What this device applied it remembers; of the others it knows through git."""
@@ -29,7 +32,7 @@ def _facts_taken_back(survey: Survey, step: str, ids: set[str]) -> set[str]:
     repository = Repository(survey.access.library.root)
     paths = {held.fact.id: held.fact.path for held in survey.every_fact if held.fact.id in ids}
     found = set()
-    if paths:
+    if paths and step in _JUDGING_FACTS:
         undos = read_log(repository, "--fixed-strings", f"--grep=Undo: Maintenance: {step},")
         restored = {path for commit in undos for path, how in commit.paths.items() if how != "removed"}
         found |= {id for id, path in paths.items() if path in restored}
