@@ -17,7 +17,7 @@ from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.text import count, entry_hash
 from vault_indexer.search.excerpts import Page
-from vault_indexer.search.validity import Validity, names
+from vault_indexer.search.validity import Validity, points_at
 
 STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts says how to purge it."
 
@@ -118,7 +118,8 @@ def uncover(access: Access, change: Change, note: Note) -> list[str]:
     """Mends the chain that a fact leaves: what it superseded passes to its successor, or else holds again."""
     everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
     is_earlier = Condition(f"{ended_by.sql} = ?", (*ended_by.values, note.id))
-    is_later = Condition(f"EXISTS (SELECT 1 FROM facts g WHERE g.id = ? AND {names('f', 'g')})", (note.id,))
+    naming_it = f"SELECT s.note FROM facts g CROSS JOIN supersessions s WHERE g.id = ? AND {points_at('g')}"
+    is_later = Condition(f"f.note IN ({naming_it})", (note.id,))
     earlier, later = access.facts(lambda table: (table.select(is_earlier), table.select(is_later)), everything)
     is_outside = access.library.tree.is_extra
     for fact in [fact for fact in earlier if not is_outside(fact.path)]:
