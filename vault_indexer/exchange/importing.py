@@ -243,8 +243,7 @@ def _has_expired(row: Row) -> bool:
     if not (header.text("decay") or header.text("valid_until")) or header.text("superseded_by"):
         return False
     life = life_of({"decay": header.text("decay") or ""}, {key: at for key in DATES if (at := row.time(key))})
-    has_ended = life.until <= now.seconds if life.until else bool(life.until_day and life.until_day <= now.day)
-    return has_ended or bool(life.expires and life.expires <= now.seconds)
+    return life.has_expired(now)
 
 
 def _failure(number: int, name: str | None, error: Exception) -> Failure:

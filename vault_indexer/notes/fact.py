@@ -72,6 +72,11 @@ class Life(NamedTuple):
     renewed: float | None
     expires: float | None
 
+    def has_expired(self, now: When) -> bool:
+        """As `Validity.state` has it, for dates that are not in the index yet."""
+        has_ended = self.until <= now.seconds if self.until else bool(self.until_day and self.until_day <= now.day)
+        return has_ended or bool(self.expires and self.expires <= now.seconds)
+
 
 def folded(text: str) -> str:
     """For comparing entities, keys and values."""

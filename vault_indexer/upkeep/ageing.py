@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date
 from functools import partial
 
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.moving import move_notes
-from vault_indexer.notes.fact import LIFETIMES
+from vault_indexer.notes.fact import LIFETIMES, life_of
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.search.census import tokens_in
+from vault_indexer.search.validity import Validity
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
 
@@ -112,10 +113,9 @@ def _unwritten_uses(survey: Survey) -> dict[Held, str]:
 
 
 def _outlasts(held: Held, used: str, today: date) -> bool:
-    lifetime, end = LIFETIMES[held.fact.decay], when(held.fact.valid_until)
-    expires = datetime.fromisoformat(f"{used}T00:00Z") + timedelta(1) + (lifetime or timedelta.resolution)
-    now = datetime.combine(today, datetime.now().time()).astimezone()
-    return bool(lifetime) and expires > now and not (end and end.day <= today.isoformat())
+    written = {"confirmed": used, "valid_until": held.fact.valid_until}
+    life = life_of({"decay": held.fact.decay}, {key: at for key, text in written.items() if (at := when(text))})
+    return not life.has_expired(Validity.parse(today=today).now)
 
 
 def _renewals(uses: dict[Held, str]) -> Iterator[Suggestion]:
