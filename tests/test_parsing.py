@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import pytest
@@ -69,6 +70,16 @@ def test_tags_links_and_table_headers():
 )
 def test_how_a_file_was_saved_changes_nothing(saved):
     assert parse(saved(NOTE)) == parse(NOTE)
+
+
+def test_a_no_break_space_after_a_marker_is_a_space():
+    note = "## Health <!-- scope: private -->\n- Knee\n  - left\n- [x] Scan\n\n1. Rest\n2. Ice\n"
+    pasted = re.sub(r"(?m)(^ *(?:#+|-|\d\.)|\]) ", "\\1\xa0", note)
+
+    def read(text):
+        return [(e.kind, e.start_line, e.headings, e.scope, meaning_of(e.text)) for e in parse(text).entries]
+
+    assert pasted.count("\xa0") == 7 and read(pasted) == read(note)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote
 
 from vault_indexer.errors import BadNote
-from vault_indexer.notes.inline import scopes_in
+from vault_indexer.notes.inline import scopes_in, with_plain_markers
 
 MAX_NESTING = 40
 # In UTF-8 bytes, which follow token counts across scripts better than characters do: about 200 and 500 tokens.
@@ -76,7 +76,7 @@ def top_level_blocks(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 def _tree(lines: Sequence[str], first: int) -> list[_Node]:
     open_nodes = [_Node("root", 0, 0)]
     depth = 0
-    for token in _parser().parse("\n".join(lines[first:])):
+    for token in _parser().parse(with_plain_markers("\n".join(lines[first:]))):
         kind = token.type.removesuffix("_open").removesuffix("_close")
         if kind in ("inline", "td", "th"):
             continue

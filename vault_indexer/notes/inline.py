@@ -21,7 +21,13 @@ _LINE_MARKUP = re.compile(
     r"^[ \t>]*(?:#{1,6} |(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
 )
 _TICKED = re.compile(r"^[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+(\[[xX]\]) ", re.MULTILINE)
+_MARKERS = re.compile(r"^[ \t>]*(?:#{1,6}|[-*+]|\d{1,9}[.)])[ \t\xa0]+(?:\[[ xX]\]\xa0)?", re.MULTILINE)
 _LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
+
+
+def with_plain_markers(text: str) -> str:
+    """Pasting, or Option-Space on a Mac, leaves a no-break space after a dash or `#`. A list or heading was meant."""
+    return _MARKERS.sub(lambda match: match[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
 def blank_code(text: str) -> str:
@@ -88,7 +94,7 @@ def bookkeeping_spans(text: str) -> list[tuple[int, int]]:
 
 def words_of(text: str) -> str:
     """What keyword search sees: no markers that open a line, no bookkeeping comments."""
-    return _LINE_MARKUP.sub("", without_bookkeeping(text)).strip()
+    return _LINE_MARKUP.sub("", with_plain_markers(without_bookkeeping(text))).strip()
 
 
 def hidden_particulars(text: str) -> list[str]:
@@ -98,7 +104,7 @@ def hidden_particulars(text: str) -> list[str]:
         return clock
     targets = [match["target"] for match in WIKILINK.finditer(text) if match["label"]]
     targets += [match["target"] for match in MARKDOWN_LINK.finditer(text)]
-    return [*clock, *targets, *_TICKED.findall(text)]
+    return [*clock, *targets, *_TICKED.findall(with_plain_markers(text))]
 
 
 def meaning_of(text: str, table_header: str = "") -> str:

@@ -9,10 +9,10 @@ from vault_indexer.notes.inline import as_plain_text, without_bookkeeping
 from vault_indexer.notes.splice import Document
 from vault_indexer.records.kinds import Field, Kind, matching
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t\xa0]+(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _VERBATIM = re.compile(r"(?s)(`{3,})text\n(.*)\n\1")
-_ITEM = re.compile(r"^(?:[-*+]|\d{1,9}[.)])[ \t]+(?:\[[ xX]\] )?")
+_ITEM = re.compile(r"^(?:[-*+]|\d{1,9}[.)])[ \t\xa0]+(?:\[[ xX]\][ \xa0])?")
 # A comment, or Obsidian's name for a block.
 _TRAILER = re.compile(r" ?<!--[^<>]*-->| \^[\w-]+$")
 # What would open a block of another kind, at the start of a line that is meant as prose.
@@ -45,7 +45,7 @@ def read_body(kind: Kind, text: str) -> Body:
     taken = {number for name, start, stop in sections if name for number in range(start, stop)} | {at}
     notes = "\n".join(line for number, line in enumerate(lines) if number not in taken).strip()
     title = "" if at is None else lines[at]
-    return Body(_title_in(title) or None, notes, values, bool(re.match(r"[-*+] \[[xX]\] ", title)))
+    return Body(_title_in(title) or None, notes, values, bool(re.match(r"[-*+]\s\[[xX]\]\s", title)))
 
 
 def items_in(section: str) -> list[str]:
@@ -61,7 +61,7 @@ def set_title(kind: Kind, document: Document, title: str) -> None:
     start = document.header.stop
     at = _title_line(kind, _body_lines(document))
     old = "# " * kind.named if at is None else document.lines[start + at].rstrip("\r\n")
-    lead = marker[0] if (marker := re.match(r" {0,3}#{1,6}[ \t]+", old) or _ITEM.match(old)) else ""
+    lead = marker[0] if (marker := re.match(r" {0,3}#{1,6}[ \t\xa0]+", old) or _ITEM.match(old)) else ""
     opener = _OPENER.match(title)
     line = lead + (f"{opener[0]}\\{title[opener.end() :]}" if opener and "#" not in lead else title)
     if at is None:

@@ -22,7 +22,7 @@ from vault_indexer.sync.sequences import (
     without_doubled_lines,
 )
 
-_CLOCK = re.compile(r"(?:[-*+]|#+) +\**(\d\d?):(\d\d)\b")
+_CLOCK = re.compile(r"(?:[-*+]|#+)\s+\**(\d\d?):(\d\d)\b")
 
 
 class Unit(NamedTuple):
