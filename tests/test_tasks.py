@@ -87,6 +87,21 @@ def test_rendering_never_overwrites_a_hand_edit(repo, vault):
     assert states(vault)["Buy clay"] == "todo"
 
 
+def test_moving_a_linked_note_is_no_hand_edit_of_the_list(repo, vault):
+    repo.write("manual.md", "Fire slowly.\n")
+    repo.write(FILE, "Start with [[manual]].\n")
+    vault.tasks.add("Read [[manual]]")
+    vault.tasks.render()
+    repo.run("mv", "manual.md", "firing.md")
+    assert vault.tasks.render().left == [] and repo.read(FILE).count("[[firing]]") == 2
+
+
+def test_no_break_spaces_in_a_record_are_spaces(repo, vault):
+    repo.write("memory/task/clay.md", "-\xa0[x]\xa0Buy clay\n")
+    repo.write("memory/task/glaze.md", "#\xa0Mix glaze\n")
+    assert states(vault) == {"Buy clay": "done", "Mix glaze": "todo"}
+
+
 def test_a_bad_task_is_named_and_stops_no_other(repo, vault):
     repo.write(FILE, LIST.replace("Waiting", "Someday"))
     done = repo.run("task", "import", code=1)

@@ -339,3 +339,40 @@ def test_what_was_taken_back_on_one_device_is_only_proposed_on_the_other(devices
         before = texts(vault)
         vault.maintenance.run()
         assert texts(vault) == before and name.replace("by hand", "extract") in [p.step for p in vault.proposals.list()]
+
+
+def test_a_promoted_copy_links_to_what_its_fact_links_to(repo, vault):
+    repo.write("docs/kiln.md", "Fire slowly.\n")
+    path = fact(repo, "kiln", "The kiln has [a manual](../../docs/kiln.md#door).")
+    step(vault, "promote")
+    assert "[a manual](/docs/kiln.md#door)" in repo.read("MEMORY.md")
+    repo.run("mv", path, "memory/fact/studio/kiln.md")
+    assert "[a manual](/docs/kiln.md#door)" in repo.read("MEMORY.md") and not step(vault, "promote").changed
+
+
+@pytest.mark.parametrize("link", ["[[manual]]", "[a manual](../../docs/manual.md)"])
+def test_a_copy_whose_link_is_mended_still_leaves_with_its_fact(repo, vault, link):
+    repo.write("docs/manual.md", "Fire slowly.\n")
+    repo.write("MEMORY.md", "- Read [[manual]] first.\n")
+    path = fact(repo, "kiln", f"The kiln has {link}.")
+    step(vault, "promote")
+    repo.run("mv", "docs/manual.md", "docs/firing.md")
+    assert repo.read("MEMORY.md").count("firing") == 2 and not step(vault, "promote").changed
+    repo.run("forget", path, "--yes")
+    assert "kiln" not in repo.read("MEMORY.md")
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_a_no_break_space_after_a_marker_changes_no_judgement(repo, vault, space):
+    lines = [
+        "-_Mira prefers oolong over coffee.",
+        "-_09:00 Otto lives in Oslo.",
+        "-_[ ]_Decision: buy a second kiln for the studio.",
+        "-_Never push to the release branch without a review.",
+        "  -_except for fixes",
+        "##_Rejected",
+        "1._Decision: we deploy the shop from the main branch only.",
+    ]
+    repo.write(LOG, "\n".join(lines).replace("_", space))
+    step(vault, "extract")
+    assert texts(vault) == ["Mira prefers oolong over coffee.", "Otto lives in Oslo."]

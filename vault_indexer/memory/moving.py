@@ -11,6 +11,7 @@ from vault_indexer.errors import Refused, UsageError
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.withdrawal import copied_lines
 from vault_indexer.notes.fact import GLOBAL, LINK_TYPES
 from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.links import name_of, resolve, rewrite_links, target_in_field
@@ -127,11 +128,11 @@ class _Relinking:
         header = document.header
         note = parse_note(source, document.dump())
         code = {n for e in note.entries if e.kind == "code" for n in range(e.start_line, e.end_line + 1)}
-        in_fence = False
+        copies, in_fence = copied_lines(source, document.lines), False
         for number, line in enumerate(document.lines, 1):
             if number not in code and re.match(r"\s*(```|~~~)[^`]*$", line):  # A code block inside a list item.
                 in_fence = not in_fence
-            if number > header.stop and number not in code and not in_fence:
+            if number > header.stop and number not in code and not in_fence and number - 1 not in copies:
                 document.lines[number - 1] = rewrite_links(
                     line, moved_to, repoint, self._named_after, repoint_attachment
                 )

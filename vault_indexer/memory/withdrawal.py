@@ -11,6 +11,7 @@ from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory.change import Change
 from vault_indexer.notes import task_blocks
 from vault_indexer.notes.layout import id_from_path
+from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.promoted import LONGEST_COPY_CHARS, MEMORY_FILE, can_be_copied, copies_in, copy_of
 from vault_indexer.notes.splice import Document
 
@@ -35,6 +36,13 @@ def promoted_ids(change: Change) -> set[str]:
     return set()
 
 
+def copied_lines(path: str, lines: list[str]) -> set[int]:
+    """Counted from 0. Rewriting one would make it the user's, and it would then outlive what it copies."""
+    if path.lower() == task_blocks.FILE.lower():
+        return {number for block in task_blocks.copies_in(lines) for number in block.own}
+    return set(copies_in(lines)) if path.lower() == MEMORY_FILE.lower() else set()
+
+
 def withdraw_copies(change: Change) -> None:
     notes = [edit for edit in change.edits if edit.path.lower().endswith(".md")]
     if change.restores or not any(edit.before for edit in notes):
@@ -42,8 +50,8 @@ def withdraw_copies(change: Change) -> None:
     promoted, listed = promoted_ids(change), _listed_tasks(change)
     if not promoted and not listed:
         return
-    before = dict(_essence(edit.path, edit.before) for edit in notes if edit.before is not None)
-    after = dict(_essence(edit.path, edit.after) for edit in notes if edit.after is not None)
+    before = dict(_essence(change.root, edit.path, edit.before) for edit in notes if edit.before is not None)
+    after = dict(_essence(change.root, edit.path, edit.after) for edit in notes if edit.after is not None)
     if changed := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
         document, ended = change.document(path := change.spelled(MEMORY_FILE)), []
         for number, copy in copies_in(document.lines).items():
@@ -71,7 +79,7 @@ def _remove(change: Change, name: str, numbers: list[int]) -> None:
     change.write(path, document.dump())
 
 
-def _essence(path: str, data: bytes) -> tuple[str, _Essence]:
+def _essence(root: str, path: str, data: bytes) -> tuple[str, _Essence]:
     """By the fact's short id."""
     try:
         document = Document.load(data)
@@ -79,5 +87,5 @@ def _essence(path: str, data: bytes) -> tuple[str, _Essence]:
     except BadNote:
         return "", _Essence([], None, "")
     name = (header.text("id") or id_from_path(path)).casefold()[:ID_PREFIX_CHARS]
-    text = "".join(document.lines[header.stop :]).strip()
+    text = links_from_root("".join(document.lines[header.stop :]).strip(), path, root)
     return name, _Essence([header.text(key) for key in _ENDING_KEYS], header.text("entity"), text)

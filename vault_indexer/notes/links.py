@@ -81,6 +81,8 @@ def rewrite_links(
 
 def links_from_root(line: str, source: str, root: str) -> str:
     """`line` of the note `source` with its relative markdown links made to work from any folder."""
+    if "](" not in line:
+        return line
     for match in reversed(list(MARKDOWN_LINK.finditer(blank_code(line)))):
         written, target = local_target(match["target"]), match["target"].strip("<>")
         folder = posixpath.dirname(source)

@@ -105,7 +105,7 @@ class _Known:
         return again if again and again.id not in self._by_id else None
 
     def _wording(self, text: str, path: str) -> tuple[str, ...]:
-        return plain_form(links_from_root(text, path, self._root) if "](" in text else text)
+        return plain_form(links_from_root(text, path, self._root))
 
 
 def _written(held: Held) -> float:

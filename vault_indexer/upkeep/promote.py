@@ -9,6 +9,7 @@ from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.fact import GLOBAL, LIFETIMES, SHARED, wording_hash
 from vault_indexer.notes.inline import words_of
+from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.promoted import (
     END,
@@ -54,7 +55,7 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     """Copies that stay keep their place, so that two devices' edits seldom meet."""
     path = change.spelled(MEMORY_FILE)
     document = change.document(path)
-    present = _ours_to_place(document.lines, ranked)
+    present = _ours_to_place(document.lines, ranked, change.root)
     own = [line for number, line in enumerate(document.lines) if number not in present]
     if not any(START in line or END in line for line in own):
         frame = "\n" * bool(own and own[-1].strip()) + _SECTION
@@ -80,18 +81,19 @@ def _fill(survey: Survey, ranked: list[Held], change: Change) -> None:
     change.write(path, document.dump())
 
 
-def _ours_to_place(lines: list[str], ranked: list[Held]) -> dict[int, Copy]:
+def _ours_to_place(lines: list[str], ranked: list[Held], root: str) -> dict[int, Copy]:
     """The copies, but for those that the user has moved out of the section, while their facts are eligible."""
     copies = copies_in(lines)
     starts, ends = ([n for n, line in enumerate(lines) if mark in line] for mark in (START, END))
     outside = {copy for n, copy in copies.items() if starts and ends and not starts[0] < n < ends[-1]}
     ids = {copy.id for copy in outside}
-    kept = outside.intersection(_copy(held) for held in ranked if held.fact.id[:ID_PREFIX_CHARS] in ids)
+    kept = outside.intersection(_copy(held, root) for held in ranked if held.fact.id[:ID_PREFIX_CHARS] in ids)
     return {n: copy for n, copy in copies.items() if copy not in kept or starts[0] < n < ends[-1]}
 
 
-def _copy(held: Held) -> Copy:
-    return copy_of(held.fact.id[:ID_PREFIX_CHARS], held.fact.entity, held.fact.text)
+def _copy(held: Held, root: str) -> Copy:
+    fact = held.fact
+    return copy_of(fact.id[:ID_PREFIX_CHARS], fact.entity, links_from_root(fact.text, fact.path, root))
 
 
 def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
@@ -104,7 +106,7 @@ def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
     for held in ranked:
         fact = held.fact
         text = " ".join(words_of(fact.text).split())
-        copy = _copy(held)
+        copy = _copy(held, survey.access.library.root)
         if not text or copy.id in edited or wording_hash(text) in said:
             continue
         is_a_line = len(text) <= LONGEST_COPY_CHARS and can_be_copied(fact.text)
