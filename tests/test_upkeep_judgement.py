@@ -376,3 +376,17 @@ def test_a_no_break_space_after_a_marker_changes_no_judgement(repo, vault, space
     repo.write(LOG, "\n".join(lines).replace("_", space))
     step(vault, "extract")
     assert texts(vault) == ["Mira prefers oolong over coffee.", "Otto lives in Oslo."]
+
+
+@pytest.mark.parametrize("remark", ["slow", "really buggy", "unusable", "a pain"])
+def test_a_remark_on_a_value_does_not_end_it(repo, vault, remark):
+    repo.write(LOG, f"- 09:00 My favourite editor is Vim.\n- 10:00 My favourite editor is {remark}.\n")
+    settle(vault)
+    assert "My favourite editor is Vim." in texts(vault)
+
+
+def test_rules_that_differ_in_the_case_of_a_flag_are_two(repo, vault):
+    rules = [f"Never run `git branch {flag}` on main." for flag in ("-D", "-d")]
+    repo.write(LOG, "".join(f"- {rule}\n" for rule in rules))
+    settle(vault)
+    assert texts(vault) == rules and all(rule in repo.read("MEMORY.md") for rule in rules)

@@ -22,6 +22,8 @@ _LINE_MARKUP = re.compile(
 )
 _TICKED = re.compile(r"^[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+(\[[xX]\]) ", re.MULTILINE)
 _MARKERS = re.compile(r"^[ \t>]*(?:#{1,6}|[-*+]|\d{1,9}[.)])[ \t\xa0]+(?:\[[ xX]\]\xa0)?", re.MULTILINE)
+# `git branch -D` is not `git branch -d`.
+_FLAG = re.compile(r"-(?<=[ `]-)[A-Za-z]{1,8}\b")
 _LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
 
 
@@ -98,13 +100,14 @@ def words_of(text: str) -> str:
 
 
 def hidden_particulars(text: str) -> list[str]:
-    """What `meaning_of` leaves out and yet tells two facts apart. A log line's own time is not among it."""
-    clock = _LEADING_CLOCK.findall(text.lstrip())
+    """What `meaning_of` or folding case leaves out, and yet tells two facts apart. A log line's own time does not."""
+    found = _LEADING_CLOCK.findall(text.lstrip())
+    found += [letter for flag in _FLAG.findall(text) for letter in flag if letter.isupper()]
     if "[" not in text:
-        return clock
+        return found
     targets = [match["target"] for match in WIKILINK.finditer(text) if match["label"]]
     targets += [match["target"] for match in MARKDOWN_LINK.finditer(text)]
-    return [*clock, *targets, *_TICKED.findall(with_plain_markers(text))]
+    return [*found, *targets, *_TICKED.findall(with_plain_markers(text))]
 
 
 def meaning_of(text: str, table_header: str = "") -> str:

@@ -14,6 +14,12 @@ _WHO = rf"(?P<who>I|(?:the )?user|{NAME})"
 _WHOSE = rf"(?:my|(?P<who>(?:the )?user|{NAME})'s)"
 # Only keys of which a person has one value at a time.
 _ONE_AT_A_TIME = r"birthday|date of birth|time ?zone|blood (?:type|group)|shoe size|(?:home )?address|job title"
+# "My favourite editor is slow" is a remark on the editor, and names none.
+_REMARK = (
+    r"(?-i:too|very|so|really|quite|pretty|rather|still|always|often|a (?:bit|little|mess|pain)"
+    r"|\w+(?:ful|less|able|ible|ous)|slow|fast|good|great|fine|bad|old|new|down|dead|gone|lost|back|out"
+    r"|off|cheap|expensive|buggy|busy|full|empty|late|wrong|nice|awesome|better|worse|the (?:best|worst))\b"
+)
 _SENTENCES = (
     ("home", rf"{_WHO} (?:now )?(?:lives?|(?:has |have )?moved(?= to {NAME}$)) (?:in|to) (?P<value>{NAME})(?: now)?"),
     ("employer", rf"{_WHO} (?:now )?works? (?:at|for) (?P<value>{NAME})(?: now)?"),
@@ -21,7 +27,7 @@ _SENTENCES = (
         "",
         rf"{_WHOSE} (?P<key>{_ONE_AT_A_TIME}|(?:favou?rite|preferred|primary|main|default|current)(?: \w+){{1,2}}?)"
         r"(?: is(?: now)?(?: on)?|:) "
-        r"(?!not\b|no\b|in\b|at\b|\w+ing\b|\w+ed\b|broken\b)(?P<value>[^,;:]{1,60}?)(?: now)?",
+        rf"(?!not?\b|in\b|at\b|\w+(?:ing|ed)\b|broken\b|{_REMARK})(?P<value>[^,;:]{{1,60}}?)(?: now)?",
     ),
 )
 _CLAIMS = [(key, re.compile(pattern, re.IGNORECASE)) for key, pattern in _SENTENCES]
