@@ -161,6 +161,7 @@ def forget_command(target: str, yes: bool, dry_run: bool, as_json: bool) -> None
         f"\nIt came from a line that stays, and can be recalled: vault forget {shlex.quote(each)}"
         for each in gone.sources
     )
+    uncovered += "".join(f"\nA copy that you edited stays: vault forget {shlex.quote(each)}" for each in gone.copies)
     report(
         gone,
         as_json,

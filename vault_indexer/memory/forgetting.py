@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from vault_indexer.errors import BadNote, NotFound, Refused, UsageError
 from vault_indexer.index.catalog import Condition, as_list
+from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory import declined
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
@@ -14,6 +15,7 @@ from vault_indexer.notes.header import read_header
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.promoted import MEMORY_FILE, copies_in
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.text import count, entry_hash
 from vault_indexer.search.excerpts import Page
@@ -27,7 +29,7 @@ class Forgotten(Saved):
     """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them.
 
     `derived` lists the facts that were derived from what is forgotten, and `sources` the lines that it was derived
-    from. Both stay.
+    from. Both stay, and so do `copies`: its lines in MEMORY.md that the user has made their own.
     """
 
     id: str | None
@@ -38,6 +40,7 @@ class Forgotten(Saved):
     uncovers: list[str]
     derived: list[str]
     sources: list[str]
+    copies: list[str] = field(default_factory=list)
     notice: str = STILL_IN_HISTORY
 
 
@@ -61,6 +64,7 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
         if note.id and not wanted.first:
             markers = [declined.marker_for_text(note.body)]
             markers += [declined.marker_for_id(note.id)] * ("derived_from" in note.values)
+            markers += declined.markers_for_linking(note.body, note.date) if "derived_from" in note.values else []
         else:
             quoted = [entry for entry in note.entries if entry.start_line in lines and entry.kind != "section"]
             markers = [declined.marker_for_text(entry.text) for entry in quoted]
@@ -73,7 +77,8 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
         return Forgotten([], id=note.id, text=text, uncovers=uncovers, derived=derived, sources=sources, **place)  # type: ignore[arg-type]
 
     outcome, saved = access.change(plan, dry_run)
-    return Forgotten(**vars(outcome) | vars(saved))
+    copies = _edited_copies(access, outcome.id) if outcome.id and not wanted.first else []
+    return replace(outcome, **vars(saved), copies=copies)
 
 
 def remove_lines(access: Access, change: Change, page: Page, numbers: Collection[int]) -> None:
@@ -112,6 +117,16 @@ def _sources(access: Access, page: Page) -> list[str]:
             if entry and entry.start_line not in source.hidden and not access.library.tree.is_extra(source.note.path):
                 found.append(reference_to(source.note.path, entry))
     return found
+
+
+def _edited_copies(access: Access, fact_id: str) -> list[str]:
+    mark = f"<!-- vault:fact {fact_id[:ID_PREFIX_CHARS]} "
+    with suppress(NotFound, BadNote):
+        page = access.page(MEMORY_FILE)
+        mere = {number + 1 for number in copies_in(page.lines)}
+        marked = (entry for entry in page.note.entries if mark in entry.text)
+        return [reference_to(page.note.path, e) for e in marked if e.start_line not in page.hidden | mere]
+    return []
 
 
 def uncover(access: Access, change: Change, note: Note) -> list[str]:

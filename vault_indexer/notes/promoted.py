@@ -14,7 +14,8 @@ MEMORY_FILE = "MEMORY.md"
 MEMORY_CHARS, MEMORY_LINES = 20_000, 200
 LONGEST_COPY_CHARS = 400
 START, END = "<!-- vault:promoted -->", "<!-- vault:promoted-end -->"
-_MARKED = re.compile(r"- (?P<text>.*) <!-- vault:fact (?P<id>\S{1,8}) (?P<hash>[0-9a-f]{4}) -->\s*")
+# A formatter may change the marker, which is no edit.
+_MARKED = re.compile(r"[-*+][ \t\xa0]++(?P<text>.*) <!-- vault:fact (?P<id>\S{1,8}) (?P<hash>[0-9a-f]{4}) -->\s*")
 
 
 class Copy(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from pathlib import Path
 
 from vault_indexer.errors import Conflict
 from vault_indexer.memory import declined, inputs
@@ -16,7 +17,7 @@ from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue, new_note
 from vault_indexer.upkeep.confidence import LIKELY, SURE
-from vault_indexer.upkeep.said import Said, cited, runs_in
+from vault_indexer.upkeep.said import Said, cited, id_of_statement, runs_in
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
 from vault_indexer.upkeep.wording import plain_form
@@ -60,8 +61,9 @@ class _Known:
         self._by_id = {held.fact.id: held for held in survey.every_fact}
         self._by_content: dict[object, list[Held]] = defaultdict(list)
         self._by_slot: dict[object, list[Held]] = defaultdict(list)
+        self._scopes = {held.fact.id: new_scopes.get(held, held.fact.scope) for held in survey.every_fact}
         for held in survey.every_fact:
-            fact, scope = held.fact, new_scopes.get(held, held.fact.scope)
+            fact, scope = held.fact, self._scopes[held.fact.id]
             self._by_content[self._wording(fact.text, fact.path), scope].append(held)
             if fact.entity and fact.key and fact.value:
                 self._by_content[tuple(map(folded, (fact.entity, fact.key, fact.value))), scope].append(held)
@@ -76,6 +78,9 @@ class _Known:
         scopes = dict.fromkeys((first.entry.scope, GLOBAL))
         alike = (held for each in sorted(contents) for scope in scopes for held in self._by_content[each, scope])
         twins = [self._by_id[said.id] for said in group if said.id in self._by_id]
+        if (scope := first.entry.scope) != GLOBAL:  # Its fact may be from before it had a scope, and reworded since.
+            earlier = (id_of_statement(said.entry._replace(scope=GLOBAL), said.finding.text) for said in group)
+            twins += [self._by_id[id] for id in earlier if self._scopes.get(id) == scope]
         return twins + [held for held in alike if not held.start or held.start.seconds > after]
 
     def covers(self, twin: Held, said: Said) -> bool:
@@ -104,6 +109,11 @@ class _Known:
         again = replace(said, salt=rivals[-1].id) if rivals and all(f.origin == origin for f in rivals) else None
         return again if again and again.id not in self._by_id else None
 
+    def may_be_forgotten(self, said: Said) -> bool:
+        """One was that differed only in where its links led."""
+        markers = declined.markers_for_linking(said.finding.text, date.fromisoformat(said.day))
+        return any(Path(self._root, marker).exists() for marker in markers)
+
     def _wording(self, text: str, path: str) -> tuple[str, ...]:
         return plain_form(links_from_root(text, path, self._root))
 
@@ -125,12 +135,13 @@ def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> 
     values["confirmed"] = date.fromisoformat(last.day) if last.day > first.day else None
     values |= {"derived_from": references, "supersedes": [held.fact.id for held in rivals] or None}
     text = links_from_root(text, first.entry.path, access.library.root)
+    # A log's later or corrected line wins over its earlier one. Over a fact of the user's own, only on approval.
+    is_clear = all(held.fact.origin == origin for held in holding) and not known.may_be_forgotten(first)
     return Suggestion(
         key=first.id,
         summary=f"Add a {kind}: {brief(text)}",
         edit=lambda change: write_fact(access, change, kind, text, values),
-        # A log's later or corrected line wins over its earlier one. Over a fact of the user's own, only on approval.
-        confidence=confidence if all(held.fact.origin == origin for held in holding) else min(confidence, LIKELY),
+        confidence=confidence if is_clear else min(confidence, LIKELY),
         evidence=[*map(cited, sources), *(f"It would supersede {held.quoted}" for held in holding)],
         facts=[first.id],
         also_declines=[declined.marker_for_text(text)],

@@ -14,7 +14,7 @@ from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.text import entry_hash
 from vault_indexer.upkeep.confidence import LIKELY
-from vault_indexer.upkeep.durable import is_worth_judging
+from vault_indexer.upkeep.durable import findings_in, is_worth_judging
 from vault_indexer.upkeep.said import cited, id_of_statement
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief
@@ -22,6 +22,10 @@ from vault_indexer.upkeep.wording import plain_form
 
 # A line with this share of a fact's words is taken for its line, reworded.
 _REWORDED_FROM = 0.7
+
+
+def _ids_from(line: Quote) -> list[str]:
+    return [id_of_statement(line, finding.text) for finding in findings_in(line.text, line.headings)]
 
 
 class _Log:
@@ -38,6 +42,13 @@ class _Log:
     @cached_property
     def _meanings(self) -> list[tuple[str, Quote]]:
         return [(folded(meaning_of(entry.text)), entry) for entry in self.entries]
+
+    @cached_property
+    def by_derived_id(self) -> dict[str, list[Quote]]:
+        """An id tells a fact's first words after the user changed them. Its line may have got a scope since."""
+        return {
+            id: [e] for e in self.entries for scope in {GLOBAL, e.scope} for id in _ids_from(e._replace(scope=scope))
+        }
 
     def saying(self, text: str) -> list[Quote]:
         words = folded(meaning_of(text)).rstrip(".")
@@ -63,12 +74,14 @@ class Sources:
         if any(line.scope in (GLOBAL, fact.scope) for line in lines) or scope_of(lines) == fact.scope:
             return []
         # One that was derived in the scope that its line has now was given another on purpose.
-        return [] if any(id_of_statement(line, fact.text) == fact.id for line in lines) else lines
+        ids = (id for line in lines for id in (id_of_statement(line, fact.text), *_ids_from(line)))
+        return [] if fact.id in ids else lines
 
     def _lines_of(self, held: Held) -> list[Quote]:
         """Those that it cites, and those of the day on which it was last said again."""
         text, sources = held.fact.text, self._cited(held)
         lines = [line for log, source in sources for line in log.by_hash.get(source.hash) or log.saying(text)]
+        lines = lines or [line for log, _ in sources for line in log.by_derived_id.get(held.fact.id, [])]
         again = self._by_day.get(held.confirmed_day) if sources else None
         return lines + (again.saying(text) if again else [])
 
