@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from urllib.parse import quote
 
 from vault_indexer.notes.inline import MARKDOWN_LINK, WIKILINK, blank_code, local_target
@@ -79,8 +79,11 @@ def rewrite_links(
     return line
 
 
-def links_from_root(line: str, source: str, root: str) -> str:
-    """`line` of the note `source` with its relative markdown links made to work from any folder."""
+def links_from_root(line: str, source: str, root: str, arriving: Container[str] = ()) -> str:
+    """`line` of the note `source` with its relative markdown links made to work from any folder.
+
+    `arriving` are files that are not on the disk yet.
+    """
     if "](" not in line:
         return line
     for match in reversed(list(MARKDOWN_LINK.finditer(blank_code(line)))):
@@ -88,7 +91,7 @@ def links_from_root(line: str, source: str, root: str) -> str:
         folder = posixpath.dirname(source)
         path = posixpath.normpath(posixpath.join(folder, written))
         # A bare name that is not beside the note is one of Obsidian's, which it finds anywhere.
-        is_relative = written.startswith(("./", "../")) or os.path.isfile(os.path.join(root, path))
+        is_relative = written.startswith(("./", "../")) or path in arriving or os.path.isfile(os.path.join(root, path))
         if written and is_relative and not path.startswith(("/", "../")):
             is_bracketed = match["target"].startswith("<")
             new = posixpath.normpath(posixpath.join("/", folder if is_bracketed else quote(folder), target))

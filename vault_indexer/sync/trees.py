@@ -7,16 +7,23 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.history.git import Repository
+from vault_indexer.memory import declined
+from vault_indexer.memory.withdrawal import with_copies_following
 from vault_indexer.notes.disputes import copy_name
-from vault_indexer.notes.layout import date_of, id_from_path
+from vault_indexer.notes.layout import date_of, folder_category, id_from_path
+from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.splice import Document
 from vault_indexer.sync.merge import merge_file
+from vault_indexer.sync.removals import is_only_stamped, was_forgotten
 from vault_indexer.sync.sequences import pick
 
 
 class Blob(NamedTuple):
     id: str
     mode: str
+
+    def is_note_at(self, path: str) -> bool:
+        return path.lower().endswith(".md") and self.mode.startswith("100")
 
 
 class Side(NamedTuple):
@@ -36,7 +43,7 @@ def merge_commits(repository: Repository, base: str | None, ours: str, theirs: s
     for path, old in gone.items():
         for name, blob in merger.fate(path, old, one.after.get(path, (path, old)), other.after.get(path, (path, old))):
             placed.setdefault(name, []).append(blob)
-    for path, blob in [*one.added.items(), *other.added.items()]:
+    for path, blob in [*merger.wanted(one, other).items(), *merger.wanted(other, one).items()]:
         placed.setdefault(path, []).append(blob)
 
     folders = {path[:n] for path in placed for n, character in enumerate(path) if character == "/"}
@@ -45,6 +52,7 @@ def merge_commits(repository: Repository, base: str | None, ours: str, theirs: s
         for blob in merger.combine(path, None, *sorted(set(blobs))):
             # A second file for one name, or a file where the other side made a folder, is kept beside it.
             files[copy_name(path, blob.id) if path in files or path in folders else path] = blob
+    files |= merger.memory_file(gone | one.added | other.added, files)
     nothing = "0" * len(ours)
     removed = {*gone, *one.added, *(new[0] for new in one.after.values() if new)} - files.keys()
     rows = [f"0 {nothing}\t{path}\0" for path in removed] + [f"{b.mode} {b.id}\t{path}\0" for path, b in files.items()]
@@ -68,9 +76,25 @@ class _Merger:
     ) -> list[tuple[str, Blob]]:
         if not one or not other:  # An edit beats a delete, but a mere rename does not.
             survivor = one or other
-            return [survivor] if survivor and survivor[1].id != old.id else []
+            return [survivor] if survivor and self._is_edited(path, old, survivor[1]) else []
         name = pick(path, *sorted((one[0], other[0]), key=lambda each: (each == path, each)))
         return [(name, blob) for blob in self.combine(name, old, *sorted({one[1], other[1]}))]
+
+    def wanted(self, side: Side, other: Side) -> dict[str, Blob]:
+        """What one side added, but for the facts that it derived while the other forgot them."""
+        markers = {path for path in other.added if path.startswith(declined.FOLDER)}
+        facts = {path: blob for path, blob in side.added.items() if markers and path not in other.added}
+        forgotten = {path for path, data in _notes(self._repository, facts).items() if was_forgotten(data, markers)}
+        return {path: blob for path, blob in side.added.items() if path not in forgotten}
+
+    def memory_file(self, touched: dict[str, Blob], merged: dict[str, Blob]) -> dict[str, Blob]:
+        """One side may have promoted a fact that the other changed, scoped or forgot."""
+        path = next((p for p, blob in merged.items() if p.lower() == MEMORY_FILE.lower() and blob.is_note_at(p)), None)
+        if not path:
+            return {}
+        before, after = _notes(self._repository, touched), _notes(self._repository, merged)
+        data = with_copies_following(after[path], self._repository.root, before, after)
+        return {} if data == after[path] else {path: self._stored(data, merged[path].mode)}
 
     def combine(self, path: str, old: Blob | None, first: Blob, *others: Blob) -> list[Blob]:
         """One blob if they can be merged, and else all of them."""
@@ -80,6 +104,11 @@ class _Merger:
             kept = [merged, *kept[1:]] if merged else [*kept, blob]
         return kept
 
+    def _is_edited(self, path: str, old: Blob, new: Blob) -> bool:
+        if old.id == new.id or not (folder_category(path) and old.is_note_at(path) and new.is_note_at(path)):
+            return old.id != new.id
+        return not is_only_stamped(*self._repository.objects([old.id, new.id]))
+
     def _merge(self, path: str, old: Blob | None, one: Blob, other: Blob) -> Blob | None:
         mode = pick(old.mode if old else "", one.mode, other.mode)
         if one.id == other.id or (old and old.id in (one.id, other.id)):
@@ -88,9 +117,15 @@ class _Merger:
             return None
         *base, first, second = self._repository.objects([blob.id for blob in (old, one, other) if blob])
         data = merge_file(path, base[0] if base else b"", first, second)
-        if data is None:
-            return None
+        return None if data is None else self._stored(data, mode)
+
+    def _stored(self, data: bytes, mode: str) -> Blob:
         return Blob(self._repository.run("hash-object", "-w", "--stdin", stdin=data).strip(), mode)
+
+
+def _notes(repository: Repository, files: dict[str, Blob]) -> dict[str, bytes]:
+    paths = [path for path, blob in files.items() if blob.is_note_at(path)]
+    return dict(zip(paths, repository.objects([files[path].id for path in paths]), strict=True)) if paths else {}
 
 
 def _side(repository: Repository, base: str, commit: str) -> Side:
@@ -121,9 +156,8 @@ def _true_renames(repository: Repository, side: Side, guessed: list[tuple[str, s
         return []
 
     def ids(files: dict[str, Blob]) -> dict[str, str | None]:
-        notes = [path for path, blob in files.items() if path.lower().endswith(".md") and blob.mode.startswith("100")]
         found = {}
-        for path, data in zip(notes, repository.objects([files[path].id for path in notes]), strict=True):
+        for path, data in _notes(repository, files).items():
             with suppress(BadNote):
                 found[path] = Document.load(data).header.text("id")
         return found

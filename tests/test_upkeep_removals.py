@@ -1,0 +1,125 @@
+"""What the user forgot, scoped or changed stays so, whatever maintenance did here or on another device."""
+
+import pytest
+from test_sync import converge, devices, remote  # noqa: F401
+from test_upkeep import ago, fact, step, texts
+from test_upkeep_judgement import LOG, settle
+
+NUTS = "Mira is allergic to peanuts."
+
+
+def held(device):
+    with device.open() as vault:
+        return texts(vault)
+
+
+def promoted(device):
+    return device.read("MEMORY.md")
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("route", ["classified", "confirmed", "derived"])
+def test_another_devices_maintenance_does_not_bring_back_a_forgotten_fact(devices, route, is_first):  # noqa: F811
+    desktop, laptop = devices
+    if route == "derived":
+        desktop.write(f"memory/{ago(2)}.md", f"- 09:00 {NUTS}\n")
+    else:
+        fact(desktop, "nuts", NUTS)
+    converge(desktop, laptop)
+    desktop.run("extract")
+    [path] = (desktop.root / "memory/fact").glob("*.md")
+    desktop.run("forget", path, "--yes")
+    fact(laptop, "tea", "Mira likes tea.", entity="Mira" if route == "classified" else None)
+    if route == "confirmed":
+        laptop.write(f"memory/{ago(2)}.md", f"- 09:00 {NUTS}\n")
+    laptop.run("maintain")
+    assert NUTS in promoted(laptop)
+    assert converge(*(devices if is_first else devices[::-1])) == []
+    assert held(desktop) == ["Mira likes tea."] and NUTS not in promoted(desktop) and "tea" in promoted(desktop)
+    desktop.run("maintain")
+    assert held(desktop) == ["Mira likes tea."]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("peanuts.", "peanuts and soy."), ("entity: Mira", "entity: Pia"), ("entity:", "# Says her doctor.\nentity:")],
+)
+def test_a_persons_edit_of_a_fact_still_beats_forgetting_it(devices, old, new):  # noqa: F811
+    desktop, laptop = devices
+    path = fact(desktop, "nuts", NUTS, entity="Mira")
+    converge(desktop, laptop)
+    desktop.run("forget", path, "--yes")
+    laptop.write(path, laptop.read(path).replace(old, new))
+    converge(desktop, laptop)
+    assert new in desktop.read(path)
+
+
+@pytest.mark.parametrize(
+    ("edit", "copies"), [(["--scope", "user:ann"], []), (["Mira is allergic to soy."], ["Mira is allergic to soy."])]
+)
+def test_a_copy_promoted_elsewhere_follows_its_fact_in_the_sync(devices, edit, copies):  # noqa: F811
+    desktop, laptop = devices
+    path = fact(desktop, "nuts", NUTS)
+    fact(desktop, "key", "The key is under the mat.")
+    converge(desktop, laptop)
+    desktop.run("update", path, *edit)
+    laptop.run("promote")
+    converge(desktop, laptop)
+    lines = [line[2:].partition(" <!--")[0] for line in promoted(desktop).splitlines() if "vault:fact" in line]
+    assert sorted(lines) == [*copies, "The key is under the mat."] and not desktop.json("promote")["changed"]
+
+
+@pytest.mark.parametrize("marker", ["* ", "-\xa0", "-   "])
+def test_a_reformatted_copy_leaves_with_its_fact(repo, vault, marker):
+    path = fact(repo, "nuts", NUTS)
+    step(vault, "promote")
+    repo.write("MEMORY.md", promoted(repo).replace("\n- ", f"\n{marker}").replace("\n", "\r\n"))
+    assert not step(vault, "promote").changed
+    assert vault.forget(path).copies == [] and NUTS not in promoted(repo)
+
+
+@pytest.mark.parametrize(("old", "new"), [("peanuts", "all peanuts"), ("-->\n<!--", "-->\n  - badly\n<!--")])
+def test_forget_names_a_copy_that_the_user_made_their_own(repo, vault, old, new):
+    path = fact(repo, "nuts", NUTS)
+    step(vault, "promote")
+    repo.write("MEMORY.md", promoted(repo).replace(old, new))
+    reference = repo.run("forget", path, "--yes").stdout.partition("edited stays: vault forget ")[2].split()[0]
+    vault.forget(reference.strip("'"))
+    assert "peanuts" not in promoted(repo)
+
+
+@pytest.mark.parametrize("link", ["[runbook](../docs/old.md)", "[[old]]", "[[old|runbook]]"])
+def test_moving_a_linked_note_does_not_bring_back_a_forgotten_fact(repo, vault, link):
+    repo.write("docs/old.md", "Steps.\n")
+    repo.write(LOG, f"- 09:00 Always check the {link} before a release.\n")
+    [path] = step(vault, "extract").changed
+    vault.forget(path)
+    vault.notes.move("docs/old.md", "docs/new.md")
+    settle(vault)
+    assert texts(vault) == []
+
+
+def test_moving_facts_leaves_their_copies_right(repo):
+    repo.run("config", "set", "notes.scopes.memory/fact/work/", "work")
+    first = fact(repo, "first", "The kiln needs a day to cool.")
+    second = fact(repo, "second", "The glaze waits for [the kiln](first.md).")
+    repo.run("promote")
+    repo.run("mv", first, "memory/fact/work/kiln.md")
+    assert "(/memory/fact/work/kiln.md)" in promoted(repo) and "a day to cool" in promoted(repo)
+    assert "scope: global" in repo.read("memory/fact/work/kiln.md")
+    assert "(work/kiln.md)" in repo.read(second) and not repo.json("promote")["changed"]
+
+
+@pytest.mark.parametrize(
+    "amended", [f"{NUTS}\nShe has had it since school.", "Mira is allergic to peanuts and cashews; carries an EpiPen."]
+)
+def test_a_fact_that_the_user_amended_still_follows_its_line(repo, vault, amended):
+    repo.write(LOG, f"- 09:00 {NUTS}\n")
+    [path] = step(vault, "extract").changed
+    repo.write(path, repo.read(path).replace(NUTS, amended))
+    for line, scope in ((f"- 09:05 {NUTS}\n", "global"), (f"- 09:05 {NUTS} <!-- scope: user:ann -->\n", "user:ann")):
+        repo.write(LOG, line)
+        settle(vault)
+        assert [(each.text, each.scope) for each in vault.facts.list()] == [(amended, scope)]
+        assert vault.proposals.list() == []
+    assert "peanuts" not in promoted(repo)
