@@ -20,7 +20,7 @@ def marker_for_id(fact_id: str) -> str:
 
 
 def markers_for_linking(text: str, day: date | None) -> list[str]:
-    """For a day's statement wherever its links lead, since moving a note rewrites them. None if it has no links."""
+    """For a day's statement wherever its links lead, since moving a note rewrites them. Empty if it has no links."""
     unlinked = MARKDOWN_LINK.sub(r"\g<label>", WIKILINK.sub("", text)) if links_in(text) else None
     return [marker_for_id(f"linking {day} {wording_hash(unlinked)}")] if unlinked else []
 

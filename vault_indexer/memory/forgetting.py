@@ -63,8 +63,8 @@ def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
             uncovers = uncover(access, change, note) if note.id else []
         if note.id and not wanted.first:
             markers = [declined.marker_for_text(note.body)]
-            markers += [declined.marker_for_id(note.id)] * ("derived_from" in note.values)
-            markers += declined.markers_for_linking(note.body, note.date) if "derived_from" in note.values else []
+            if "derived_from" in note.values:
+                markers += [declined.marker_for_id(note.id), *declined.markers_for_linking(note.body, note.date)]
         else:
             quoted = [entry for entry in note.entries if entry.start_line in lines and entry.kind != "section"]
             markers = [declined.marker_for_text(entry.text) for entry in quoted]

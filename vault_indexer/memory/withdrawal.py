@@ -3,7 +3,7 @@
 Hosts read those files for themselves.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -58,8 +58,9 @@ def withdraw_copies(change: Change) -> None:
     promoted, listed = promoted_ids(change), _listed_tasks(change)
     if not promoted and not listed:
         return
-    before = _essences(change.root, {edit.path: edit.before for edit in notes if edit.before is not None})
-    after = _essences(change.root, {edit.path: edit.after for edit in notes if edit.after is not None})
+    copied = promoted | {block.id for block in listed}
+    before = _essences(change.root, copied, {edit.path: edit.before for edit in notes if edit.before is not None})
+    after = _essences(change.root, copied, {edit.path: edit.after for edit in notes if edit.after is not None})
     if changed := {name for name in promoted & before.keys() if before[name] != after.get(name)}:
         document = change.document(path := change.spelled(MEMORY_FILE))
         reworded = {name: after[name] for name in changed & after.keys() if after[name].only_rewords(before[name])}
@@ -75,11 +76,11 @@ def with_copies_following(memory: bytes, root: str, before: Mapping[str, bytes],
         document = Document.load(memory)
     except BadNote:
         return memory
-    if not copies_in(document.lines):
+    if not (copied := {copy.id for copy in copies_in(document.lines).values()}):
         return memory
-    merged = _essences(root, after)
+    merged = _essences(root, copied, after)
     holding = {name: each for name, each in merged.items() if each.can_have_copy}
-    _follow(document, {*_essences(root, before), *merged}, holding)
+    _follow(document, {*_essences(root, copied, before), *merged}, holding)
     return document.dump()
 
 
@@ -106,14 +107,16 @@ def _remove(change: Change, name: str, numbers: list[int]) -> None:
     change.write(path, document.dump())
 
 
-def _essences(root: str, notes: Mapping[str, bytes]) -> dict[str, _Essence]:
-    """By the facts' short ids."""
+def _essences(root: str, copied: Container[str], notes: Mapping[str, bytes]) -> dict[str, _Essence]:
+    """Of those whose short ids are in `copied`, by that id."""
     found = {}
     for path, data in notes.items():
         with suppress(BadNote):
             document = Document.load(data)
             header = document.header
             name = (header.text("id") or id_from_path(path)).casefold()[:ID_PREFIX_CHARS]
+            if name not in copied:
+                continue
             text = links_from_root("".join(document.lines[header.stop :]).strip(), path, root, arriving=notes)
             has_ended = bool(header.text("superseded_by") or header.text("pruned"))
             found[name] = _Essence(

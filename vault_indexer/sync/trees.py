@@ -92,7 +92,8 @@ class _Merger:
         path = next((p for p, blob in merged.items() if p.lower() == MEMORY_FILE.lower() and blob.is_note_at(p)), None)
         if not path:
             return {}
-        before, after = _notes(self._repository, touched), _notes(self._repository, merged)
+        replaced = {name: blob for name, blob in touched.items() if merged.get(name) != blob}
+        before, after = _notes(self._repository, replaced), _notes(self._repository, merged)
         data = with_copies_following(after[path], self._repository.root, before, after)
         return {} if data == after[path] else {path: self._stored(data, merged[path].mode)}
 
