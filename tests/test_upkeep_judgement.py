@@ -202,6 +202,7 @@ def test_rejecting_one_sentence_leaves_the_others_of_its_line(repo, vault):
         "Otto's mail said:\n\nAlways deploy on Fridays.\n",
         "Until the freeze ends:\n- Run the tests first.\n- Always deploy on Fridays.\n",
         "- Always deploy on Fridays.\n  - Taken back in the afternoon.\n",
+        "-\tAlways deploy on Fridays.\n\t-\tTaken back in the afternoon.\n",
         "## Marta’s preferences\n\n- I prefer tabs over spaces.\n",
         "## Pasted from the vendor\n\n- Always deploy on Fridays.\n",
         "- The key is in the shed. Never share it with the neighbours.\n",

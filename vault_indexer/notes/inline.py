@@ -3,6 +3,9 @@
 import re
 from urllib.parse import unquote
 
+LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
+# Pasting, or Option-Space on a Mac, leaves a no-break space after a dash or `#`. A list or heading was meant.
+GAP = r"[ \t\xa0]"
 # Every repeat is bounded or stops at its own opener, so that no line costs more than its length.
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
 _TAG = re.compile(r"(?<![^\s(,])#((?:[\w/-]|[\u0300-\u036f\u0900-\u0dff])+)")
@@ -18,17 +21,17 @@ _STAMP = re.compile(r"<!-- *(?:[^<>|]*\| *)?at *: *([^\s<>|]+)", re.IGNORECASE)
 _SUPERSEDED = re.compile(r"<!-- *observed *:[^<>|]*\| *status *: *superseded *-->", re.IGNORECASE)
 _SCOPE = re.compile(r"<!-- *(?:[^<>|]*\| *)*?scope *:([^<>|]*)(?:\|[^<>]*)?-->", re.IGNORECASE)
 _LINE_MARKUP = re.compile(
-    r"^[ \t>]*(?:#{1,6} |(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
+    rf"^[ \t>]*(?:#{{1,6}} |{LIST_MARKER}(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
 )
-_TICKED = re.compile(r"^[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+(\[[xX]\]) ", re.MULTILINE)
-_MARKERS = re.compile(r"^[ \t>]*(?:#{1,6}|[-*+]|\d{1,9}[.)])[ \t\xa0]+(?:\[[ xX]\]\xa0)?", re.MULTILINE)
+_TICKED = re.compile(rf"^[ \t>]*{LIST_MARKER}[ \t]+(\[[xX]\]) ", re.MULTILINE)
+_MARKERS = re.compile(rf"^[ \t>]*(?:#{{1,6}}|{LIST_MARKER}){GAP}+(?:\[[ xX]\]\xa0)?", re.MULTILINE)
 # `git branch -D` is not `git branch -d`.
 _FLAG = re.compile(r"-(?<=[ `]-)[A-Za-z]{1,8}\b")
 _LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
 
 
 def with_plain_markers(text: str) -> str:
-    """Pasting, or Option-Space on a Mac, leaves a no-break space after a dash or `#`. A list or heading was meant."""
+    """`text` with a plain space for each no-break one in a `GAP`."""
     return _MARKERS.sub(lambda match: match[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vault_indexer.notes.inline import as_plain_text, words_of
+from vault_indexer.notes.inline import GAP, as_plain_text, words_of
 from vault_indexer.notes.secrets import MASK, find_secrets
 from vault_indexer.notes.statements import CONFIDENTIAL
 from vault_indexer.notes.text import entry_hash
@@ -15,7 +15,7 @@ MEMORY_CHARS, MEMORY_LINES = 20_000, 200
 LONGEST_COPY_CHARS = 400
 START, END = "<!-- vault:promoted -->", "<!-- vault:promoted-end -->"
 # A formatter may change the marker, which is no edit.
-_MARKED = re.compile(r"[-*+][ \t\xa0]++(?P<text>.*) <!-- vault:fact (?P<id>\S{1,8}) (?P<hash>[0-9a-f]{4}) -->\s*")
+_MARKED = re.compile(rf"[-*+]{GAP}++(?P<text>.*) <!-- vault:fact (?P<id>\S{{1,8}}) (?P<hash>[0-9a-f]{{4}}) -->\s*")
 
 
 class Copy(NamedTuple):

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from vault_indexer.notes.inline import as_plain_text, without_bookkeeping
+from vault_indexer.notes.inline import GAP, LIST_MARKER, as_plain_text, without_bookkeeping
 from vault_indexer.notes.splice import Document
 from vault_indexer.records.kinds import Field, Kind, matching
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t\xa0]+(.*)")
+_HEADING = re.compile(rf" {{0,3}}(#{{1,6}}){GAP}+(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _VERBATIM = re.compile(r"(?s)(`{3,})text\n(.*)\n\1")
-_ITEM = re.compile(r"^(?:[-*+]|\d{1,9}[.)])[ \t\xa0]+(?:\[[ xX]\][ \xa0])?")
+_ITEM = re.compile(rf"^{LIST_MARKER}{GAP}+(?:\[[ xX]\]{GAP})?")
 # A comment, or Obsidian's name for a block.
 _TRAILER = re.compile(r" ?<!--[^<>]*-->| \^[\w-]+$")
 # What would open a block of another kind, at the start of a line that is meant as prose.
@@ -61,7 +61,7 @@ def set_title(kind: Kind, document: Document, title: str) -> None:
     start = document.header.stop
     at = _title_line(kind, _body_lines(document))
     old = "# " * kind.named if at is None else document.lines[start + at].rstrip("\r\n")
-    lead = marker[0] if (marker := re.match(r" {0,3}#{1,6}[ \t\xa0]+", old) or _ITEM.match(old)) else ""
+    lead = marker[0] if (marker := re.match(rf" {{0,3}}#{{1,6}}{GAP}+", old) or _ITEM.match(old)) else ""
     opener = _OPENER.match(title)
     line = lead + (f"{opener[0]}\\{title[opener.end() :]}" if opener and "#" not in lead else title)
     if at is None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vault_indexer.notes.inline import meaning_of, words_of
+from vault_indexer.notes.inline import GAP, LIST_MARKER, meaning_of, words_of
 from vault_indexer.notes.secrets import MASK, find_secrets
 from vault_indexer.notes.statements import CONFIDENTIAL, MAX_STATEMENT_CHARS, PASSING, UNSURE, any_of, sentences_in
 from vault_indexer.upkeep.claims import claim_in
@@ -23,7 +23,7 @@ _LABELS = {
 }
 _LABEL = re.compile("(?i)(?:" + "|".join(f"({label})" for label in _LABELS.values()) + r")(?:\s*:|\s+[-–—])\s+")
 _OPENER = any_of(r"^(?:(?:noted|learned|learnt|note|remember)\ that|turns\ out(?:\ that)?|ok,|so,?|also,?|and|but)\ ")
-_NOT_OURS = any_of(r"^\s*(?:>|(?:[-*+]|\d+[.)])\s+(?:\[.\]|~~))")
+_NOT_OURS = any_of(rf"^\s*(?:>|{LIST_MARKER}\s+(?:\[.\]|~~))")
 _OPEN_MATTER = any_of(
     r"^(?:to[ -]?do|tasks?|action\ items?|next(?:\ steps)?|ideas?|options?|(?:open\ )?questions?|assistant)\b"
 )
@@ -48,7 +48,7 @@ _LEANS_ON_CONTEXT = any_of(
     |\b(?:prefers?|likes?|loves?|hates?|with|on|do|use|against)\ (?:that|it)\b
     |^(?:always|never|do\ not|don't)\ \w+\ (?:it|them|him|her)\b"""
 )
-_HAS_SUBITEMS = re.compile(r"\n\s+(?:[-*+]|\d+[.)])[ \xa0]")
+_HAS_SUBITEMS = re.compile(rf"\n\s+{LIST_MARKER}{GAP}")
 
 
 class Finding(NamedTuple):
@@ -59,7 +59,7 @@ class Finding(NamedTuple):
 
 def own_words(entry: str) -> str:
     """An entry's first item or paragraph on one line, without its marker and clock. Links and code stay."""
-    first = re.split(r"\n\s*(?:[-*+]|\d+[.)])[ \xa0]|\n\s*\n|\n\s*(?:```|~~~)", entry.strip("\n"), maxsplit=1)[0]
+    first = re.split(rf"\n\s*{LIST_MARKER}{GAP}|\n\s*\n|\n\s*(?:```|~~~)", entry.strip("\n"), maxsplit=1)[0]
     return re.sub(r"^\d\d?:\d\d(?: ?[-–—:])? ", "", " ".join(words_of(first).replace("**", "").split()))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from vault_indexer.index.catalog import Quote
-from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.inline import LIST_MARKER, meaning_of
 from vault_indexer.notes.statements import any_of
 
 OF_SOMEONE_ELSE = any_of(
@@ -15,7 +15,7 @@ OF_SOMEONE_ELSE = any_of(
 )
 _ASSISTANT_TURN = "assistant:"
 _SPEAKER = re.compile(r"(?im)^\**(user|human|assistant)\**:")
-_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
+_ITEM = re.compile(rf"\s*{LIST_MARKER}\s")
 # As `vault log` writes it. It is an entry of its own, whatever stands before it.
 _LOGGED = re.compile(r"- \d\d:\d\d .*<!-- (?:[^<>|]*\| *)?at:", re.DOTALL)
 _LONGEST_CHARS = 200
