@@ -17,7 +17,7 @@ from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue, new_note
 from vault_indexer.upkeep.confidence import LIKELY, SURE
-from vault_indexer.upkeep.said import Said, cited, id_of_statement, runs_in
+from vault_indexer.upkeep.said import Said, cited, id_before_scoping, runs_in
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
 from vault_indexer.upkeep.wording import plain_form
@@ -79,7 +79,7 @@ class _Known:
         alike = (held for each in sorted(contents) for scope in scopes for held in self._by_content[each, scope])
         twins = [self._by_id[said.id] for said in group if said.id in self._by_id]
         if (scope := first.entry.scope) != GLOBAL:  # Its fact may be from before it had a scope, and reworded since.
-            earlier = (id_of_statement(said.entry._replace(scope=GLOBAL), said.finding.text) for said in group)
+            earlier = (id_before_scoping(said.entry, said.finding.text) for said in group)
             twins += [self._by_id[id] for id in earlier if self._scopes.get(id) == scope]
         return twins + [held for held in alike if not held.start or held.start.seconds > after]
 

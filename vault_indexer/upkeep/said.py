@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import When, folded, wording_hash
+from vault_indexer.notes.fact import GLOBAL, When, folded, wording_hash
 from vault_indexer.notes.inline import stamp_in
 from vault_indexer.upkeep.claims import Claim, claim_in
 from vault_indexer.upkeep.confidence import SURE
@@ -34,6 +34,11 @@ def cited(entry: Quote) -> str:
 
 def id_of_statement(entry: Quote, text: str, *more: str) -> str:
     return derived_id(entry.date or "", entry.scope, wording_hash(text), *more)
+
+
+def id_before_scoping(entry: Quote, text: str) -> str:
+    """The id that its fact has if that was derived before the line was given a scope."""
+    return id_of_statement(entry._replace(scope=GLOBAL), text)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from vault_indexer.notes.references import Target
 from vault_indexer.notes.text import entry_hash
 from vault_indexer.upkeep.confidence import LIKELY
 from vault_indexer.upkeep.durable import findings_in, is_worth_judging
-from vault_indexer.upkeep.said import cited, id_of_statement
+from vault_indexer.upkeep.said import cited, id_before_scoping, id_of_statement
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief
 from vault_indexer.upkeep.wording import plain_form
@@ -47,7 +47,10 @@ class _Log:
     def by_derived_id(self) -> dict[str, list[Quote]]:
         """An id tells a fact's first words after the user changed them. Its line may have got a scope since."""
         return {
-            id: [e] for e in self.entries for scope in {GLOBAL, e.scope} for id in _ids_from(e._replace(scope=scope))
+            derive(entry, finding.text): [entry]
+            for entry in self.entries
+            for finding in findings_in(entry.text, entry.headings)
+            for derive in (id_before_scoping, id_of_statement)
         }
 
     def saying(self, text: str) -> list[Quote]:
