@@ -99,6 +99,28 @@ def test_moving_a_linked_note_does_not_bring_back_a_forgotten_fact(repo, vault, 
     assert texts(vault) == []
 
 
+@pytest.mark.parametrize(
+    ("link", "old", "new"),
+    [
+        ("[[old]]", "docs/old.md", "docs/new.md"),
+        ("[runbook](../docs/old.md)", "docs/old.md", "docs/new.md"),
+        ("[runbook](../docs/old.md)", LOG, LOG.replace("memory/", "memory/past/")),
+    ],
+)
+def test_a_fact_still_cites_its_line_when_a_move_rewrites_that(repo, vault, link, old, new):
+    repo.write("docs/old.md", "Steps.\n")
+    repo.write(LOG, f"- 08:00 {NUTS}\n- 09:00 Always check the {link} before a release.\n")
+    paths = step(vault, "extract").changed
+    before = repo.read(LOG)
+    vault.notes.move(old, new)
+    lines = repo.read(new if old == LOG else LOG).splitlines()
+    assert lines != before.splitlines()
+    assert sorted(origin.text for path in paths for origin in vault.history.provenance(path).derived_from) == lines
+    assert not step(vault, "extract").changed and vault.proposals.list() == []
+    vault.history.undo()
+    assert all(origin.text in before for path in paths for origin in vault.history.provenance(path).derived_from)
+
+
 def test_moving_facts_leaves_their_copies_right(repo):
     repo.run("config", "set", "notes.scopes.memory/fact/work/", "work")
     first = fact(repo, "first", "The kiln needs a day to cool.")

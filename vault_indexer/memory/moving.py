@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.citations import follow_rewritten, new_hashes
 from vault_indexer.memory.withdrawal import copied_lines
 from vault_indexer.notes.fact import GLOBAL, LINK_TYPES
 from vault_indexer.notes.layout import folder_category
@@ -63,9 +65,12 @@ def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None
 
 def repoint_links(access: Access, change: Change, moves: Mapping[str, str]) -> None:
     relinking = access.library.read_again(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), moves))
-    for source in relinking.sources:
-        if not access.library.tree.is_extra(source) and change.read(source) is not None:
-            relinking.mend(change, source)
+    tree = access.library.tree
+    sources = [each for each in relinking.sources if not tree.is_extra(each) and change.read(each) is not None]
+    rewritten = {source: hashes for source in sources if (hashes := relinking.mend_body(change, source))}
+    follow_rewritten(access, change, rewritten)  # While the citations still have the paths that the index knows.
+    for source in sources:
+        relinking.mend_header(change, source)
 
 
 def _destination(access: Access, change: Change, old: str, given: str) -> str:
@@ -107,41 +112,49 @@ class _Relinking:
     def _named_after(self, name: str) -> list[str]:
         return [path for path in self._named_before(name) if path not in self._moves] + self._arrivals[name]
 
-    def mend(self, change: Change, source: str) -> None:
+    def _repoint(self, source: str, written: str) -> str | None:
         moved_to = self._moves.get(source, source)
+        before = resolve(written, source, self._named_before)
+        meant = before and self._moves.get(before, before)
+        # Other programs follow a markdown link's path to the letter.
+        was_exact = _beside(source, written) == before and _beside(moved_to, written) != meant
+        return meant if meant and (was_exact or resolve(written, moved_to, self._named_after) != meant) else None
 
-        def repoint(written: str) -> str | None:
-            before = resolve(written, source, self._named_before)
-            meant = before and self._moves.get(before, before)
-            # Other programs follow a markdown link's path to the letter.
-            was_exact = _beside(source, written) == before and _beside(moved_to, written) != meant
-            return meant if meant and (was_exact or resolve(written, moved_to, self._named_after) != meant) else None
+    def _rewritten(self, root: str, source: str, text: str) -> str:
+        moved_to = self._moves.get(source, source)
 
         def repoint_attachment(written: str) -> str | None:
             """Pictures and other files are not in the catalog, but the note that moves must still find them."""
             path = _beside(source, written)
-            is_attachment = not path.lower().endswith(".md") and os.path.isfile(os.path.join(change.root, path))
+            is_attachment = not path.lower().endswith(".md") and os.path.isfile(os.path.join(root, path))
             has_left = posixpath.dirname(source) != posixpath.dirname(moved_to)
             return path if has_left and is_attachment and not written.startswith("/") else None
 
+        return rewrite_links(text, moved_to, partial(self._repoint, source), self._named_after, repoint_attachment)
+
+    def mend_body(self, change: Change, source: str) -> dict[str, str]:
+        """Gives the `new_hashes` of its entries."""
         document = change.document(source)
-        header = document.header
-        note = parse_note(source, document.dump())
+        body_start, note = document.header.stop, parse_note(source, before := document.dump())
         code = {n for e in note.entries if e.kind == "code" for n in range(e.start_line, e.end_line + 1)}
         copies, in_fence = copied_lines(source, document.lines), False
         for number, line in enumerate(document.lines, 1):
             if number not in code and re.match(r"\s*(```|~~~)[^`]*$", line):  # A code block inside a list item.
                 in_fence = not in_fence
-            if number > header.stop and number not in code and not in_fence and number - 1 not in copies:
-                document.lines[number - 1] = rewrite_links(
-                    line, moved_to, repoint, self._named_after, repoint_attachment
-                )
+            if number > body_start and number not in code and not in_fence and number - 1 not in copies:
+                document.lines[number - 1] = self._rewritten(change.root, source, line)
+        change.write(source, after := document.dump())
+        return {} if after == before else new_hashes(note, parse_note(source, after))
 
+    def mend_header(self, change: Change, source: str) -> None:
         def in_field(key: str, item: str) -> str:
-            if key in LINK_TYPES and not item.startswith("[[") and (path := repoint(written := target_in_field(item))):
+            written = target_in_field(item)
+            if key in LINK_TYPES and not item.startswith("[[") and (path := self._repoint(source, written)):
                 return path + item[len(written) :]
-            return rewrite_links(item, moved_to, repoint, self._named_after, repoint_attachment)
+            return self._rewritten(change.root, source, item)
 
+        document = change.document(source)
+        header = document.header
         for key, value in header.values.items():
             items = [in_field(key, item) for item in header.items(key)]
             if items != header.items(key):
