@@ -222,6 +222,16 @@ def test_a_second_markdown_export_moves_what_has_ended(vault, tmp_path):
     assert oslo.is_relative_to(tmp_path / "out/archive")
 
 
+def test_a_second_markdown_export_names_what_is_left_of_the_first(repo, vault, outside):
+    path = vault.facts.store("Mira is allergic to peanuts.").path
+    outside.write("memory/mine.md", "Not from an export.\n")
+    assert vault.export(outside.root, format="markdown").left_over == []
+    vault.forget(path)
+    assert vault.export(outside.root, format="markdown").left_over == [path]
+    assert path in repo.run("export", "--format", "markdown", "--out", outside.root).stderr
+    assert "peanuts" in outside.read(path) and "peanuts" not in outside.read("MEMORY.md")
+
+
 @pytest.mark.parametrize("content", ['{\n  "name": "shop"\n}\n', '{"text": "A log of another tool."}\n', "[1]"])
 @pytest.mark.parametrize("name", ["package.json", "rows.jsonl", "notes.txt"])
 def test_export_replaces_no_file_but_an_earlier_export(filled, outside, name, content):

@@ -35,6 +35,9 @@ def export_command(as_json: bool, **options: Any) -> None:
     if exported.unreadable:
         facts = count(len(exported.unreadable), "fact")
         warn(f"Left out: {facts} that cannot be read, such as {exported.unreadable[0]}; `vault doctor` says why")
+    if exported.left_over:
+        files, first = count(len(exported.left_over), "file"), exported.left_over[0]
+        warn(f"Still there from an earlier export: {files}, such as {first}; export to an empty folder to have none")
 
 
 @click.command("import")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -36,7 +36,8 @@ _PREVIEW_CHARS = 100
 class Exported:
     """`redacted` counts the facts in which a secret was masked. The notes in `flattened` lose nested frontmatter.
 
-    Those in `unreadable` lie among the facts and are left out, as they could not be indexed.
+    Those in `unreadable` lie among the facts and are left out, as they could not be indexed. The files in
+    `left_over` are of an earlier markdown export to that folder, and not of this one: forgotten facts, for instance.
     """
 
     exported: int
@@ -45,6 +46,7 @@ class Exported:
     format: str
     flattened: list[str]
     unreadable: list[str]
+    left_over: list[str]
 
 
 def export(
@@ -71,8 +73,9 @@ def export(
     found = reader.facts(read, Validity.parse(everything=True))
     rows = [(_row(access, fact, header, redact, reader.audience), fact.state) for fact, header in found]
     rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
+    left_over = []
     if format == "markdown":
-        _write_tree(target, dict(_tree(rows)), access)
+        left_over = _write_tree(target, dict(_tree(rows)), access)
     else:
         lines = [json.dumps(to_json(row), ensure_ascii=False) for row, _ in rows]
         text = "\n".join(lines) if format == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"
@@ -81,7 +84,7 @@ def export(
         write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
     nested = [fact.path for fact, header in found if [] in header.values.values() and _is_nested(access, fact.path)]
     redacted = sum(MASK in f"{row.text}{row.fields}" for row, _ in rows) if redact else 0
-    return Exported(len(rows), redacted, str(target), format, nested, _unreadable(access))
+    return Exported(len(rows), redacted, str(target), format, nested, _unreadable(access), left_over)
 
 
 def _is_an_export(file: Path) -> bool:
@@ -147,8 +150,11 @@ def _tree(rows: list[tuple[Row, str]]) -> Iterator[tuple[str, bytes]]:
     yield MEMORY_FILE, "".join(index).encode()
 
 
-def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> None:
-    """It replaces only what is as an earlier export wrote it, and looks at every file before it writes one."""
+def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> list[str]:
+    """It replaces only what is as an earlier export wrote it, and looks at every file before it writes one.
+
+    Gives what is left of earlier exports. Only the owner is told, since a file's name has its fact's words.
+    """
     manifest = folder / _MANIFEST
     written = set(manifest.read_text().split()) if manifest.exists() else set()
     for file in (folder / path for path in files):
@@ -162,3 +168,12 @@ def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> None:
     for path in {path.removeprefix(ARCHIVE) for path in files} - files.keys():
         if (file := folder / path).is_file() and digest(file.read_bytes()) in written:
             file.unlink()
+    return _left_over(folder, files.keys(), written) if written and access.audience.is_owner else []
+
+
+def _left_over(folder: Path, exported: Collection[str], written: Container[str]) -> list[str]:
+    """Only the folders that hold facts are walked, as `folder` may hold much else."""
+    tops = {"memory", ARCHIVE.rstrip("/")}.union(path.partition("/")[0] for path in exported)
+    found = {file.relative_to(folder).as_posix(): file for top in tops for file in (folder / top).rglob("*.md")}
+    others = ((path, file) for path, file in found.items() if path not in exported and file.is_file())
+    return sorted(path for path, file in others if digest(file.read_bytes()) in written)
