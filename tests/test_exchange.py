@@ -227,9 +227,14 @@ def test_a_second_markdown_export_names_what_is_left_of_the_first(repo, vault, o
     outside.write("memory/mine.md", "Not from an export.\n")
     assert vault.export(outside.root, format="markdown").left_over == []
     vault.forget(path)
+    outside.write("memory/my copy.md", outside.read(path))
+    outside.write(path, outside.read(path).replace("\n", "\r\n"))
     assert vault.export(outside.root, format="markdown").left_over == [path]
     assert path in repo.run("export", "--format", "markdown", "--out", outside.root).stderr
     assert "peanuts" in outside.read(path) and "peanuts" not in outside.read("MEMORY.md")
+    (outside.root / path).unlink()
+    assert vault.export(outside.root, format="markdown").left_over == []
+    assert "peanuts" not in outside.read(".vault-export")
 
 
 @pytest.mark.parametrize("content", ['{\n  "name": "shop"\n}\n', '{"text": "A log of another tool."}\n', "[1]"])

@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from vault_indexer import places
 from vault_indexer.errors import Refused, UsageError
@@ -156,11 +157,15 @@ def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> list[s
     Gives what is left of earlier exports. Only the owner is told, since a file's name has its fact's words.
     """
     manifest = folder / _MANIFEST
-    written = set(manifest.read_text().split()) if manifest.exists() else set()
+    # Each line has a file's digest and its quoted path. A file that is gone leaves no name behind.
+    rows = (line.partition(" ") for line in (manifest.read_text().splitlines() if manifest.exists() else ()))
+    earlier = {(name, unquote(path)) for name, _, path in rows if (folder / unquote(path)).exists()}
+    written = {name for name, _ in earlier}
     for file in (folder / path for path in files):
         if os.path.lexists(file) and not (file.is_file() and digest(file.read_bytes()) in written):
             raise Refused(f"{file} exists, and is not from an export, or was edited since; choose another folder")
-    write_file(manifest, "\n".join(sorted(written.union(map(digest, files.values())))).encode(), 0o600)
+    listed = earlier | {(digest(data), path) for path, data in files.items()}
+    write_file(manifest, "".join(f"{name} {quote(path)}\n" for name, path in sorted(listed)).encode(), 0o600)
     for done, (path, data) in enumerate(files.items(), 1):
         write_file(folder / path, data, 0o600)
         access.library.progress("Writing files", done, len(files))
@@ -168,12 +173,5 @@ def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> list[s
     for path in {path.removeprefix(ARCHIVE) for path in files} - files.keys():
         if (file := folder / path).is_file() and digest(file.read_bytes()) in written:
             file.unlink()
-    return _left_over(folder, files.keys(), written) if written and access.audience.is_owner else []
-
-
-def _left_over(folder: Path, exported: Collection[str], written: Container[str]) -> list[str]:
-    """Only the folders that hold facts are walked, as `folder` may hold much else."""
-    tops = {"memory", ARCHIVE.rstrip("/")}.union(path.partition("/")[0] for path in exported)
-    found = {file.relative_to(folder).as_posix(): file for top in tops for file in (folder / top).rglob("*.md")}
-    others = ((path, file) for path, file in found.items() if path not in exported and file.is_file())
-    return sorted(path for path, file in others if digest(file.read_bytes()) in written)
+    left_over = {path for _, path in earlier if path not in files and (folder / path).is_file()}
+    return sorted(left_over) if access.audience.is_owner else []
