@@ -21,7 +21,7 @@ from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import NotesSettings
 
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 9
+INDEX_VERSION = 10
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
 

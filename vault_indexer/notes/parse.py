@@ -1,6 +1,7 @@
 """Reads one note's bytes into entries, with their heading trail, date, tags, links and scope."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -8,6 +9,7 @@ from datetime import date
 from vault_indexer.notes import fact, inline, layout, task_blocks
 from vault_indexer.notes.blocks import Block, read_blocks, split_range
 from vault_indexer.notes.dates import leading_date
+from vault_indexer.notes.disputes import find_disputes
 from vault_indexer.notes.fact import LINK_TYPES
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
@@ -45,6 +47,8 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     times = _times(header, warnings)
     day = _note_date(path, times, warnings)
     body = _with_words(read_blocks(lines, header.stop))
+    if is_disputed := b"<!-- vault:conflict " in data:
+        body = _with_disputed_scopes(body, lines)
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
     category = values.get("category") or layout.folder_category(path)
     is_fact = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
@@ -70,7 +74,7 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         life=fact.life_of(values, times) if note_id else None,
         body="\n".join(lines[header.stop :]) if note_id else "",
         body_line=header.stop + 1,
-        disputed=b"<!-- vault:conflict " in data,
+        disputed=is_disputed,
     )
 
 
@@ -108,6 +112,16 @@ def _with_words(blocks: Iterable[Block]) -> list[Block]:
         elif block.kind == "paragraph":
             waiting |= inline.scopes_in(block.text)
     return kept
+
+
+def _with_disputed_scopes(blocks: list[Block], lines: Sequence[str]) -> list[Block]:
+    """Both texts of a dispute get the scopes of either, or an edit on one device would undo a scope from another."""
+    starts, scoped = [block.start for block in blocks], list(blocks)
+    for dispute in find_disputes(lines):
+        inside = slice(bisect_left(starts, dispute.start), bisect_left(starts, dispute.stop))
+        scopes = frozenset(scope for block in blocks[inside] for scope in block.scopes)
+        scoped[inside] = [replace(block, scopes=scopes) for block in blocks[inside]]
+    return scoped
 
 
 def _mistyped_scope(lines: Sequence[str], warnings: list[str]) -> list[str]:

@@ -127,21 +127,23 @@ class Survey:
         return {*kinds.by_name, *kinds.problems}
 
     def log_entries(self, since: date | None = None) -> list[Quote]:
-        """Of the daily logs, the oldest first."""
+        """Of the daily logs that have no dispute, the oldest first."""
         library = self.access.library
-        is_dated = Condition("n.fact_id IS NULL AND n.date >= ?", ((since or date.min).isoformat(),))
+        is_dated = Condition("n.fact_id IS NULL AND NOT n.disputed AND n.date >= ?", ((since or date.min).isoformat(),))
         entries = self._entries(is_dated & in_source("memory", library.layout()))
         logs = set(filter(_is_log, {entry.path for entry in entries}))
         return sorted(with_lead_ins(e for e in entries if e.path in logs), key=lambda entry: entry.date or "")
 
     @cached_property
     def logs(self) -> dict[str, list[Quote]]:
-        """The entries of each daily log that could be read, by its path."""
+        """The entries of each daily log that could be read and has no dispute, by its path."""
         library = self.access.library
         which = Condition("n.fact_id IS NULL AND n.skipped IS NULL") & in_source("memory", library.layout())
-        query = f"SELECT n.path FROM notes n WHERE {which.sql}"
+        query = f"SELECT n.path, n.disputed FROM notes n WHERE {which.sql}"
         paths = library.read(lambda snapshot: snapshot.catalog.db.execute(query, which.values).fetchall())
-        logs: dict[str, list[Quote]] = {path: [] for (path,) in paths if _is_log(path)}
+        logs: dict[str, list[Quote]] = {path: [] for path, disputed in paths if _is_log(path) and not disputed}
+        waiting = (path for path, disputed in paths if disputed and _is_log(path))
+        self.notes += [f"{path} waits until its dispute is settled; see `vault conflicts`" for path in waiting]
         for entry in self.log_entries():
             logs.setdefault(entry.path, []).append(entry)
         return logs
