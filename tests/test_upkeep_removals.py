@@ -5,6 +5,8 @@ from test_sync import converge, devices, remote  # noqa: F401
 from test_upkeep import ago, fact, step, texts
 from test_upkeep_judgement import LOG, settle
 
+from vault_indexer.sync.removals import is_only_stamped
+
 NUTS = "Mira is allergic to peanuts."
 
 
@@ -119,6 +121,81 @@ def test_a_fact_still_cites_its_line_when_a_move_rewrites_that(repo, vault, link
     assert not step(vault, "extract").changed and vault.proposals.list() == []
     vault.history.undo()
     assert all(origin.text in before for path in paths for origin in vault.history.provenance(path).derived_from)
+
+
+ASK = "Always ask [[mira]] before ordering clay."
+LINKED = [ASK, "Always ask [Mira](../notes/mira.md#phone) before ordering clay."]
+
+
+@pytest.mark.parametrize("line", [*LINKED, f"I prefer green tea. {ASK}"])
+@pytest.mark.parametrize("update", [{"scope": "user:ann"}, {"text": "Always ask Otto before ordering clay."}])
+def test_a_move_does_not_derive_again_what_the_user_changed(repo, vault, line, update):
+    repo.write("notes/mira.md", "# Mira\n")
+    repo.write(LOG, f"- 09:20 {line}\n")
+    vault.facts.update(next(path for path in step(vault, "extract").changed if "clay" in path), **update)
+    vault.notes.move("notes/mira.md", "notes/mira-berg.md")
+    assert not step(vault, "extract").changed and vault.proposals.list() == []
+
+
+def test_a_link_that_the_user_corrects_is_a_new_statement(repo, vault):
+    repo.write(LOG, f"- 09:20 {ASK}\n")
+    step(vault, "extract")
+    repo.write(LOG, f"- 09:20 {ASK.replace('mira', 'otto')}\n")
+    [path] = step(vault, "extract").changed
+    assert "[[otto]]" in repo.read(path) and [each.summary[:6] for each in vault.proposals.list()] == ["Remove"]
+
+
+@pytest.mark.parametrize("line", LINKED)
+@pytest.mark.parametrize("route", ["shared", "moved there", "moved here"])
+def test_a_move_on_either_device_does_not_bring_back_a_forgotten_fact(devices, line, route):  # noqa: F811
+    desktop, laptop = devices
+    desktop.write("notes/mira.md", "# Mira\n")
+    desktop.write(f"memory/{ago(2)}.md", f"- 09:20 {line}\n")
+    if route == "shared":
+        desktop.run("maintain")
+    converge(desktop, laptop)
+    desktop.run("extract")
+    (desktop if route == "moved here" else laptop).run("mv", "notes/mira.md", "people/mira-berg.md")
+    [path] = (desktop.root / "memory/rule").glob("*.md")
+    desktop.run("forget", path, "--yes")
+    laptop.run("maintain")
+    assert "clay" in promoted(laptop)
+    assert converge(desktop, laptop) == []
+    desktop.run("maintain")
+    assert held(desktop) == [] and "clay" not in promoted(desktop)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_edit"),
+    [
+        ("[[mira]]", "[[people/berg]]", False),
+        ("[[otto]]", "[[people/otto]]", False),
+        ("[M](mira.md#a)", "[M](../berg.md#a)", False),
+        ("---\nrelated_to: [mira.md]\n---\n", "---\nrelated_to: [berg.md]\n---\n", False),
+        ("---\nrelated_to: [mira.md]\n---\n", "---\nrelated_to: [mira.md, otto.md]\n---\n", True),
+        ("[[otto]]", "[[berg]]", True),
+        ("[[mira|M]]", "[[berg|B]]", True),
+        ("[M](mira.md#a)", "[M](mira.md#b)", True),
+        ("[M](https://example.org/a/mira)", "[M](https://example.org/b/mira)", True),
+        ("`[[mira]]`", "`[[berg]]`", True),
+    ],
+)
+def test_only_a_link_that_followed_its_note_is_no_edit(old, new, is_edit):
+    assert is_only_stamped(f"{old} Ask.\n".encode(), f"{new} Ask.\n".encode(), {"mira"}) != is_edit
+
+
+@pytest.mark.parametrize(("scoped", "reworded"), [("peanuts.", "peanuts!"), ("Health", "Health notes")])
+def test_a_dispute_neither_lifts_a_scope_nor_gives_facts(devices, scoped, reworded):  # noqa: F811
+    desktop, laptop = devices
+    log, text = f"memory/{ago(2)}.md", f"## Health\n\n- 09:00 {NUTS}\n"
+    desktop.write(log, text)
+    converge(desktop, laptop)
+    desktop.write(log, text.replace(scoped, f"{scoped} <!-- scope: user:ann -->"))
+    laptop.write(log, text.replace(scoped, reworded))
+    assert converge(desktop, laptop)
+    assert log in desktop.json("extract")["notes"][0] and held(desktop) == []
+    assert "peanuts" not in desktop.run("search", "--scope", "user:bob", "allergic").stdout
+    assert "peanuts" in desktop.run("search", "--scope", "user:ann", "allergic").stdout
 
 
 def test_moving_facts_leaves_their_copies_right(repo):

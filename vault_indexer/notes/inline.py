@@ -61,6 +61,17 @@ def links_in(text: str) -> list[str]:
     return [target for target in targets if target]
 
 
+def without_link_targets(text: str) -> str:
+    """`text` without what moving a note may rewrite. Labels, anchors and URLs stay."""
+    prose = blank_code(text)
+    spans = [match.span("target") for match in WIKILINK.finditer(prose)]
+    for match in MARKDOWN_LINK.finditer(prose):
+        if local_target(match["target"]):
+            spans.append((match.start("target"), match.start("target") + len(match["target"].partition("#")[0])))
+    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
+    return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+
+
 def local_target(destination: str) -> str:
     """The path that a markdown link points to, or nothing if it is a URL."""
     destination = destination.strip("<>")

@@ -4,6 +4,10 @@ from collections.abc import Container
 
 from vault_indexer.errors import BadNote
 from vault_indexer.memory import declined
+from vault_indexer.notes.fact import LINK_TYPES
+from vault_indexer.notes.inline import links_in, without_link_targets
+from vault_indexer.notes.links import name_of, target_in_field
+from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.splice import Document
 
 _STAMPED = {"confirmed", "auto_tier", "pruned", "supersedes", "superseded_by", "duplicate", "derived_from"}
@@ -12,25 +16,42 @@ _FILLED_IN = {"id", "entity", "tags"}
 _DERIVING_STEPS = ("extract", "distill", "reflect")
 
 
-def is_only_stamped(before: bytes, after: bytes) -> bool:
-    """Whether a fact differs in nothing but what maintenance notes on it."""
+def is_only_stamped(before: bytes, after: bytes, departed: Container[str]) -> bool:
+    """Whether a fact differs in nothing but what maintenance notes on it, and in links that followed their notes.
+
+    `departed` are the names of the notes that were moved or merged away meanwhile.
+    """
     try:
         old, new = Document.load(before), Document.load(after)
     except BadNote:
         return False
     stamps = _STAMPED | (_FILLED_IN - old.header.values.keys()) | ({"category"} - new.header.values.keys())
-    return _without(old, stamps) == _without(new, stamps)
+    (old_words, old_links), (new_words, new_links) = _words_and_links(old, stamps), _words_and_links(new, stamps)
+    if old_words != new_words or len(old_links) != len(new_links):
+        return False
+    return all(was == now or was in departed for was, now in zip(old_links, new_links, strict=True))
 
 
-def was_forgotten(data: bytes, markers: Container[str]) -> bool:
-    """Whether this is a derived fact in the very words that one of the markers declines."""
+def was_forgotten(path: str, data: bytes, markers: Container[str]) -> bool:
+    """Whether this is a derived fact in the very words that one of the markers declines, wherever its links lead."""
     try:
-        document = Document.load(data)
+        if Document.load(data).header.text("origin") not in _DERIVING_STEPS:
+            return False
+        note = parse_note(path, data)
     except BadNote:
         return False
-    header = document.header
-    text = "".join(document.lines[header.stop :])
-    return header.text("origin") in _DERIVING_STEPS and declined.marker_for_text(text) in markers
+    own = [declined.marker_for_text(note.body), *declined.markers_for_linking(note.body, note.date)]
+    return any(marker in markers for marker in own)
+
+
+def _words_and_links(document: Document, stamps: set[str]) -> tuple[list[str], list[str]]:
+    """Its lines without the stamps and the links' targets, and the names in those targets."""
+    lines, header = _without(document, stamps.union(LINK_TYPES)), document.header
+    typed = [
+        (key, item) for key in header.values if key in LINK_TYPES and key not in stamps for item in header.items(key)
+    ]
+    targets = [target for line in lines for target in links_in(line)] + [target_in_field(item) for _, item in typed]
+    return [*map(without_link_targets, lines), *(key for key, _ in typed)], list(map(name_of, targets))
 
 
 def _without(document: Document, keys: set[str]) -> list[str]:

@@ -11,6 +11,7 @@ from vault_indexer.memory import declined
 from vault_indexer.memory.withdrawal import with_copies_following
 from vault_indexer.notes.disputes import copy_name
 from vault_indexer.notes.layout import date_of, folder_category, id_from_path
+from vault_indexer.notes.links import name_of
 from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.splice import Document
 from vault_indexer.sync.merge import merge_file
@@ -33,11 +34,16 @@ class Side(NamedTuple):
     after: dict[str, tuple[str, Blob] | None]
     added: dict[str, Blob]
 
+    @property
+    def departed(self) -> set[str]:
+        """The names of the files that it moved or deleted."""
+        return {name_of(path) for path, now in self.after.items() if not now or now[0] != path}
+
 
 def merge_commits(repository: Repository, base: str | None, ours: str, theirs: str, message: str) -> str:
     start = base or repository.run("hash-object", "-t", "tree", "--stdin").strip()
     one, other = _side(repository, start, ours), _side(repository, start, theirs)
-    merger = _Merger(repository)
+    merger = _Merger(repository, one.departed | other.departed)
     placed: dict[str, list[Blob]] = {}
     gone = one.before | other.before
     for path, old in gone.items():
@@ -68,8 +74,8 @@ def merge_commits(repository: Repository, base: str | None, ours: str, theirs: s
 
 
 class _Merger:
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
+    def __init__(self, repository: Repository, departed: set[str]) -> None:
+        self._repository, self._departed = repository, departed
 
     def fate(
         self, path: str, old: Blob, one: tuple[str, Blob] | None, other: tuple[str, Blob] | None
@@ -84,7 +90,8 @@ class _Merger:
         """What one side added, but for the facts that it derived while the other forgot them."""
         markers = {path for path in other.added if path.startswith(declined.FOLDER)}
         facts = {path: blob for path, blob in side.added.items() if markers and path not in other.added}
-        forgotten = {path for path, data in _notes(self._repository, facts).items() if was_forgotten(data, markers)}
+        notes = _notes(self._repository, facts)
+        forgotten = {path for path, data in notes.items() if was_forgotten(path, data, markers)}
         return {path: blob for path, blob in side.added.items() if path not in forgotten}
 
     def memory_file(self, touched: dict[str, Blob], merged: dict[str, Blob]) -> dict[str, Blob]:
@@ -108,7 +115,8 @@ class _Merger:
     def _is_edited(self, path: str, old: Blob, new: Blob) -> bool:
         if old.id == new.id or not (folder_category(path) and old.is_note_at(path) and new.is_note_at(path)):
             return old.id != new.id
-        return not is_only_stamped(*self._repository.objects([old.id, new.id]))
+        before, after = self._repository.objects([old.id, new.id])
+        return not is_only_stamped(before, after, self._departed)
 
     def _merge(self, path: str, old: Blob | None, one: Blob, other: Blob) -> Blob | None:
         mode = pick(old.mode if old else "", one.mode, other.mode)

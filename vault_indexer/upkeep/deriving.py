@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from vault_indexer.errors import Conflict
@@ -12,12 +12,14 @@ from vault_indexer.memory import declined, inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.fact import GLOBAL, LIFETIMES, folded, is_true
-from vault_indexer.notes.inline import as_plain_text
-from vault_indexer.notes.links import links_from_root
+from vault_indexer.notes.inline import as_plain_text, links_in
+from vault_indexer.notes.links import links_from_root, target_in_field
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue, new_note
+from vault_indexer.notes.text import entry_hash
 from vault_indexer.upkeep.confidence import LIKELY, SURE
-from vault_indexer.upkeep.said import Said, cited, id_before_scoping, runs_in
+from vault_indexer.upkeep.durable import findings_in
+from vault_indexer.upkeep.said import Said, cited, id_before_scoping, id_of_statement, runs_in
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
 from vault_indexer.upkeep.wording import plain_form
@@ -77,7 +79,7 @@ class _Known:
         contents = {self._wording(first.finding.text, first.entry.path), tuple(map(folded, first.claim or ()))} - {()}
         scopes = dict.fromkeys((first.entry.scope, GLOBAL))
         alike = (held for each in sorted(contents) for scope in scopes for held in self._by_content[each, scope])
-        twins = [self._by_id[said.id] for said in group if said.id in self._by_id]
+        twins = list(filter(None, map(self._fact_of, group)))
         if (scope := first.entry.scope) != GLOBAL:  # Its fact may be from before it had a scope, and reworded since.
             earlier = (id_before_scoping(said.entry, said.finding.text) for said in group)
             twins += [self._by_id[id] for id in earlier if self._scopes.get(id) == scope]
@@ -86,7 +88,7 @@ class _Known:
     def covers(self, twin: Held, said: Said) -> bool:
         """Whether it had not ended when this was said."""
         fact = twin.fact
-        if fact.state in ("current", "future", "archived") or fact.id == said.id:
+        if fact.state in ("current", "future", "archived") or twin is self._fact_of(said):
             return True
         successor = self._by_id.get(fact.superseded_by or "")
         if successor and successor.start and said.claim and not is_true(twin.header.text("duplicate")):
@@ -114,6 +116,27 @@ class _Known:
         markers = declined.markers_for_linking(said.finding.text, date.fromisoformat(said.day))
         return any(Path(self._root, marker).exists() for marker in markers)
 
+    def _fact_of(self, said: Said) -> Held | None:
+        """The one derived from this very statement. Its id is another if a move has since rewritten a link in it."""
+        entry, text = said.entry, said.finding.text
+        if said.id in self._by_id or not links_in(text):
+            return self._by_id.get(said.id)
+        citing = self._by_citation.get((entry.path, entry_hash(entry.text), said.seconds), [])
+        others = [each.text for each in findings_in(entry.text, entry.headings) if each.text != text] if citing else []
+        ids = {id_of(entry, other) for other in others for id_of in (id_of_statement, id_before_scoping)}
+        wordings = {self._wording(other, entry.path) for other in others}
+        own = (h for h in citing if h.fact.id not in ids and self._wording(h.fact.text, h.fact.path) not in wordings)
+        return next(own, None)
+
+    @cached_property
+    def _by_citation(self) -> dict[tuple[str, str, float], list[Held]]:
+        """Extracted facts by a cited line's path and hash, and by their own time, which is that of their first line."""
+        found = defaultdict(list)
+        for held in self._by_id.values():
+            for cited_line in held.header.items("derived_from") if held.fact.origin == "extract" else ():
+                found[target_in_field(cited_line), cited_line.rpartition("@")[2], _written(held)].append(held)
+        return found
+
     def _wording(self, text: str, path: str) -> tuple[str, ...]:
         return plain_form(links_from_root(text, path, self._root))
 
@@ -136,13 +159,16 @@ def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> 
     values |= {"derived_from": references, "supersedes": [held.fact.id for held in rivals] or None}
     text = links_from_root(text, first.entry.path, access.library.root)
     # A log's later or corrected line wins over its earlier one. Over a fact of the user's own, only on approval.
-    is_clear = all(held.fact.origin == origin for held in holding) and not known.may_be_forgotten(first)
+    doubts = [f"It would supersede {held.quoted}" for held in holding]
+    if may_be_forgotten := known.may_be_forgotten(first):
+        doubts.append("You forgot a fact of that day which differed only in its links")
+    is_clear = all(held.fact.origin == origin for held in holding) and not may_be_forgotten
     return Suggestion(
         key=first.id,
         summary=f"Add a {kind}: {brief(text)}",
         edit=lambda change: write_fact(access, change, kind, text, values),
         confidence=confidence if is_clear else min(confidence, LIKELY),
-        evidence=[*map(cited, sources), *(f"It would supersede {held.quoted}" for held in holding)],
+        evidence=[*map(cited, sources), *doubts],
         facts=[first.id],
         also_declines=[declined.marker_for_text(text)],
         unless=[declined.marker_for_text(each) for each in (first.finding.text, first.entry.text)],
