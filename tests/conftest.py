@@ -1,25 +1,21 @@
-import json
+import compileall
 import os
-import subprocess
-import sys
+import shutil
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.folder import Folder
+from support.git import sync
+from support.models import open_shared
+from support.samples import MODELS
 from vault_indexer import Vault, faults, places
+from vault_indexer.models.model import Model
 
-REPOSITORY = Path(__file__).parent.parent
-EXAMPLE = REPOSITORY / "examples/vault"
-SECRET = "x7Kq2Vb9LmT4wRz8NcY1" + "pHs6DfJ3gUe5AoW0"
-TOKEN = "ghp_" + SECRET
-FILLER = "".join(
-    f"- Watered the {plant} and swept the yard.\n" for plant in ("roses", "beans", "tulips", "ivy", "mint", "sage")
-)
-
-# The user's own model cache, found before the tests move everything else, so that models are fetched once.
-MODELS = places.models_folder()
+SLOW_FILES = ("test_browser.py", "test_references.py")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,69 +23,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-class Folder:
-    """A vault's folder, and the means to act on it as a person or a program would."""
+def pytest_configure():
+    # Where Python is told to write no bytecode, each process that a test starts would compile the package.
+    compileall.compile_dir(Path(places.__file__).parent, quiet=2)
+    # In this time zone it is now about noon, so the day does not change during a run.
+    os.environ["TZ"] = f"NOON{datetime.now(UTC).hour - 12:+d}"
+    time.tzset()
+    os.environ.setdefault(places.BLAS_THREADS, "1")
 
-    def __init__(self, root):
-        self.root = root
-        root.mkdir(parents=True, exist_ok=True)
 
-    def write(self, name, content):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
+def pytest_ignore_collect(collection_path, config):
+    """The slow tier's own files import libraries that the quick install leaves out."""
+    return (config.option.markexpr == "not slow" and collection_path.name in SLOW_FILES) or None
 
-    def read(self, name):
-        return (self.root / name).read_bytes().decode()
 
-    def files(self):
-        paths = (p for p in self.root.rglob("*") if p.is_file() and ".git" not in p.relative_to(self.root).parts)
-        return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in paths}
-
-    def open(self):
-        return Vault.open(self.root)
-
-    def search(self, query, mode="keyword", **options):
-        with self.open() as vault:
-            return vault.search(query, mode=mode, **options)
-
-    def texts(self, query, **options):
-        return [result.text for result in self.search(query, **options).results]
-
-    def paths(self, query, **options):
-        return list(dict.fromkeys(result.path for result in self.search(query, **options).results))
-
-    def index(self, **options):
-        with self.open() as vault:
-            return vault.index(**options)
-
-    def argv(self, *args):
-        return [sys.executable, "-m", "vault_indexer", "--vault", str(self.root), *map(str, args)]
-
-    def run(self, *args, code=0, stdin=""):
-        done = subprocess.run(self.argv(*args), input=stdin, text=True, capture_output=True, timeout=300)
-        assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == code, done.stdout + done.stderr
-        return done
-
-    def json(self, *args, code=0, stdin=""):
-        return json.loads(self.run(*args, "--json", code=code, stdin=stdin).stdout)
-
-    def git(self, *args):
-        return subprocess.run(["git", *args], cwd=self.root, text=True, capture_output=True, check=True).stdout
-
-    def commit_all(self, message="by hand"):
-        self.git("add", "-A")
-        self.git("commit", "--allow-empty", "-qm", message)
-
-    @property
-    def is_clean(self):
-        return not self.git("status", "--porcelain")
-
-    @property
-    def index_folder(self):
-        return Path(places.index_folder(str(self.root)))
+@pytest.fixture(autouse=True)
+def shared_model(monkeypatch):
+    monkeypatch.setattr(Model, "_open_local", open_shared)
 
 
 @pytest.fixture(autouse=True)
@@ -114,10 +64,24 @@ def notes(tmp_path):
     return Folder(tmp_path.resolve() / "notes")
 
 
+@pytest.fixture(scope="session")
+def first_repo(tmp_path_factory):
+    """Where the first `repo` of a run is kept. Copying it is several times quicker than making another."""
+    return tmp_path_factory.mktemp("first") / "repo"
+
+
 @pytest.fixture
-def repo(notes):
+def repo(notes, first_repo):
     """A vault after `vault init`."""
-    Vault.init(notes.root)
+    assert not notes.files(), "ask for `repo` before any fixture that writes notes"
+    state = places.make_private(places.state_folder(str(notes.root)))
+    if first_repo.exists():
+        shutil.copytree(first_repo / "notes", notes.root, dirs_exist_ok=True)
+        shutil.copytree(first_repo / "state", state, dirs_exist_ok=True)
+    else:
+        Vault.init(notes.root)
+        shutil.copytree(notes.root, first_repo / "notes")
+        shutil.copytree(state, first_repo / "state")
     return notes
 
 
@@ -138,33 +102,32 @@ def user_config():
     return write
 
 
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it did not come about"
-        time.sleep(0.02)
-    return value
+@pytest.fixture
+def remote(tmp_path):
+    bare = Folder(tmp_path / "remote.git")
+    bare.git("init", "--bare", "-q")
+    return bare
 
 
-# Runs a command line that is killed on reaching its nth fault point, and prints the points as it passes them.
-KILL_AT = """
-import os, signal, sys
-from vault_indexer import faults
-from vault_indexer.cli import run
-left = [int(sys.argv[1])]
-def listener(point):
-    print("POINT", point, file=sys.stderr, flush=True)
-    left[0] -= 1
-    if not left[0]:
-        os.kill(os.getpid(), signal.SIGKILL)
-faults.listeners.append(listener)
-sys.exit(run(sys.argv[2:]))
-"""
+@pytest.fixture
+def devices(repo, remote, tmp_path):
+    assert "private" in repo.run("remote", remote.root).stdout
+    repo.write("a.md", "- one two three\n- four five six\n")
+    assert sync(repo).pushed
+    other = Folder(tmp_path / "laptop")
+    other.git("clone", "-q", str(remote.root), ".")
+    return repo, other
 
 
-def run_killed_at(notes, number, *args):
-    """The point at which it died, or None if it finished first."""
-    argv = [sys.executable, "-c", KILL_AT, str(number), "--vault", str(notes.root), *args]
-    done = subprocess.run(argv, capture_output=True, text=True)
-    assert done.returncode in (0, -9), done.stderr
-    return done.stderr.rpartition("POINT ")[2].strip() if done.returncode else None
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH"):
+        monkeypatch.delenv(variable, raising=False)
+    return Folder(tmp_path / "user")
+
+
+@pytest.fixture
+def hosts(repo, user):
+    repo.run("config", "set", "transcripts.hosts", "Claude-Code, codex", "openclaw")
+    return user

@@ -11,9 +11,10 @@ import sys
 from pathlib import Path
 
 import pytest
-import reference
-from conftest import EXAMPLE, REPOSITORY, TOKEN, Folder
 
+from support import surface
+from support.folder import Folder
+from support.samples import EXAMPLE, REPOSITORY, TOKEN
 from vault_indexer import Vault, places
 from vault_indexer.cli import run
 from vault_indexer.settings import MAINTENANCE_STEPS
@@ -79,9 +80,7 @@ def toured_fields(notes, capsys, monkeypatch):
     )
     notes.write("../in.jsonl", '{"text": "New."}\n{}\n')
     monkeypatch.setenv("VISUAL", "true")
-    known = {
-        each.command_path[6:] for each in reference.commands() if "as_json" in (p.name for p in each.command.params)
-    }
+    known = {each.command_path[6:] for each in surface.commands() if "as_json" in (p.name for p in each.command.params)}
     fields, toured, proposal = set(), set(), ""
     for line in filter(str.strip, re.split("[;\n]", TOUR)):
         words = shlex.split(line.replace("PROPOSAL", proposal))
@@ -93,13 +92,13 @@ def toured_fields(notes, capsys, monkeypatch):
         assert not printed.get("error"), (line, printed)
         proposal = printed["results"][0]["id"] if words == ["proposals", "list"] else proposal
         toured.add(name := max((each for each in known if each.split() == words[: len(each.split())]), key=len))
-        fields |= {f"json {name} {field}" for field in reference.json_fields(printed)}
+        fields |= {f"json {name} {field}" for field in surface.json_fields(printed)}
     assert known - toured == NOT_TOURED
     return fields
 
 
 def test_no_command_option_json_field_tool_setting_or_api_name_disappears(at_home, capsys, monkeypatch):
-    now = set(reference.names()) | toured_fields(at_home, capsys, monkeypatch)
+    now = set(surface.names()) | toured_fields(at_home, capsys, monkeypatch)
     promised = {
         f"{kind} {name}"
         for line in SURFACE.read_text().splitlines()
@@ -116,7 +115,7 @@ def test_no_command_option_json_field_tool_setting_or_api_name_disappears(at_hom
 
 
 @pytest.mark.parametrize(
-    ("name", "generate"), [("commands", reference.command_reference), ("config", reference.config_reference)]
+    ("name", "generate"), [("commands", surface.command_reference), ("config", surface.config_reference)]
 )
 def test_the_references_are_current(name, generate):
     page = REPOSITORY / f"docs/reference/{name}.md"
@@ -151,7 +150,7 @@ def test_help_fits_one_screen_and_names_every_command(notes, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     lines = notes.run("--help").stdout.splitlines()
     assert len(lines) < 24 and max(map(len, lines)) <= 80
-    assert {each.command_path.split()[1] for each in reference.commands()} <= set(" ".join(lines).split())
+    assert {each.command_path.split()[1] for each in surface.commands()} <= set(" ".join(lines).split())
     assert "did you mean search" in notes.run("serach", code=2).stderr
 
 

@@ -29,6 +29,10 @@ class ModelUnavailable(VaultError):
     """Text cannot be embedded. Keyword search goes on."""
 
 
+class EngineUnavailable(ModelUnavailable):
+    """llama.cpp does not run on this machine, whatever the model."""
+
+
 class IndexDamaged(VaultError):
     """The index does not hold what was written to it, and must be rebuilt."""
 

@@ -39,10 +39,14 @@ class IndexReport(Contents):
 
 @dataclass(frozen=True)
 class ModelStatus:
+    """`engine` is `prebuilt` or `native` for a local model, and `problem` says why that engine failed to run it."""
+
     name: str
     endpoint: str
     enabled: bool
     available: bool
+    engine: str | None
+    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,9 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
         root=library.root,
         layout="flat" if library.layout().is_flat else "standard",
         index_folder=str(library.folder),
-        model=ModelStatus(model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint())),
+        model=ModelStatus(
+            model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint()), *model.engine()
+        ),
         sidecar=sidecar,
         sync=sync_status(library.root),
         transcripts=transcripts,

@@ -77,6 +77,12 @@ class ModelSettings:
     pooling: str = _setting("auto", "How token vectors become one", choices=("auto", "mean", "cls", "last"))
     max_tokens: int = _setting(0, "Longer text is embedded in windows; 0 takes the model's limit", between=(0, 8192))
     threads: int = _setting(0, "Threads for a local model; 0 chooses", between=(0, 256), personal=True)
+    engine: str = _setting(
+        "auto",
+        "The build of llama.cpp for local models; auto takes native where it is installed and works",
+        choices=("auto", "prebuilt", "native"),
+        personal=True,
+    )
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -35,6 +37,15 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
+def medians(rounds: int, *works: Callable[[], object], pause: float = 0) -> list[float]:
+    def timed(work: Callable[[], object]) -> float:
+        time.sleep(pause)
+        return seconds(work)
+
+    times = [[timed(work) for work in works] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
 def run(argv: list[str], stdin: str = "") -> str:
     done = subprocess.run(argv, capture_output=True, text=True, input=stdin)
     if done.returncode:
@@ -54,6 +65,10 @@ class Subject:
     def command(self, *arguments: str) -> Any:
         """Runs it as a whole process."""
         return json.loads(run(self.argv(*arguments, "--json")))
+
+    def index_from_nothing(self) -> None:
+        shutil.rmtree(places.index_folder(str(self.root)))
+        self.command("index")
 
     def peak_megabytes(self, *arguments: str) -> float:
         peak = int(run([sys.executable, "-c", _PEAK_MEMORY, *self.argv(*arguments)]))

@@ -10,21 +10,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from vault_indexer import places
+from vault_indexer.benchmark.engines import compare_engines, embed
 from vault_indexer.benchmark.report import Report
-from vault_indexer.benchmark.subject import Subject, cpu_seconds, resident_megabytes, run, seconds
+from vault_indexer.benchmark.subject import Subject, cpu_seconds, medians, resident_megabytes, run, seconds
 from vault_indexer.errors import VaultError
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.setup import initialise
 from vault_indexer.memory.writer import Writer
-from vault_indexer.models import fetch
-from vault_indexer.models.spec import PRESETS
+from vault_indexer.models.model import Model
 from vault_indexer.progress import Progress
+from vault_indexer.settings import ModelSettings
 
 LARGE_FACTOR = 10
 # Notes saved in the last two seconds are read again by each search.
@@ -47,33 +48,26 @@ class Plan:
 def run_benchmark(plan: Plan, progress: Progress) -> Report:
     # As an installer does. Without it, a checkout run with PYTHONDONTWRITEBYTECODE measures the compiler.
     compileall.compile_dir(Path(places.__file__).parent, quiet=2)
-    model = fetch.fetch(PRESETS["minilm"].location, progress, patient=True)
+    with closing(Model(ModelSettings())) as model:
+        model.load(progress, patient=True)
+        engine = model.engine()[0] or ""
     report = Report(
         f"Small is {plan.files:,} files and large is {LARGE_FACTOR * plan.files:,}, seed {plan.seed}. Large has "
         f"random stand-in vectors of the real width; queries and new lines use the real model. {platform.system()} "
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}."
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, the {engine} engine."
     )
     with _private_home() as home:
         progress("Writing vaults", 0, 0)
         small = Subject(home / "small", plan.files, plan.seed)
         large = Subject(home / "large", LARGE_FACTOR * plan.files, plan.seed)
         time.sleep(_SETTLE_SECONDS)
-        suite = _Suite(plan, report, small, large, model)
-        steps = [suite.first_keywords, suite.first_vectors, suite.cold, suite.warm, suite.backlog]
+        suite = _Suite(plan, report, small, large, engine)
+        steps = [suite.first_keywords, suite.first_vectors, suite.engines, suite.cold, suite.warm, suite.backlog]
         steps += [suite.storing, suite.syncing, suite.bulk_change, suite.importing, suite.maintaining, suite.endurance]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()
     return report
-
-
-def medians(rounds: int, *works: Callable[[], object], pause: float = 0) -> list[float]:
-    def timed(work: Callable[[], object]) -> float:
-        time.sleep(pause)
-        return seconds(work)
-
-    times = [[timed(work) for work in works] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
 @dataclass
@@ -82,7 +76,7 @@ class _Suite:
     report: Report
     small: Subject
     large: Subject
-    model: Path
+    engine: str
 
     def first_keywords(self) -> None:
         peaks: list[float] = []
@@ -94,25 +88,25 @@ class _Suite:
         self.report.compare("first keyword index, large: peak memory", "small", peaks[0], peaks[1], 12, "MB")
 
     def first_vectors(self) -> None:
-        from vault_indexer.models.bare import best_bare_seconds
-
         texts = list(self.small.pending_texts().values())
-        Path(places.index_folder(str(self.small.root)), "current/seal").unlink()  # From nothing, keywords included.
-        ours = seconds(self.small.command, "index")
-        bare = best_bare_seconds(self.model, texts)
-        self.report.compare("first index with the real model", "bare llama.cpp at its best settings", ours, bare, 1.25)
+        ours = seconds(self.small.index_from_nothing)
+        self.report.compare("first index with the real model", "the engine alone", ours, seconds(embed, texts), 1.25)
         self.report.note("texts embedded, small", len(texts), "texts")
         self.large.add_stand_in_vectors()
 
+    def engines(self) -> None:
+        compare_engines(self.small, self.plan.rounds, self.report)
+
     def cold(self) -> None:
-        floor = [sys.executable, "-c", "import click, tantivy, faiss, llama_cpp"]
+        engine = f"from vault_indexer.models.engine import load_engine; load_engine({self.engine!r})"
+        floor = [sys.executable, "-c", f"import click, tantivy, faiss; {engine}"]
         small, large, imports = medians(
             self.plan.rounds,
             lambda: self.small.query(self.small.command),
             lambda: self.large.query(self.large.command),
             lambda: run(floor),
         )
-        against = "importing click, tantivy, faiss and llama_cpp"
+        against = "importing click, tantivy, faiss and llama.cpp"
         self.report.compare("`vault search`, hybrid, no sidecar, whole process", against, small, imports, 1.5)
         self.report.note("`vault search` with no sidecar, large", 1000 * large, "ms")
 

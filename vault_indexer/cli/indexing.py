@@ -10,6 +10,8 @@ from vault_indexer.reports import Contents, SidecarStatus
 from vault_indexer.sync.state import SyncStatus
 from vault_indexer.transcripts.mirror import Mirrored
 
+_ENGINES = {"prebuilt": "llama.cpp from xllamacpp", "native": "llama.cpp from llama-cpp-python"}
+
 
 @click.command("index")
 @click.option("--rebuild", is_flag=True, help="Read every note again. Vectors of unchanged text are kept.")
@@ -17,18 +19,21 @@ from vault_indexer.transcripts.mirror import Mirrored
 def index_command(rebuild: bool, as_json: bool) -> None:
     """Bring keywords and vectors fully up to date.
 
-    Searching does this by itself, but gives embedding only a few seconds.
+    Searching does this by itself, but gives embedding only a few seconds. If embedding stops early, it exits with 1.
     """
     with open_vault() as vault:
         report = vault.index(rebuild=rebuild)
     if as_json:
         print_json(report)
-        return
-    say(f"{_size(report)}; embedded {count(report.embedded, 'new text')}.")
-    if report.transcripts:
-        say(f"Transcripts: {_conversations(report.transcripts)}.")
-    _print_problems(report)
-    if report.degraded:
+    else:
+        say(f"{_size(report)}; embedded {count(report.embedded, 'new text')}.")
+        if report.transcripts:
+            say(f"Transcripts: {_conversations(report.transcripts)}.")
+        _print_problems(report)
+    if report.degraded and report.pending_vectors:
+        warn(f"Stopped early, with {count(report.pending_vectors, 'entry', 'entries')} to embed: {report.degraded}")
+        click.get_current_context().exit(1)
+    if report.degraded and not as_json:
         warn(f"Keywords only: {report.degraded}")
 
 
@@ -50,6 +55,7 @@ def status_command(as_json: bool) -> None:
             ("Vault", f"{status.root} ({status.layout} layout)"),
             ("Notes", _size(status)),
             ("Model", model.name + where if model.enabled else "none: keyword search only"),
+            *([("Engine", f"{model.engine}: {model.problem or _ENGINES[model.engine]}")] if model.engine else []),
             ("Vectors", "off" if not model.enabled else backlog if pending else "complete"),
             ("Index", status.index_folder),
             *sidecar_rows(status.sidecar),

@@ -1,5 +1,6 @@
 """Keeps the vectors in step with the catalog and the model."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +15,7 @@ from vault_indexer.index.index import Index, Snapshot
 from vault_indexer.index.vector_store import VectorStore, remove_older_stores
 from vault_indexer.index.vectors import VectorIndex, encode
 from vault_indexer.locks import file_lock
-from vault_indexer.models.embedder import Embedder
+from vault_indexer.models.embedder import BRIEF_SECONDS, Embedder
 from vault_indexer.models.model import Model
 from vault_indexer.progress import Progress, no_progress
 
@@ -61,7 +62,7 @@ class Embedding:
         vectors = self._load_vectors(fingerprint)
         assert vectors
         if self.model.settings.endpoint:
-            self._check_model(embedder, vectors)
+            self._check_model(embedder, vectors, math.inf if patient else BRIEF_SECONDS)
         return embedder, vectors
 
     def _load_vectors(self, fingerprint: str | None) -> VectorIndex | None:
@@ -71,13 +72,17 @@ class Embedding:
                 self.vectors.catch_up(searchable=True)
             return self.vectors
 
-    def embed_batch(self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None) -> int:
+    def embed_batch(
+        self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None, patience: float = BRIEF_SECONDS
+    ) -> int:
         """Embeds the most urgent texts, and says how many. Raises Busy while someone else is getting on with it."""
-        embedder, vectors = self.ready()
+        embedder, vectors = self.ready(patient=patience == math.inf)
         with _store_errors(), self._turn(vectors):
             with self._guard:
                 texts = self._index.read(lambda snapshot: self.next_texts(snapshot, count), changed=())
-            done = embedder.embed_documents(list(texts.values()), give_way) if texts else np.zeros(0, np.float32)
+            if not texts:
+                return 0
+            done = embedder.embed_documents(list(texts.values()), give_way, patience)
             if not len(done):
                 return 0
             vectors.store.append(list(texts)[: len(done)], encode(done))
@@ -90,7 +95,7 @@ class Embedding:
                 vectors.catch_up(searchable=True)
             return len(done)
 
-    def embed_backlog(self, progress: Progress, seconds: float = float("inf")) -> None:
+    def embed_backlog(self, progress: Progress, seconds: float = math.inf) -> None:
         """Works until nothing is pending or the time is up. Each batch is saved, so stopping loses only one."""
         deadline = time.monotonic() + seconds
         total = 0
@@ -100,7 +105,7 @@ class Embedding:
             if time.monotonic() >= deadline:
                 return
             try:
-                self.embed_batch()
+                self.embed_batch(patience=deadline - time.monotonic())
             except Busy:
                 time.sleep(0.01)
         if total:
@@ -137,11 +142,11 @@ class Embedding:
         elif not self.vectors or self.vectors.store.path != path:
             self.vectors = VectorIndex(VectorStore(path))
 
-    def _check_model(self, embedder: Embedder, vectors: VectorIndex) -> None:
+    def _check_model(self, embedder: Embedder, vectors: VectorIndex, patience: float) -> None:
         checked, when = self._probed
         if checked == (embedder, vectors, vectors.restarts) and time.monotonic() - when < _PROBE_EVERY_SECONDS:
             return
-        now = embedder.embed_documents([_PROBE])[0]
+        now = embedder.embed_documents([_PROBE], patience=patience)[0]
         with self._guard, _store_errors():
             before = vectors.store.probe()
             if len(before) != now.nbytes or not np.frombuffer(before, np.float32) @ now > _SAME_MODEL_COSINE:

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from concurrent.futures import Future
 from typing import Any
 
@@ -11,20 +10,21 @@ import jsonschema
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.http import Route
+from vault_indexer.models.local_chat import LocalChat, Messages
+from vault_indexer.models.trial import engine_for
 from vault_indexer.progress import Progress
 from vault_indexer.settings import ChatSettings
 
-_CONTEXT_TOKENS = 4096
-_ANSWER_TOKENS = 256
-_Messages = list[dict[str, str]]
-
 
 class Chat:
-    def __init__(self, settings: ChatSettings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
-        self._backend: Any = None
+    """`engine` is the setting `model.engine`."""
 
-    def ask(self, messages: _Messages, schema: dict[str, Any]) -> dict[str, Any] | None:
+    def __init__(self, settings: ChatSettings, engine: str, progress: Progress) -> None:
+        self._settings, self._engine, self._progress = settings, engine, progress
+        self._route: Route | None = None
+        self._model: LocalChat | None = None
+
+    def ask(self, messages: Messages, schema: dict[str, Any]) -> dict[str, Any] | None:
         """None if the answer does not fit the schema. Raises ModelUnavailable, also when the time is up."""
         try:
             text = (self._remote if self._settings.endpoint else self._local)(messages, schema)
@@ -39,22 +39,21 @@ class Chat:
         return answer
 
     def close(self) -> None:
-        backend, self._backend = self._backend, None
-        if backend:
+        if backend := self._route or self._model:
             backend.close()
+        self._route = self._model = None
 
-    def _remote(self, messages: _Messages, schema: dict[str, Any]) -> str:
+    def _remote(self, messages: Messages, schema: dict[str, Any]) -> str:
         settings = self._settings
-        self._backend = route = self._backend or Route(
-            settings.endpoint, "/chat/completions", settings.api_key_env, "chat"
-        )
+        self._route = route = self._route or Route(settings.endpoint, "/chat/completions", settings.api_key_env, "chat")
         shape = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
-        body = {"model": settings.name, "messages": messages, "temperature": 0, "response_format": shape}
+        # No temperature is sent, because hosted reasoning models refuse any but their own.
+        body = {"model": settings.name, "messages": messages, "response_format": shape}
         outcome: Future[Any] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(route.post(body, settings.timeout_seconds + 1))
+                outcome.set_result(route.post(body, settings.timeout_seconds + 1, patience=settings.timeout_seconds))
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -66,22 +65,11 @@ class Chat:
         except (LookupError, TypeError, ValueError):
             raise ModelUnavailable(f"{route.host} did not answer as a chat model does; check chat.endpoint") from None
 
-    def _local(self, messages: _Messages, schema: dict[str, Any]) -> str:
-        self._backend = self._backend or self._load()
-        deadline, pieces = time.monotonic() + self._settings.timeout_seconds, []
-        shape = {"type": "json_object", "schema": schema}
-        try:
-            for chunk in self._backend.create_chat_completion(
-                messages, response_format=shape, temperature=0, max_tokens=_ANSWER_TOKENS, stream=True
-            ):
-                pieces.append(chunk["choices"][0]["delta"].get("content") or "")
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-        except (ValueError, RuntimeError) as error:
-            raise ModelUnavailable(f"the chat model failed ({error}); set chat.name to a chat model") from None
-        return "".join(pieces)
+    def _local(self, messages: Messages, schema: dict[str, Any]) -> str:
+        self._model = self._model or self._load()
+        return self._model.answer(messages, schema, self._settings.timeout_seconds)
 
-    def _load(self) -> Any:
+    def _load(self) -> LocalChat:
         name = self._settings.name
         if not name.lower().partition("@")[0].endswith(".gguf"):
             raise ModelUnavailable(
@@ -90,13 +78,4 @@ class Chat:
         if not fetch.is_cached_kind(name) and not fetch.gguf_path(name).is_file():
             raise ModelUnavailable(f"there is no chat model at {name}; correct chat.name")
         path = fetch.fetch(name, self._progress, patient=True)
-        try:
-            from llama_cpp import Llama
-
-            model = Llama(str(path), n_ctx=_CONTEXT_TOKENS, seed=0, verbose=False)
-        except (ImportError, OSError, ValueError, RuntimeError) as error:
-            raise ModelUnavailable(f"llama.cpp cannot load {path} ({error}); correct chat.name") from None
-        if "tokenizer.chat_template" not in model.metadata:
-            model.close()
-            raise ModelUnavailable(f"{path} has no chat template; set chat.name to an instruction-tuned model")
-        return model
+        return LocalChat(engine_for(self._engine, path, patient=True), path)

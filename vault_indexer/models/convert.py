@@ -18,7 +18,7 @@ _ALWAYS_F32 = ("position_embd", "token_types")
 
 
 def convert(source: Path, target: Path) -> None:
-    """Weights are kept at 16 bits, which is both faster on a CPU and closer to the original than 8."""
+    """The layers' matrices get 8 bits. At 16, the prebuilt engine runs at half the native one's speed."""
     try:
         _convert(source, target)
     except (KeyError, TypeError, ValueError, FileNotFoundError, SafetensorError) as error:
@@ -49,7 +49,7 @@ def _convert(source: Path, target: Path) -> None:
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(modes[0])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_token_type_count(config["type_vocab_size"])
     token_count = _add_tokenizer(writer, _read(source / "tokenizer.json"))
 
@@ -59,14 +59,24 @@ def _convert(source: Path, target: Path) -> None:
         if name is None or "pooler" in original:
             continue
         rows = {"token_embd.weight": token_count, "position_embd.weight": length}.get(name)
-        is_half = tensor.ndim == 2 and not name.startswith(_ALWAYS_F32)
-        writer.add_tensor(name, tensor[:rows].astype(np.float16 if is_half else np.float32))
+        kind = _precision(name, tensor.shape)
+        writer.add_tensor(name, gguf.quantize(tensor[:rows].astype(np.float32), kind), raw_dtype=kind)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
     finally:
         writer.close()
+
+
+def _precision(name: str, shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
+    kinds = gguf.GGMLQuantizationType
+    if len(shape) != 2 or name.startswith(_ALWAYS_F32):
+        return kinds.F32
+    # The table of words is only looked up, so fewer bits would gain no speed there.
+    if name.startswith("token_embd") or shape[1] % gguf.GGML_QUANT_SIZES[kinds.Q8_0][0]:
+        return kinds.F16
+    return kinds.Q8_0
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> int:

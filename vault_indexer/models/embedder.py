@@ -10,6 +10,9 @@ from vault_indexer.errors import ModelUnavailable
 
 Vectors = NDArray[np.float32]
 
+# How long a busy server is waited for while someone is waiting for us.
+BRIEF_SECONDS = 2.0
+
 
 class QueryVector(NamedTuple):
     """`readable` is the share of the query's tokens that the model knows. The rest only adds noise."""
@@ -19,8 +22,13 @@ class QueryVector(NamedTuple):
 
 
 class Embedder(Hashable, Protocol):
-    def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
-        """One unit vector for each text. Once `give_way` returns true it may stop, with only the first ones done."""
+    def embed_documents(
+        self, texts: Sequence[str], give_way: Callable[[], bool] | None = None, patience: float = BRIEF_SECONDS
+    ) -> Vectors:
+        """One unit vector for each text. Once `give_way` returns true it may stop, with only the first ones done.
+
+        `patience` is how many seconds it may wait for a server that is busy.
+        """
 
     def embed_query(self, text: str) -> QueryVector: ...
 

@@ -1,111 +1,77 @@
-"""A GGUF model run by llama.cpp in this process.
+"""An embedding model that llama.cpp runs in this process.
 
-It uses the low-level calls, because `Llama.embed` cuts long input silently and `Llama()` points the whole
-process's stdout and stderr at the null device while it loads.
+Each thread embeds whole batches in a context of its own. llama.cpp's own threads share one batch and wait for each
+other at every step, so one of them losing its core to another program stalls them all.
 """
 
-import ctypes
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from queue import SimpleQueue
 
-import llama_cpp as llama
 import numpy as np
 
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models.embedder import QueryVector, Vectors, unit_length
+from vault_indexer.models.engine import Engine
+from vault_indexer.models.llama import Context, Weights, default_threads
 from vault_indexer.models.spec import ModelSpec
 
 # Attention costs the square of a batch's length, so short batches are faster than full ones.
-_BATCH_TOKENS = 256
+_BATCH_TOKENS = 128
 _BATCH_TEXTS = 32
 _DEFAULT_MAX_TOKENS = 512
-_POOLING = {
-    "": llama.LLAMA_POOLING_TYPE_UNSPECIFIED,
-    "mean": llama.LLAMA_POOLING_TYPE_MEAN,
-    "cls": llama.LLAMA_POOLING_TYPE_CLS,
-    "last": llama.LLAMA_POOLING_TYPE_LAST,
-}
-_ABORTED = 2
-# A C function that does nothing. A logger in Python would make each line of the log wait for Python's lock.
-_SILENCE = ctypes.cast(ctypes.CDLL(None).getpid, llama.llama_log_callback)
+# The values of llama_pooling_type. With -1, the GGUF's own applies.
+_POOLING = {"mean": 1, "cls": 2, "last": 3}
+_FLASH_ATTENTION = 1
+# llama.cpp sets aside a score for every word of the vocabulary at every token, which limits the further contexts.
+_SPARE_BYTES = 512 * 2**20
 
-
-def _load(path: Path) -> llama.llama_model_p:
-    errors = []
-
-    def keep_errors(level: int, text: bytes, _: object) -> None:
-        if b"error" in text or b"failed" in text:
-            errors.append(text.decode(errors="replace").strip())
-
-    # If it fails, once more to hear why.
-    for logger in (_SILENCE, llama.llama_log_callback(keep_errors)):
-        llama.llama_log_set(logger, ctypes.c_void_p(0))
-        llama.llama_backend_init()
-        model: llama.llama_model_p | None
-        model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
-        llama.llama_log_set(_SILENCE, ctypes.c_void_p(0))
-        if model:
-            return model
-    cause = errors[0] if errors else "unknown cause"
-    raise ModelUnavailable(f"llama.cpp cannot load {path} ({cause}); set model.name to a GGUF embedding model")
+# A window's tokens, after the number of the text that it is from.
+_Window = tuple[int, list[int]]
 
 
 class LocalEmbedder:
-    def __init__(self, path: Path, spec: ModelSpec, threads: int = 0) -> None:
-        self._spec = spec
+    def __init__(self, engine: Engine, path: Path, spec: ModelSpec, threads: int = 0) -> None:
+        self._spec, self._calls = spec, engine.calls
         self._lock = threading.Lock()
         self._is_closed = False
-        self._model = model = _load(path)
-        vocabulary = llama.llama_model_get_vocab(model)
-        assert vocabulary
-        self._vocabulary = vocabulary
-        self._width = llama.llama_model_n_embd_out(model)
-        self._max_tokens = min(spec.max_tokens or _DEFAULT_MAX_TOKENS, llama.llama_model_n_ctx_train(model))
-        capacity = max(self._max_tokens, _BATCH_TOKENS)
-        self._context = self._new_context(path, capacity, threads or _default_threads())
-        self._batch = llama.llama_batch_init(capacity, 0, 1)
-        self._unknown = self._unknown_token()
+        with ExitStack() as stack:
+            self._weights = weights = Weights(engine, path, "set model.name to a GGUF embedding model")
+            stack.callback(weights.close)
+            self._max_tokens = min(spec.max_tokens or _DEFAULT_MAX_TOKENS, weights.trained_tokens)
+            self._context = self._new_context(stack)
+            if self._calls.llama_pooling_type(self._context.handle) not in _POOLING.values():
+                raise ModelUnavailable(
+                    f"{path} gives no vector for a whole text; use an embedding model, or set model.pooling"
+                )
+            self._resources = stack.pop_all()
+        self._threads = threads or (1 if self._calls.llama_supports_gpu_offload() else default_threads())
+        self._width = self._calls.llama_model_n_embd_out(weights.handle)
+        self._unknown = int(weights.metadata("tokenizer.ggml.unknown_token_id") or -1)
         # The special tokens around any text, which each window of a long text needs too.
-        bare, framed = self._tokenize("a"), self._tokenize("a", special=True)
+        bare, framed = weights.tokenize("a"), weights.tokenize("a", framed=True)
         opening = framed.index(bare[0])
         self._opening, self._closing = framed[:opening], framed[opening + len(bare) :]
 
-    def _new_context(self, path: Path, capacity: int, threads: int) -> llama.llama_context_p:
-        params = llama.llama_context_default_params()
-        # An encoder aborts the process unless these three are equal.
-        params.n_ctx = params.n_batch = params.n_ubatch = capacity
-        params.n_seq_max = _BATCH_TEXTS
-        params.n_threads = params.n_threads_batch = threads
-        params.embeddings = params.kv_unified = True
-        params.pooling_type = _POOLING[self._spec.pooling]
-        params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
-        context: llama.llama_context_p | None = llama.llama_init_from_model(self._model, params)
-        if context and llama.llama_pooling_type(context) in list(_POOLING.values())[1:]:
-            return context
-        if context:
-            llama.llama_free(context)
-        llama.llama_model_free(self._model)
-        raise ModelUnavailable(f"{path} gives no vector for a whole text; use an embedding model, or set model.pooling")
-
-    def embed_documents(self, texts: Sequence[str], give_way: Callable[[], bool] | None = None) -> Vectors:
+    def embed_documents(
+        self, texts: Sequence[str], give_way: Callable[[], bool] | None = None, patience: float = 0
+    ) -> Vectors:
         with self._in_use():
-            return self._embed([self._tokenize(text) for text in texts], self._spec.document_prefix, give_way)
+            return self._embed([self._weights.tokenize(text) for text in texts], self._spec.document_prefix, give_way)
 
     def embed_query(self, text: str) -> QueryVector:
         with self._in_use():
-            tokens = self._tokenize(text)
+            tokens = self._weights.tokenize(text)
             vector = self._embed([tokens], self._spec.query_prefix, None)[0]
         return QueryVector(vector, 1 - tokens.count(self._unknown) / len(tokens) if tokens else 0)
 
     def close(self) -> None:
-        with self._in_use():
+        with self._lock:
             self._is_closed = True
-            llama.llama_batch_free(self._batch)
-            llama.llama_free(self._context)
-            llama.llama_model_free(self._model)
+            self._resources.close()
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -115,37 +81,72 @@ class LocalEmbedder:
                 raise ModelUnavailable("the model was closed; try again")
             yield
 
-    def _tokenize(self, text: str, special: bool = False) -> list[int]:
-        data = text.encode(errors="replace")
-        size = len(data) + 8
-        while True:
-            buffer = (llama.llama_token * size)()
-            count = llama.llama_tokenize(self._vocabulary, data, len(data), buffer, size, special, False)
-            if count >= 0:
-                return list(buffer[:count])
-            size = -count
-
-    def _unknown_token(self) -> int:
-        value = ctypes.create_string_buffer(16)
-        found = llama.llama_model_meta_val_str(self._model, b"tokenizer.ggml.unknown_token_id", value, 16)
-        return int(value.value) if found > 0 else -1
+    def _new_context(self, owner: ExitStack) -> Context:
+        capacity = max(self._max_tokens, _BATCH_TOKENS)
+        context = Context(
+            self._weights,
+            capacity,
+            threads=1,
+            n_ctx=capacity,
+            n_seq_max=_BATCH_TEXTS,
+            embeddings=True,
+            kv_unified=True,
+            pooling_type=_POOLING.get(self._spec.pooling, -1),
+            flash_attn_type=_FLASH_ATTENTION,
+        )
+        owner.callback(context.close)
+        return context
 
     def _embed(self, texts: list[list[int]], prefix: str, give_way: Callable[[], bool] | None) -> Vectors:
         """A text past the model's limit is the mean of its windows, so none of it is cut off."""
         sums = np.zeros((len(texts), self._width), np.float32)
-        abort = llama.ggml_abort_callback(lambda _: give_way()) if give_way else llama.ggml_abort_callback()
-        llama.llama_set_abort_callback(self._context, abort, ctypes.c_void_p(0))
-        for batch in _batches(self._windows(texts, prefix)):
-            vectors = self._decode([tokens for _, tokens in batch])
-            if vectors is None:
-                return unit_length(sums[: batch[0][0]])
-            for (owner, tokens), vector in zip(batch, unit_length(vectors), strict=True):
-                sums[owner] += len(tokens) * vector
+        batches = list(_batches(self._windows(texts, prefix)))
+        with self._decoding(batches, give_way) as results:
+            for batch, vectors in zip(batches, results, strict=True):
+                if vectors is None:
+                    return unit_length(sums[: batch[0][0]])
+                for (owner, tokens), vector in zip(batch, unit_length(vectors), strict=True):
+                    sums[owner] += len(tokens) * vector
         return unit_length(sums)
 
-    def _windows(self, texts: list[list[int]], prefix: str) -> Iterator[tuple[int, list[int]]]:
+    @contextmanager
+    def _decoding(
+        self, batches: list[list[_Window]], give_way: Callable[[], bool] | None
+    ) -> Iterator[Iterator[Vectors | None]]:
+        """Each batch's vectors in order, or None for a batch that gave way."""
+        longest = max((len(tokens) for batch in batches for _, tokens in batch), default=0)
+        context_bytes = 4 * self._calls.llama_vocab_n_tokens(self._weights.vocabulary) * max(longest, _BATCH_TOKENS)
+        threads = min(self._threads, len(batches), 1 + _SPARE_BYTES // context_bytes)
+        if threads < 2:
+            yield (self._decode(self._context, batch, give_way) for batch in batches)
+            return
+        idle: SimpleQueue[Context] = SimpleQueue()
+
+        def decode(batch: list[_Window]) -> Vectors | None:
+            context = idle.get()
+            try:
+                return self._decode(context, batch, give_way)
+            finally:
+                idle.put(context)
+
+        # The further contexts are freed again, so that an idle sidecar holds only one.
+        with ExitStack() as stack:
+            for context in (self._context, *(self._new_context(stack) for _ in range(threads - 1))):
+                idle.put(context)
+            pool = ThreadPoolExecutor(threads, "embed")
+            stack.callback(pool.shutdown, cancel_futures=True)
+            yield pool.map(decode, batches)
+
+    def _decode(self, context: Context, batch: list[_Window], give_way: Callable[[], bool] | None) -> Vectors | None:
+        context.forget_from(0)
+        if not context.decode([tokens for _, tokens in batch], give_way):
+            return None
+        rows = (self._calls.llama_get_embeddings_seq(context.handle, n) for n in range(len(batch)))
+        return np.array([np.ctypeslib.as_array(row, (self._width,)) for row in rows], np.float32)
+
+    def _windows(self, texts: list[list[int]], prefix: str) -> Iterator[_Window]:
         # A prefix's last space belongs to the word after it, in the tokenizers that keep spaces.
-        opening = self._opening + self._tokenize(prefix.rstrip(" "))
+        opening = self._opening + self._weights.tokenize(prefix.rstrip(" "))
         room = self._max_tokens - len(opening) - len(self._closing)
         if room < 1:
             raise ModelUnavailable("the model's prefix leaves no room for text; raise model.max_tokens")
@@ -153,30 +154,11 @@ class LocalEmbedder:
             count = max(1, -(-len(tokens) // room))
             for n in range(count):
                 part = tokens[n * len(tokens) // count : (n + 1) * len(tokens) // count]
-                yield owner, opening + part + self._closing or self._tokenize(".")
-
-    def _decode(self, sequences: list[list[int]]) -> Vectors | None:
-        batch, slot = self._batch, 0
-        ids, positions, counts, owners, wanted = batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits
-        for sequence, tokens in enumerate(sequences):
-            for position, token in enumerate(tokens):
-                ids[slot], positions[slot], counts[slot], wanted[slot] = token, position, 1, True
-                owners[slot][0] = sequence
-                slot += 1
-        batch.n_tokens = slot
-        if memory := llama.llama_get_memory(self._context):
-            llama.llama_memory_clear(memory, False)
-        status = llama.llama_decode(self._context, batch)
-        if status == _ABORTED:
-            return None
-        if status:
-            raise ModelUnavailable(f"llama.cpp failed to embed (status {status}); try another model.name")
-        rows = (llama.llama_get_embeddings_seq(self._context, n) for n in range(len(sequences)))
-        return np.array([np.ctypeslib.as_array(row, (self._width,)) for row in rows], np.float32)
+                yield owner, opening + part + self._closing or self._weights.tokenize(".")
 
 
-def _batches(windows: Iterator[tuple[int, list[int]]]) -> Iterator[list[tuple[int, list[int]]]]:
-    batch: list[tuple[int, list[int]]] = []
+def _batches(windows: Iterator[_Window]) -> Iterator[list[_Window]]:
+    batch: list[_Window] = []
     size = 0
     for window in windows:
         if batch and (size + len(window[1]) > _BATCH_TOKENS or len(batch) == _BATCH_TEXTS):
@@ -186,9 +168,3 @@ def _batches(windows: Iterator[tuple[int, list[int]]]) -> Iterator[list[tuple[in
         size += len(window[1])
     if batch:
         yield batch
-
-
-def _default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Half of a large machine stays free for its user, and hyperthreads add nothing here.
-    return min(cores, max(2, min(cores // 2, 8)))

@@ -2,16 +2,16 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from vault_indexer.errors import ModelUnavailable
+from vault_indexer.errors import EngineUnavailable, ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.embedder import Embedder
-from vault_indexer.models.spec import ModelSpec, spec_for
+from vault_indexer.models.spec import spec_for
+from vault_indexer.models.trial import engine_for, expected_engine
 from vault_indexer.notes.walk import Stamp, stamp_of
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import ModelSettings
@@ -45,6 +45,12 @@ class Model:
         usage = replace(self.spec, location=weights, query_prefix="")
         return hashlib.sha256(repr(usage).encode()).hexdigest()[:16]
 
+    def engine(self) -> tuple[str | None, str | None]:
+        """The build of llama.cpp that runs the model, if it is local, and why it is known not to work."""
+        if not self.enabled or self.settings.endpoint:
+            return None, None
+        return expected_engine(self.settings.engine, fetch.gguf_path(self.spec.location))
+
     @property
     def is_loaded(self) -> bool:
         return self._embedder is not None
@@ -57,7 +63,6 @@ class Model:
                 self.load()
 
         if not self.settings.endpoint and self.fingerprint():
-            _local_embedder()  # Imported here: only the reading runs without Python's lock.
             threading.Thread(target=load, name="load model").start()
 
     def load(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, str]:
@@ -82,25 +87,21 @@ class Model:
             from vault_indexer.models.endpoint import EndpointEmbedder
 
             return EndpointEmbedder(self.spec, self.settings)
-        embedder = _local_embedder()
         path = fetch.fetch(self.spec.location, progress, patient)
         try:
-            return embedder(path, self.spec, self.settings.threads)
+            return self._open_local(path, patient)
         except ModelUnavailable as error:
-            if not fetch.is_cached_kind(self.spec.location):
+            if isinstance(error, EngineUnavailable) or not fetch.is_cached_kind(self.spec.location):
                 raise
             if not patient:
                 raise ModelUnavailable(f"{error}, or run `vault index` to fetch it again") from None
         path.unlink(missing_ok=True)
-        return embedder(fetch.fetch(self.spec.location, progress, patient), self.spec, self.settings.threads)
+        return self._open_local(fetch.fetch(self.spec.location, progress, patient), patient)
 
-
-def _local_embedder() -> Callable[[Path, ModelSpec, int], Embedder]:
-    try:
+    def _open_local(self, path: Path, patient: bool) -> Embedder:
         from vault_indexer.models.local import LocalEmbedder
-    except (ImportError, OSError, RuntimeError) as error:
-        raise ModelUnavailable(f"llama-cpp-python does not load ({error}); reinstall it") from None
-    return LocalEmbedder
+
+        return LocalEmbedder(engine_for(self.settings.engine, path, patient), path, self.spec, self.settings.threads)
 
 
 @lru_cache(maxsize=4)

@@ -32,8 +32,8 @@ PRESETS = {
         max_tokens=128,
     ),
     "embeddinggemma": ModelSpec(
-        "hf:ggml-org/embeddinggemma-300m-qat-q8_0-GGUF/embeddinggemma-300m-qat-Q8_0.gguf"
-        "@66f974f8cd48cc3b9c41c516b95508e75b4bee64",
+        # ggml-org's QAT file lacks the two dense layers that follow the pooling. This one has them.
+        "hf:ggml-org/embeddinggemma-300M-GGUF/embeddinggemma-300M-Q8_0.gguf@0f741b5a6585bd53aeb15cd1372c56f2a0f65e12",
         query_prefix="task: search result | query: ",
         document_prefix="title: none | text: ",
         pooling="mean",

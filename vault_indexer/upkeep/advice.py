@@ -109,7 +109,7 @@ class Adviser:
     def _call(self, name: str, messages: list[dict[str, str]], schema: dict[str, Any]) -> None:
         from vault_indexer.models.chat import Chat
 
-        self._chat = self._chat or Chat(self._settings, self._library.progress)
+        self._chat = self._chat or Chat(self._settings, self._library.settings.model.engine, self._library.progress)
         self._library.progress("Asking the chat model", self._settings.max_calls - self._calls_left, 0)
         self._calls_left -= 1
         try:

@@ -1,0 +1,199 @@
+import json
+import os
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import json5
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.folder import Folder
+from support.samples import FILLER
+from vault_indexer import Vault, places
+from vault_indexer.agents.json_edit import JsonText
+
+THEIR_HOOKS = '{"hooks": {"SessionStart": [{"matcher": "startup", "hooks": [{"type": "command", "command": "hi"}]}]}}'
+THEIRS = {
+    "claude-code": {
+        ".claude.json": '\ufeff{\r\n\t"big": 1.0e400,\r\n\t"name": "\\u00e9é",\r\n\t"mcpServers": {"a": {}}\r\n}',
+        ".claude/settings.json": THEIR_HOOKS,
+    },
+    "codex": {
+        ".codex/config.toml": '# mine\r\nmodel = "x"\r\n\r\n[mcp_servers.a]  # theirs\r\ncommand = "a"\r\n',
+        ".codex/hooks.json": json.dumps(json.loads(THEIR_HOOKS), indent=4),
+    },
+    "cursor": {".cursor/mcp.json": '{\n  // servers\n  "mcpServers": {\n    "a": {} // mine\n  }\n}\n'},
+    "openclaw": {
+        ".openclaw/openclaw.json": "// top\n{\n  plugins: {\n    allow: ['a'],\n"
+        '    slots: { memory: "lance" }, /* } */\n  },\n}\n'
+    },
+}
+
+
+def host_findings(repo):
+    return [check for check in repo.json("doctor")["checks"] if check["name"] == "hosts" and check["status"] != "ok"]
+
+
+@pytest.mark.parametrize("host", THEIRS)
+@pytest.mark.parametrize("is_new", [True, False])
+def test_connecting_twice_changes_nothing_more_and_removing_restores_every_byte(repo, user, host, is_new):
+    for name, text in {} if is_new else THEIRS[host].items():
+        user.write(name, text)
+    before = user.files()
+    assert repo.json("connect", host, "--dry-run")["diff"] and user.files() == before
+    assert repo.json("connect", host)["changed"]
+    connected = user.files()
+    assert all(b"vault" in connected[name] for name in THEIRS[host])
+    assert any(name.endswith("skills/vault-memory/SKILL.md") for name in connected)
+    assert repo.json("connect", host)["changed"] == [] and user.files() == connected and not host_findings(repo)
+    repo.run("connect", host, "--remove")
+    assert user.files() == before
+    assert "was not connected" in repo.run("connect", host, "--remove").stdout
+
+
+def test_the_registered_commands_run_from_anywhere_with_a_bare_environment(user, tmp_path):
+    repo = Folder(tmp_path / "it's my $(vault) ü")
+    Vault.init(repo.root)
+    repo.write("MEMORY.md", "- Lives in Ghent.\n")
+    repo.run("config", "set", "sidecar.autostart", "off")
+    for _ in range(2):
+        repo.run("connect", "codex", "--scope", "pots")
+    [group] = json.loads(user.read(".codex/hooks.json"))["hooks"]["SessionStart"]
+    bare = {"PATH": os.defpath, "HOME": str(user.root)}
+    options = {"capture_output": True, "text": True, "cwd": "/"}
+    event = '{"hook_event_name": "SessionStart"}'
+    assert "Ghent" in subprocess.run(group["hooks"][0]["command"], shell=True, input=event, env=bare, **options).stdout
+    server = tomllib.loads(user.read(".codex/config.toml"))["mcp_servers"]["vault-memory"]
+    assert "--scope=pots" in server["args"] and server["env"]["XDG_CACHE_HOME"] == os.environ["XDG_CACHE_HOME"]
+    assert not subprocess.run(
+        [server["command"], *server["args"]], input="", env=bare | server["env"], **options
+    ).stderr
+
+
+def test_a_config_that_does_not_parse_is_named_and_nothing_is_written(repo, user):
+    for text in ("{oops", "[]", '{"hooks": []}', '{"hooks": {"SessionStart": 3}}', b"\xff\xfe{\0}\0"):
+        user.write(".claude/settings.json", text)
+        before = user.files()
+        assert "settings.json cannot be edited" in repo.run("connect", "claude-code", code=1).stderr
+        assert user.files() == before
+
+
+def test_links_modes_and_the_users_own_changes_are_kept(repo, user):
+    real = user.write("dotfiles/settings.json", "{}")
+    real.chmod(0o640)
+    (user.root / ".claude").mkdir()
+    (user.root / ".claude/settings.json").symlink_to(real)
+    repo.run("connect", "claude-code")
+    assert "hook claude-code" in real.read_text() and real.stat().st_mode & 0o777 == 0o640
+    real.write_text(real.read_text().replace('"timeout": 10', '"timeout": 20'))
+    skill = user.write(".claude/skills/vault-memory/SKILL.md", "mine")
+    assert repo.json("connect", "claude-code")["changed"] == []
+    assert "your own edits" in repo.run("connect", "claude-code", "--remove").stdout and skill.read_text() == "mine"
+
+
+def test_doctor_finds_a_connection_that_has_come_apart(repo, user):
+    repo.run("connect", "claude-code", "--read-only")
+    user.write(".claude/settings.json", "{}")
+    [finding] = host_findings(repo)
+    assert finding["path"].endswith("settings.json") and finding["fix"] == "vault connect claude-code --read-only"
+
+
+def test_a_hosts_own_variable_moves_its_files(repo, user, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(user.root / "work"))
+    repo.run("connect", "claude-code")
+    assert {"work/.claude.json", "work/settings.json"} < user.files().keys()
+
+
+VALUES = st.recursive(
+    st.integers() | st.text('a"\\/,}* \né', max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(st.sampled_from("abc"), VALUES), VALUES, st.sampled_from([None, 1, "\t"]), st.booleans())
+def test_an_edit_to_json_changes_one_value_and_can_be_taken_back(data, value, indent, is_json5):
+    text = json5.dumps(data, indent=indent) if is_json5 else json.dumps(data, indent=indent)
+    document = JsonText(text, json5.loads if is_json5 else json.loads)
+    document.set(("x", "y", 0), value)
+    assert json5.loads(document.text) == data | {"x": {"y": [value]}}
+    document.remove("x", "y", 0)
+    assert document.text == text
+    for key in data:
+        document.remove(key)
+        assert key not in json5.loads(document.text)
+
+
+PLUGIN_DRIVER = """
+const [folder, pluginConfig] = [process.argv[1], JSON.parse(process.argv[2])];
+const tools = {}, hooks = {};
+let memory;
+(await import(folder + "/index.js")).default.register({
+  pluginConfig,
+  registerTool: (make, { names }) => (tools[names[0]] = make),
+  registerMemoryCapability: (capability) => (memory = capability),
+  registerCli() {},
+  on: (name, handler) => (hooks[name] = handler),
+});
+const answers = {};
+for (const sessionKey of ["agent:main:main", "agent:main:telegram:group:5", "agent:main:subagent:1"]) {
+  const context = { sessionKey, sessionId: sessionKey };
+  const turn = await hooks.before_prompt_build({ prompt: "I prefer tabs in Go. Where is the spare key?" }, context);
+  const found = await tools.memory_search(context).execute("1", { query: "spare key", mode: "keyword" });
+  await hooks.before_compaction({}, context);
+  answers[sessionKey] = [turn.prependSystemContext ?? "", turn.prependContext ?? "", found.details.results.length];
+}
+const plan = (workspace) => memory.flushPlanResolver({ cfg: { agents: { defaults: { workspace } } }, nowMs: 1.8e12 });
+console.log(JSON.stringify([answers, plan(pluginConfig.vault).relativePath, plan("/")]));
+"""
+
+
+@pytest.mark.skipif(not shutil.which("node") and "CI" not in os.environ, reason="needs node")
+def test_the_openclaw_plugin_treats_group_chats_as_shared(repo, user):
+    repo.write("MEMORY.md", "- Lives in Ghent.\n")
+    repo.write("memory/2025-03-02.md", FILLER + "- The spare key is under the fern.\n")
+    repo.index()
+    repo.run("connect", "openclaw")
+    config = json5.loads(user.read(".openclaw/openclaw.json"))["plugins"]["entries"]["vault-memory"]["config"]
+    folder = Path(places.host_folder("openclaw"), "extensions/vault-memory")
+    argv = ["node", "--input-type=module", "-e", PLUGIN_DRIVER, str(folder), json.dumps(config)]
+    answers, flushed, elsewhere = json.loads(subprocess.run(argv, capture_output=True, check=True).stdout)
+    opening, recalled, hits = answers.pop("agent:main:main")
+    assert "Ghent" in opening and "fern" in recalled and hits and list(answers.values()) == [["", "", 0]] * 2
+    assert flushed.startswith("memory/2027-01-1") and elsewhere is None
+    assert repo.git("log", "--format=%s").count("Log 1 statement") == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("codex", ".codex/config.toml", 'mcp_servers.a.command="x"\nmodel="y"\nsandbox_mode="read-only"\n'),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers":{\n // "old":{"command":"x"}\n}}'),
+    ],
+)
+def test_dotted_keys_and_comments_alone_survive(repo, user, host, name, text):
+    user.write(name, text)
+    repo.run("connect", host)
+    assert host != "codex" or tomllib.loads(user.read(name))["sandbox_mode"] == "read-only"
+    repo.run("connect", host, "--remove")
+    assert user.read(name) == text
+
+
+def test_what_the_user_adds_to_our_entries_survives_and_lost_limits_are_named(repo, user):
+    user.write(".codex/hooks.json", '{"hooks": null}')
+    repo.run("connect", "codex", "--read-only")
+    config = user.read(".codex/config.toml")
+    user.write(".codex/config.toml", config + 'MY_KEY = "1"\n\n# my note\n[profiles.p]\nmodel = "y"\n')
+    user.write(".codex/hooks.json", user.read(".codex/hooks.json").replace("--read-only", "--read-only && sync"))
+    assert "It had --read-only" in repo.run("connect", "codex").stdout
+    assert "MY_KEY" in user.read(".codex/config.toml") and 'hook codex && sync"' in user.read(".codex/hooks.json")
+    repo.run("connect", "codex", "--remove")
+    assert user.read(".codex/config.toml") == '\n# my note\n[profiles.p]\nmodel = "y"\n'
+
+
+def test_a_config_that_disables_plugins_is_named(repo, user):
+    user.write(".openclaw/openclaw.json", "{plugins: {enabled: false}}")
+    assert "plugins.enabled" in repo.run("connect", "openclaw", code=1).stderr

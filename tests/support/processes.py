@@ -1,0 +1,74 @@
+"""Other processes: waiting for them, killing them, and talking to a sidecar."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from vault_indexer import client
+from vault_indexer.reports import sidecar_status
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not come about"
+        time.sleep(0.02)
+    return value
+
+
+# Runs a command line that is killed on reaching its nth fault point, and prints the points as it passes them.
+KILL_AT = """
+import os, signal, sys
+from vault_indexer import faults
+from vault_indexer.cli import run
+left = [int(sys.argv[1])]
+def listener(point):
+    print("POINT", point, file=sys.stderr, flush=True)
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), signal.SIGKILL)
+faults.listeners.append(listener)
+sys.exit(run(sys.argv[2:]))
+"""
+
+
+def run_killed_at(notes, number, *args):
+    """The point at which it died, or None if it finished first."""
+    argv = [sys.executable, "-c", KILL_AT, str(number), "--vault", str(notes.root), *args]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode in (0, -9), done.stderr
+    return done.stderr.rpartition("POINT ")[2].strip() if done.returncode else None
+
+
+def state(notes):
+    return sidecar_status(str(notes.root))
+
+
+@contextmanager
+def watching(notes, **options):
+    with subprocess.Popen(notes.argv("watch"), **options) as process:
+        try:
+            wait_until(lambda: state(notes).pid == process.pid)
+            yield process
+        finally:
+            process.kill()
+
+
+def ask(notes, *args):
+    """Through the sidecar, or else an error: never by falling back."""
+    root = str(notes.root)
+    return json.loads(client.ask(root, client.command_request(root, [*args, "--json"]))["stdout"])
+
+
+def program(name):
+    """The path of a program that the test needs. Only outside CI may it be missing."""
+    if not (path := shutil.which(name)):
+        assert not os.environ.get("CI"), f"CI must provide {name}"
+        pytest.skip(f"{name} is not on PATH")
+    return path

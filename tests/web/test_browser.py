@@ -1,0 +1,176 @@
+"""The dashboard in a real browser, driven by keyboard."""
+
+import re
+
+import pytest
+from selenium import webdriver
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+
+from support.dashboard import serving
+from support.processes import program, wait_until
+from support.samples import SECRET, TOKEN
+
+pytestmark = pytest.mark.slow
+
+
+class Browser(webdriver.Chrome):
+    def all(self, selector):
+        return self.find_elements(By.CSS_SELECTOR, selector)
+
+    def text(self, selector="main"):
+        try:
+            return "\n".join(each.text for each in self.all(selector))
+        except StaleElementReferenceException:
+            return ""
+
+    def press(self, *keys):
+        ActionChains(self).send_keys(*keys).perform()
+
+    def choose(self, label, then):
+        """By keyboard alone."""
+        for _ in range(200):
+            self.press(Keys.TAB)
+            if self.switch_to.active_element.text == label:
+                self.press(Keys.ENTER)
+                return wait_until(lambda: then in self.text(), 20)
+        pytest.fail(f"the keyboard does not reach {label}")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server", "disable-background-networking"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with Browser(options, webdriver.ChromeService(program("chromedriver"))) as started:
+        yield started
+
+
+VIEWS = ["", "?q=medicine", "note?path=docs/billing-runbook.md", "graph?path=MEMORY.md", "calendar?month=2026-03"]
+VIEWS += [
+    "entities",
+    "entities?name=noor",
+    "board",
+    "board?kind=issue",
+    "review",
+    "health",
+    "edit?path=MEMORY.md",
+    "undo",
+]
+
+
+def test_search_as_one_types_then_open_forget_and_undo_by_keyboard(browser, url, repo):
+    browser.get(url + "health")
+    browser.press("/")
+    wait_until(lambda: browser.all("#q:focus"))
+    browser.press("which medicine did the doctor give me")
+    wait_until(lambda: "give+me" in browser.current_url and "azithromycin" in browser.text(".card:first-child"))
+    assert "Its meaning" in browser.text(".card:first-child")
+    browser.press(Keys.DOWN, Keys.ENTER)
+    wait_until(lambda: "azithromycin" in browser.text("#hit"))
+    assert len(browser.all(".hit")) == 1 and "My notes" in browser.text("aside")
+
+    before = repo.read("memory/2026-03-04.md")
+    browser.get(url + "?q=azithromycin")
+    browser.choose("Forget", then="Forget this?")
+    assert "azithromycin" in browser.text("del") and repo.read("memory/2026-03-04.md") == before
+    browser.choose("Forget", then="Forgotten.")
+    assert "azithromycin" not in repo.read("memory/2026-03-04.md") and "Vault-By: dashboard" in repo.git("log", "-1")
+    browser.choose("Undo the last change", then="Undo “Forget")
+    browser.choose("Undo", then="Undone.")
+    assert repo.read("memory/2026-03-04.md") == before
+
+
+def test_filters_and_fresh_edits_reach_the_search(browser, url, repo):
+    repo.write("docs/new.md", "The walrus is billed monthly.\n")
+    browser.get(url + "?q=walrus&mode=keyword")
+    assert browser.text("mark") == "walrus"
+    browser.all("[name=since]")[0].send_keys("3/4/2026")
+    wait_until(lambda: "day or month first" in browser.text("#results"))
+
+
+def test_review_approves_a_proposal_and_resolves_a_dispute(browser, url, repo):
+    browser.get(url + "review")
+    assert "+ name: fire-a-glaze-load" in browser.text("ins") and "Cone 8." in browser.text("del")
+    browser.choose("Keep the second", then="Resolved.")
+    browser.choose("Reject", then="Rejected.")
+    repo.run("undo")
+    browser.refresh()
+    browser.choose("Approve", then="Approved.")
+    assert repo.read("kiln.md") == "Cone 7.\n" and (repo.root / "skills/fire-a-glaze-load/SKILL.md").exists()
+
+
+def test_forgetting_a_derived_fact_leads_to_the_line_that_it_came_from(browser, repo):
+    repo.write("memory/2026-03-02.md", "- Decision: the glaze shelf stays by the north window.\n")
+    [fact] = repo.json("extract")["changed"]
+    with serving(repo) as url:
+        browser.get(f"{url}forget?target={fact}")
+        browser.choose("a line that stays", then="memory/2026-03-02.md")
+        assert "- Decision: the glaze shelf" in browser.text("del")
+
+
+def test_the_other_views_show_the_vault(browser, url, repo):
+    browser.get(url + "calendar?month=2026-03")
+    browser.choose("4 entries", then="memory/2026-03-02.md")
+    browser.get(url + "entities")
+    browser.choose("Noor 4", then="morning drink")
+    assert re.search(r"holds now\noolong.*\n2025-11-04 · superseded\nespresso", browser.text())
+    browser.get(url + "note?path=memory/entity/Studio Klei.md")
+    assert "MEMORY.md:" in browser.text("aside")
+    browser.choose("Graph", then="Around")
+    assert "Jonas Verbeke" in browser.text("svg")
+    browser.get(url + "board")
+    browser.choose("Move", then="stalled")
+    browser.choose("done", then="Moved to done.")
+    assert repo.json("task", "list")["results"] == []
+    browser.get(url + "health")
+    wait_until(lambda: "kiln.md:1: was changed both ways" in browser.text())
+    assert "what does Noor drink" in browser.text() and "Embedding backlog" in browser.text()
+
+
+def test_an_edit_changes_only_what_was_typed_and_loses_nothing_to_a_clash(browser, url, repo):
+    repo.write("a.md", "\ufeff\n# A\r\n- one\n- </textarea>")
+    browser.get(url + "edit?path=a.md")
+    browser.all("textarea")[0].send_keys(Keys.CONTROL, Keys.END, Keys.NULL, " two")
+    browser.choose("Save", then="Saved.")
+    assert repo.read("a.md") == "\ufeff\n# A\r\n- one\n- </textarea> two"
+    browser.get(url + "edit?path=a.md")
+    browser.all("textarea")[0].send_keys("mine")
+    repo.write("a.md", "theirs\n")
+    browser.choose("Save", then="Not saved")
+    assert repo.read("a.md") == "theirs\n" and "mine" in browser.all("textarea")[0].get_property("value")
+
+
+def test_every_view_fits_a_phone_in_light_and_dark_and_loads_only_its_own_files(browser, url):
+    size = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    browser.get_log("browser")
+    colours = set()
+    for theme in ("light", "dark"):
+        browser.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": theme}]}
+        )
+        for view in VIEWS:
+            browser.get(url + view)
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= 360, view
+            colours.add(browser.all("body")[0].value_of_css_property("background-color"))
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    assert len(colours) == 2 and browser.get_log("browser") == []
+
+
+def test_html_scripts_and_images_in_a_note_stay_inert(browser, url, repo):
+    tag = "<img src=x onerror=document.title='ran'>"
+    text = f"walrus <script>document.title='ran'</script> {tag} ![pic](http://127.0.0.1:9/a.png) "
+    text += f"[go](javascript:document.title='ran') [[x|{tag}]] {TOKEN}"
+    path = f"memory/task/{tag}.md"
+    repo.write(path, f"---\nentity: {tag}\nstatus: {tag}\n---\n{text}\n\n# {tag}\n\n```{tag}\n```\n")
+    browser.get_log("browser")
+    for view in ("?q=walrus", f"note?path={path}", f"graph?path={path}", f"forget?target={path}", "board", "entities"):
+        browser.get(url + view)
+        assert not browser.all("img, main script, [href^=javascript]") and "<img" in browser.text(), view
+        assert browser.title != "ran" and SECRET not in browser.page_source
+    assert browser.get_log("browser") == []
+    browser.get(f"{url}edit?path={path}")
+    assert "holds a secret" in browser.text() and SECRET not in browser.page_source

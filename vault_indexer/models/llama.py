@@ -1,0 +1,140 @@
+"""A GGUF in llama.cpp's memory, and the contexts that run it. Embedding and chat both build on these.
+
+Only the C calls are used. llama-cpp-python's `Llama` cuts long input silently, and points the whole process's stdout
+and stderr at the null device while it loads.
+"""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vault_indexer.errors import ModelUnavailable
+from vault_indexer.models.engine import Engine
+
+_ABORTED = 2
+
+
+class Weights:
+    """A loaded model. `fix` is the advice for a file that llama.cpp cannot load."""
+
+    def __init__(self, engine: Engine, path: Path, fix: str) -> None:
+        self.engine, self.calls, self.path = engine, engine.calls, path
+        self.handle = self._load(fix)
+        self.vocabulary = self.calls.llama_model_get_vocab(self.handle)
+        self.trained_tokens: int = self.calls.llama_model_n_ctx_train(self.handle)
+
+    def _load(self, fix: str) -> Any:
+        calls, errors = self.calls, []
+
+        def keep_errors(level: int, text: bytes, _: object) -> None:
+            if b"error" in text or b"failed" in text:
+                errors.append(text.decode(errors="replace").strip())
+
+        # A C function that does nothing. A logger in Python would make each line of the log wait for Python's lock.
+        silence = ctypes.cast(ctypes.CDLL(None).getpid, calls.llama_log_callback)
+        # A load that fails is repeated, to hear the reason.
+        for logger in (silence, calls.llama_log_callback(keep_errors)):
+            calls.llama_log_set(logger, None)
+            calls.llama_backend_init()
+            handle = calls.llama_model_load_from_file(os.fsencode(self.path), calls.llama_model_default_params())
+            calls.llama_log_set(silence, None)
+            if handle:
+                return handle
+        cause = errors[0] if errors else "unknown cause"
+        raise ModelUnavailable(f"llama.cpp cannot load {self.path} ({cause}); {fix}")
+
+    def metadata(self, key: str) -> str | None:
+        size = self.calls.llama_model_meta_val_str(self.handle, key.encode(), None, 0)
+        if size < 0:
+            return None
+        value = ctypes.create_string_buffer(size + 1)
+        self.calls.llama_model_meta_val_str(self.handle, key.encode(), value, size + 1)
+        return value.value.decode(errors="replace")
+
+    def tokenize(self, text: str, *, framed: bool = False, markup: bool = False) -> list[int]:
+        """`framed` adds the model's opening and closing tokens. `markup` reads `<|im_end|>` and its like as tokens."""
+        data = text.encode(errors="replace")
+        size = len(data) + 8
+        while True:
+            buffer = (ctypes.c_int32 * size)()
+            count = self.calls.llama_tokenize(self.vocabulary, data, len(data), buffer, size, framed, markup)
+            if count >= 0:
+                return list(buffer[:count])
+            size = -count
+
+    def piece(self, token: int) -> bytes:
+        """A token's text, which may be part of a character."""
+        size = 64
+        while True:
+            buffer = ctypes.create_string_buffer(size)
+            count = self.calls.llama_token_to_piece(self.vocabulary, token, buffer, size, 0, True)
+            if count >= 0:
+                return buffer.raw[:count]
+            size = -count
+
+    def close(self) -> None:
+        self.calls.llama_model_free(self.handle)
+
+
+class Context:
+    """The working memory of one computation at a time. `settings` are fields of `llama_context_params`."""
+
+    def __init__(self, weights: Weights, batch_tokens: int, threads: int, **settings: int) -> None:
+        self._calls = calls = weights.calls
+        params = calls.llama_context_default_params()
+        # An encoder aborts the process unless its batch and its micro-batch are equal.
+        params.n_batch = params.n_ubatch = batch_tokens
+        params.n_threads = params.n_threads_batch = threads
+        for name, value in settings.items():
+            setattr(params, name, value)
+        self.handle = calls.llama_init_from_model(weights.handle, params)
+        if not self.handle:
+            raise ModelUnavailable(f"llama.cpp cannot run {weights.path}; free some memory, or choose another model")
+        self._batch = calls.llama_batch_init(batch_tokens, 0, 1)
+
+    def forget_from(self, position: int) -> int:
+        """Drops the tokens from `position` on, and says how many are kept. A recurrent model can only drop all."""
+        memory = self._calls.llama_get_memory(self.handle)
+        if memory and not (position and self._calls.llama_memory_seq_rm(memory, 0, position, -1)):
+            self._calls.llama_memory_clear(memory, False)
+            return 0
+        return position
+
+    def decode(
+        self,
+        sequences: Sequence[Sequence[int]],
+        must_stop: Callable[[], bool] | None = None,
+        *,
+        start: int = 0,
+        every_output: bool = True,
+    ) -> bool:
+        """Runs the model on one batch. False if `must_stop`, which is asked between its steps, ended the work."""
+        calls, batch, slot = self._calls, self._batch, 0
+        # A GPU never asks the callback, so it stops only between batches.
+        if must_stop and must_stop():
+            return False
+        ids, positions, counts, owners, wanted = batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits
+        for sequence, tokens in enumerate(sequences):
+            for position, token in enumerate(tokens, start):
+                ids[slot], positions[slot], counts[slot], wanted[slot] = token, position, 1, every_output
+                owners[slot][0] = sequence
+                slot += 1
+        batch.n_tokens, wanted[slot - 1] = slot, True
+        abort = calls.ggml_abort_callback(lambda _: must_stop()) if must_stop else calls.ggml_abort_callback()
+        calls.llama_set_abort_callback(self.handle, abort, None)
+        status = calls.llama_decode(self.handle, batch)
+        if status not in (0, _ABORTED):
+            raise ModelUnavailable(f"llama.cpp failed to run the model (status {status}); try another model")
+        return not status
+
+    def close(self) -> None:
+        self._calls.llama_batch_free(self._batch)
+        self._calls.llama_free(self.handle)
+
+
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Half of a large machine stays free for its user, and hyperthreads add nothing here.
+    return min(cores, max(2, min(cores // 2, 8)))
