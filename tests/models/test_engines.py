@@ -23,7 +23,7 @@ from vault_indexer.models.local_chat import LocalChat
 from vault_indexer.models.spec import PRESETS
 
 MANY = [f"Shelf {number} holds {'a blue mug and ' * (number % 9)}some clay." for number in range(40)]
-CITY = {"type": "object", "properties": {"city": {"enum": ["Rome", "Paris", "Köln"]}}, "required": ["city"]}
+CITY = {"type": "object", "properties": {"city": {"enum": ["Rome", "Paris", "Köln", 'a "b" \\']}}, "required": ["city"]}
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ class Weights:
     """A loaded model. `fix` is the advice for a file that llama.cpp cannot load."""
 
     def __init__(self, engine: Engine, path: Path, fix: str) -> None:
-        self.engine, self.calls, self.path = engine, engine.calls, path
+        self.calls, self.path = engine.calls, path
         self.handle = self._load(fix)
         self.vocabulary = self.calls.llama_model_get_vocab(self.handle)
         self.trained_tokens: int = self.calls.llama_model_n_ctx_train(self.handle)

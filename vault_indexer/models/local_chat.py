@@ -1,5 +1,6 @@
 """A chat model that llama.cpp runs in this process, held to a JSON schema by a grammar."""
 
+import json
 import operator
 import os
 import re
@@ -23,6 +24,7 @@ Messages = list[dict[str, str]]
 _CONTEXT_TOKENS = 4096
 _BATCH_TOKENS = 512
 _ANSWER_TOKENS = 256
+_STRING_RULE = r'''string ::= "\"" ([^"\\\x00-\x1F] | "\\" ["\\/bfnrt] | "\\u" [0-9a-fA-F]{4})* "\""'''
 # These tags mark the answers for training, and only Hugging Face's own Jinja knows them.
 _TRAINING_TAGS = re.compile(r"\{%(-?)\s*(?:end)?generation\s*(-?)%\}")
 
@@ -46,7 +48,7 @@ class LocalChat:
         """The likeliest answer that the schema allows. Raises TimeoutError when the time is up."""
         calls, vocabulary, deadline = self._calls, self._weights.vocabulary, time.monotonic() + seconds
         tokens, answer = self._prompt(messages), b""
-        grammar = self._weights.engine.grammar_for(schema).encode()
+        grammar = _grammar_for(schema).encode()
         if not (constraint := calls.llama_sampler_init_grammar(vocabulary, grammar, b"root")):
             raise ModelUnavailable("llama.cpp cannot hold the chat model to the form of the answer; try chat.endpoint")
         sampler = calls.llama_sampler_chain_init(calls.llama_sampler_chain_default_params())
@@ -117,6 +119,19 @@ class LocalChat:
             ):
                 raise TimeoutError
         self._read = tokens.copy()
+
+
+def _grammar_for(schema: dict[str, Any]) -> str:
+    """GBNF for an object of strings and enums. The engines' own converters give grammars that only they can read."""
+
+    def literal(value: object) -> str:
+        return json.dumps(json.dumps(value, ensure_ascii=False), ensure_ascii=False)
+
+    members = [
+        f'{literal(name)} ": " ({" | ".join(map(literal, field.get("enum", ()))) or "string"})'
+        for name, field in schema["properties"].items()
+    ]
+    return 'root ::= "{" ' + ' ", " '.join(members) + ' "}"\n' + _STRING_RULE
 
 
 def _chat_threads() -> int:

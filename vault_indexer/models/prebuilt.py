@@ -6,7 +6,6 @@ llama.cpp, so `pyproject.toml` pins one version of the wheel, and a test compare
 """
 
 import ctypes
-import json
 from ctypes import CFUNCTYPE, POINTER, Structure, c_bool, c_char_p, c_float, c_int, c_int8, c_size_t, c_void_p
 from pathlib import Path
 from types import SimpleNamespace
@@ -106,9 +105,3 @@ def bind(package: Path) -> SimpleNamespace:
     for name, call in calls.items():
         call.restype, call.argtypes = _CALLS[name][0], _CALLS[name][1:]
     return SimpleNamespace(**calls, llama_log_callback=_LOG_CALLBACK, ggml_abort_callback=_ABORT_CALLBACK)
-
-
-def grammar_for(schema: dict[str, Any]) -> str:
-    from xllamacpp import json_schema_to_grammar
-
-    return str(json_schema_to_grammar(json.dumps(schema)))

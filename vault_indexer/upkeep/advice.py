@@ -1,7 +1,6 @@
 """The optional chat model's part in maintenance. Each answer is checked against its source, and only ever proposed."""
 
 import json
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from vault_indexer.models.chat import Chat
 
 KINDS = ("fact", "preference", "decision", "rule")
-# With a `maxLength`, llama.cpp refuses the grammar, and its Python binding then crashes.
 _SENTENCE = {"type": "string"}
 _SENTENCE_CHARS, _SOURCE_CHARS = 300, 600
 # The share of an answer's words that must be in its source. A summary may bring some of its own.
@@ -66,9 +64,7 @@ class Adviser:
         return text if text and all(particulars(each).within(text) for each in texts) else None
 
     def category_of(self, text: str, categories: Sequence[str]) -> str | None:
-        # The choices become part of a grammar, where only plain characters are safe.
-        plain = [name for name in sorted(categories) if re.fullmatch(r"[\w -]+", name, re.ASCII)]
-        answer = self._ask(_CLASSIFY, [text], {"category": _one_of(*plain)})
+        answer = self._ask(_CLASSIFY, [text], {"category": _one_of(*sorted(categories))})
         return answer["category"] if answer else None
 
     def theme_of(self, lines: Sequence[str]) -> tuple[str, str] | None:
