@@ -11,7 +11,7 @@ from vault_indexer.errors import VaultError
 HOOK_SECONDS = 5
 
 _READS = ("search", "get", "status", "lookup", "show", "list", "recall", "context", "hook")
-_WRITES = ("store", "log", "tool")
+_WRITES = ("store", "log", "update", "forget", "tool")
 _START_A_SIDECAR = ("search", "recall", "context", "hook", *_WRITES)
 _HELP = {"-h", "--help"}
 

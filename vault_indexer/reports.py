@@ -1,14 +1,13 @@
 """What the vault says about itself."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 
 from vault_indexer import client
 from vault_indexer.errors import Busy, ModelUnavailable
-from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.sync.state import SyncStatus, sync_status
 from vault_indexer.transcripts.mirror import Mirrored
+from vault_indexer.view.view import View
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def index_fully(library: Library, rebuild: bool) -> IndexReport:
         embedding.embed_backlog(library.progress)
     except (ModelUnavailable, Busy) as error:
         degraded = str(error)
-    contents = library.read_again(partial(contents_of, library))
+    contents = _contents(library)
     return IndexReport(
         **vars(contents), transcripts=transcripts, embedded=embedding.embedded - before, degraded=degraded
     )
@@ -102,7 +101,7 @@ def index_fully(library: Library, rebuild: bool) -> IndexReport:
 def status_of(library: Library, sidecar: SidecarStatus) -> Status:
     model, transcripts = library.embedding.model, library.copy_transcripts()
     return Status(
-        **vars(library.read(partial(contents_of, library))),
+        **vars(_contents(library)),
         root=library.root,
         layout="flat" if library.layout().is_flat else "standard",
         index_folder=str(library.folder),
@@ -115,12 +114,16 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
     )
 
 
-def contents_of(library: Library, snapshot: Snapshot) -> Contents:
-    problems = snapshot.catalog.problems()
-    skipped = {path: reason for path, reason, _ in problems if reason} | snapshot.unreadable
-    return Contents(
-        *snapshot.catalog.counts(),
-        library.embedding.pending(snapshot),
-        [Problem(*item) for item in sorted(skipped.items())],
-        [Problem(path, line) for path, _, warnings in problems if warnings for line in warnings.split("\n")],
-    )
+def _contents(library: Library) -> Contents:
+    view = View.open(library)
+
+    def count() -> Contents:
+        problems = view.notes.problems()
+        return Contents(
+            *view.notes.counts(),
+            view.pending_vectors(),
+            [Problem(each.path, each.skipped) for each in problems if each.skipped],
+            [Problem(each.path, warning) for each in problems for warning in each.warnings],
+        )
+
+    return view.at_once(count)

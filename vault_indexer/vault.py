@@ -13,10 +13,10 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
 from vault_indexer.locks import LOCK_WAIT_SECONDS
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.search.audience import Audience
-from vault_indexer.search.filters import Day, Filters, Names, as_names, first_day
 from vault_indexer.search.results import Found
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.audience import Audience
+from vault_indexer.view.filter import Day, Filter, Names, as_names, first_day
+from vault_indexer.view.view import View
 
 if TYPE_CHECKING:
     from vault_indexer.exchange.backup import BackedUp, Restored
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from vault_indexer.memory.daily import Logged
     from vault_indexer.memory.facts import Facts
     from vault_indexer.memory.forgetting import Forgotten
+    from vault_indexer.memory.history import History
     from vault_indexer.memory.linking import Links
     from vault_indexer.memory.notebook import Notebook
-    from vault_indexer.memory.past import History
     from vault_indexer.memory.scoping import Scopes
     from vault_indexer.memory.setup import Initialised
     from vault_indexer.recall.conversation import Conversation
@@ -42,10 +42,10 @@ if TYPE_CHECKING:
     from vault_indexer.records.skills import Skills
     from vault_indexer.records.tasks import Tasks
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
-    from vault_indexer.search.excerpts import Excerpt
     from vault_indexer.sync.devices import Devices
     from vault_indexer.upkeep.maintenance import Maintenance
     from vault_indexer.upkeep.proposals import Proposals
+    from vault_indexer.view.pages import Excerpt
 
 Folder = str | os.PathLike[str]
 
@@ -118,9 +118,9 @@ class Vault:
     ) -> Exported:
         """Writes facts, past ones too, as jsonl, json or markdown. `scope` keeps exactly those scopes."""
         from vault_indexer.exchange.exporting import export
-        from vault_indexer.search.fact_table import listed
+        from vault_indexer.view.facts import FactFilter
 
-        which = listed(scope=scope, category=category, origin=origin)
+        which = FactFilter(is_filed=True).narrowed(scopes=scope, categories=category, origins=origin)
         return export(self._access, os.fspath(out), format, redact, as_names(scope), which)
 
     def import_facts(
@@ -185,26 +185,23 @@ class Vault:
         """`today` anchors words such as "last week". Filters apply before the list is cut to `limit`."""
         from vault_indexer.search.searcher import search
 
-        library, audience = self._settled(), self._audience.narrowed(scope, shared)
-        day = first_day(today)
-        paths = [library.tree.relative(each) for each in as_names(path)]
-        condition = Filters.parse(day, since, until, tag, category, paths, source).condition(library.layout())
-        condition &= audience.condition("e.scope") & Validity.parse(as_of, include_superseded, day).entries()
-        return search(library, query, condition, audience, limit, mode, day, explain)
+        view = self.seen_by(scope, shared=shared)._view(today).at(as_of, include_superseded)
+        paths = [view.library.tree.relative(each) for each in as_names(path)]
+        which = Filter.parse(view.today, since, until, tag, category, paths, source)
+        return search(view, query, which, limit, mode, explain)
 
     def get(self, target: str) -> Excerpt:
-        """Lines of a note: `PATH`, `PATH:FIRST-LAST`, or a fact's id or a unique prefix of it."""
+        """Lines of a note: `PATH`, `PATH:FIRST-LAST`, a reference, or a fact's id or a unique prefix of it."""
         from vault_indexer.notes.references import Target
-        from vault_indexer.search.excerpts import open_page
 
         wanted = Target.parse(target)
-        return open_page(self._settled(), self._audience, wanted).excerpt(wanted)
+        return self._view().page(wanted).excerpt(wanted)
 
     def recall(self, prompt: str, max_chars: int | None = None, today: Day = None) -> Recalled:
         """The entries that fit a prompt, as one block for an agent, which is empty if none does."""
         from vault_indexer.recall.recalling import Recalling
 
-        return Recalling(self._settled(), self._audience, first_day(today)).run(prompt, max_chars)
+        return Recalling(self._view(today)).run(prompt, max_chars)
 
     def receipts(self) -> list[dict[str, Any]]:
         """Of this device's latest recalls, the newest first."""
@@ -216,7 +213,7 @@ class Vault:
         """What a conversation opens with: MEMORY.md, USER.md, hot facts, two days' logs and the active tasks."""
         from vault_indexer.recall.opening import opening_context
 
-        return opening_context(self._settled(), self._audience, first_day(today), max_chars)
+        return opening_context(self._view(today), max_chars)
 
     def conversation(self, id: str | None = None) -> Conversation:
         """Context, recall and capture for a host's conversation, which is never given the same entry twice."""
@@ -235,11 +232,16 @@ class Vault:
 
         return append_to_log(self._access, text, scope, dry_run, allow_secret)
 
-    def forget(self, target: str, *, dry_run: bool = False) -> Forgotten:
-        """Removes a fact, a note, or `PATH:FIRST-LAST`. Git history still holds the text."""
-        from vault_indexer.memory.forgetting import forget
+    def forget(self, target: Names = None, *more: str, about: str | None = None, dry_run: bool = False) -> Forgotten:
+        """Removes facts, notes and entries, or all that has the words in `about`, as one change.
 
-        return forget(self._access, target, dry_run)
+        Git history still holds what was committed.
+        """
+        from vault_indexer.memory.forgetting import forget
+        from vault_indexer.upkeep.traces import with_traces_wiped
+
+        access, targets = self._access, [*([target] if isinstance(target, str) else target or ()), *more]
+        return with_traces_wiped(access.library, forget(access, targets, about, dry_run), about)
 
     @property
     def facts(self) -> Facts:
@@ -317,7 +319,7 @@ class Vault:
 
     @property
     def history(self) -> History:
-        from vault_indexer.memory.past import History
+        from vault_indexer.memory.history import History
 
         return History(self._access)
 
@@ -354,6 +356,9 @@ class Vault:
         from vault_indexer.memory.writer import Writer
 
         return Access(self._settled(), self._audience, Writer(self.root, self._by, self._wait))
+
+    def _view(self, today: Day = None) -> View:
+        return View.open(self._settled(), self._audience, first_day(today))
 
     def _settled(self) -> Library:
         """With any change that a crash interrupted finished or dropped, so that no read sees half of one."""

@@ -98,6 +98,7 @@ def test_search_has_openclaws_shape(repo, call):
     assert found["results"][0].pop("score") > 0 and found == {
         "results": [
             {
+                "id": "memory/2026-03-02.md#L1-L2@1c267cc1",
                 "path": "memory/2026-03-02.md",
                 "startLine": 1,
                 "endLine": 2,
@@ -184,7 +185,11 @@ def test_an_agent_forgets_lines_but_never_a_whole_note(repo, call):
     repo.write("MEMORY.md", "- a\n- b\n")
     with pytest.raises(Refused, match="whole note"):
         call("forget", id="MEMORY.md")
-    call("forget", id="MEMORY.md#L2")
+    with pytest.raises(Refused, match="line number may be stale") as refusal:
+        call("forget", id="MEMORY.md#L2")
+    reference, text = str(refusal.value).splitlines()[-1].split("  ")
+    assert text == "- b" and repo.read("MEMORY.md") == "- a\n- b\n"
+    call("forget", id=reference)
     assert repo.read("MEMORY.md") == "- a\n"
 
 
@@ -202,7 +207,8 @@ def test_a_scoped_agent_changes_nothing_global(repo, call):
     for name, arguments in (
         ("update", {"id": fact, "text": "Rent is free."}),
         ("forget", {"id": fact}),
-        ("forget", {"id": f"{line['path']}#L3"}),
+        ("forget", {"id": line["ref"]}),
+        ("update", {"id": line["ref"], "text": "Swept nothing."}),
         ("store", {"text": "Rent is due on the ninth.", "supersedes": fact}),
     ):
         with pytest.raises(Refused):
@@ -210,13 +216,13 @@ def test_a_scoped_agent_changes_nothing_global(repo, call):
     assert repo.files() == before
     for policy in (pots, Policy(shared=True)):
         own = call("log", policy, text="Lunch at noon.")
-        call("forget", policy, id=f"{own['path']}#L{own['start_line']}")
+        call("forget", policy, id=own["ref"])
     assert repo.files()[line["path"]] == before[line["path"]]
 
 
 def test_a_range_does_not_empty_a_note(repo, call):
     repo.write("USER.md", "- Lives in Ghent.\n- Keeps bees.\n")
-    with pytest.raises(Refused, match="whole note"):
+    with pytest.raises(Refused, match="nothing was done"):
         call("forget", id="USER.md#L1-L999")
 
 

@@ -62,12 +62,7 @@ def test_a_kill_at_each_commit_point_ends_as_an_uninterrupted_run(notes, tmp_pat
 
 def test_a_kill_while_vectors_are_compacted_loses_none(notes):
     notes.write("a.md", "".join(f"- w{number}\n" for number in range(1100)))
-    hit = None
-    for number in (40, 39, 38, 3, 2, 1):
-        if (hit := run_killed_at(notes, number, "index")) == "vectors:before-compacted":
-            break
-        shutil.rmtree(notes.index_folder)
-    assert hit == "vectors:before-compacted"
+    assert run_killed_at(notes, "vectors:before-compacted", "index") == "vectors:before-compacted"
     assert notes.index().embedded == 1100 - 1024
 
 

@@ -395,15 +395,19 @@ def test_a_correction_reaches_memory_and_warns_of_a_value_left_behind(repo, vaul
 
 
 def test_forget_names_the_line_that_a_fact_came_from(repo, vault):
-    repo.write("a.md", "- The kiln is hot.\n")
+    repo.write("a.md", "- The kiln is hot. Otto is late.\n")
     fact = vault.facts.store("The kiln is hot.", derived_from="a.md:1")
-    repo.write("a.md", "- First.\n- The kiln is hot.\n")
+    repo.write("a.md", "- First.\n- The kiln is hot. Otto is late.\n")
     [source] = vault.forget(fact.id).sources
     vault.forget(source)
     assert repo.read("a.md") == "- First.\n"
 
 
-def test_confirming_a_decayed_fact_with_an_unreadable_end_names_the_fix(repo, vault):
-    repo.write("memory/fact/a.md", "---\ndecay: short\ncreated: 2026-01-01\nvalid_until: soon\n---\nHot.\n")
+def test_confirming_renews_a_decayed_fact_unless_its_stated_end_has_passed(repo, vault):
+    header = "---\ndecay: short\ncreated: 2026-01-01\nvalid_until: {}\n---\nHot.\n"
+    repo.write("memory/fact/a.md", header.format("2026-02-01"))
     with pytest.raises(UsageError, match="--unset valid_until"):
         vault.facts.confirm("memory/fact/a.md")
+    repo.write("memory/fact/a.md", header.format("soon"))
+    vault.facts.confirm("memory/fact/a.md")
+    assert vault.facts.show("memory/fact/a.md").state == "current"

@@ -81,7 +81,7 @@ def test_undo_goes_back_step_by_step_and_never_loses_a_later_edit(repo, vault):
     states.append(repo.files())
     logged = vault.log("three")
     text = repo.read(logged.path)
-    repo.write(logged.path, text + "- mine\n")
+    repo.write(logged.path, text.replace("three", "three, and mine"))
     with pytest.raises(Refused, match="would lose"):
         vault.history.undo()
     repo.write(logged.path, text)
@@ -192,7 +192,7 @@ def test_undo_held_to_a_diff_does_nothing_else(vault):
     vault.log("One")
     shown = vault.history.undo(dry_run=True).diff
     vault.log("Two")
-    with pytest.raises(Refused, match="not the one shown"):
+    with pytest.raises(Refused, match="not the change that was shown"):
         vault.history.undo(diff=shown)
     vault.history.undo()
     assert vault.history.undo(diff=shown).changed

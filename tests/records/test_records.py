@@ -237,7 +237,7 @@ def test_an_update_touches_only_what_it_names(repo, vault):
     repo.write("memory/issue/a.md", "Leak\n\n## Fix\nTape.\n\n### Call with Bob\nHe says no.\n")
     vault.issues.update("leak", fix="Solder.")
     assert repo.read("memory/issue/a.md").endswith("## Fix\n\nSolder.\n\n### Call with Bob\nHe says no.\n")
-    with pytest.raises(UsageError, match="has sections"):
+    with pytest.raises(UsageError, match="is a note, and not one fact"):
         vault.facts.update("memory/issue/a.md", "A new title")
     assert call_tool(vault, Policy(), "memory_records", {"id": "Leak"})["kind"] == "issue"
 

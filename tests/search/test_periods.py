@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from vault_indexer.search.periods import find_period
+from vault_indexer.notes.periods import find_period
 
 WEDNESDAY = date(2026, 3, 18)
 

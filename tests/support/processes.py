@@ -22,25 +22,25 @@ def wait_until(condition, seconds=60):
     return value
 
 
-# Runs a command line that is killed on reaching its nth fault point, and prints the points as it passes them.
+# Runs a command line that is killed at a fault point, given by name or number, and prints the points that it passes.
 KILL_AT = """
 import os, signal, sys
 from vault_indexer import faults
 from vault_indexer.cli import run
-left = [int(sys.argv[1])]
+passed = []
 def listener(point):
     print("POINT", point, file=sys.stderr, flush=True)
-    left[0] -= 1
-    if not left[0]:
+    passed.append(point)
+    if sys.argv[1] in (point, str(len(passed))):
         os.kill(os.getpid(), signal.SIGKILL)
 faults.listeners.append(listener)
 sys.exit(run(sys.argv[2:]))
 """
 
 
-def run_killed_at(notes, number, *args):
+def run_killed_at(notes, point, *args):
     """The point at which it died, or None if it finished first."""
-    argv = [sys.executable, "-c", KILL_AT, str(number), "--vault", str(notes.root), *args]
+    argv = [sys.executable, "-c", KILL_AT, str(point), "--vault", str(notes.root), *args]
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode in (0, -9), done.stderr
     return done.stderr.rpartition("POINT ")[2].strip() if done.returncode else None

@@ -17,6 +17,7 @@ from vault_indexer.agents.toolset import tools_for
 from vault_indexer.cli import cli
 from vault_indexer.cli.session import Session
 from vault_indexer.config import DEFAULTS, RULES
+from vault_indexer.memory.access import Access
 
 _GENERATED = "Generated from the code; see [architecture](../architecture.md#what-a-release-promises)."
 
@@ -108,8 +109,9 @@ def _api():
     for owner in waiting:
         returned = []
         for field in dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ():
-            yield f"api {owner.__name__}.{field.name}"
-            returned.append(field.type)
+            if field.type is not Access:  # The manual does not show what a part of the API works through.
+                yield f"api {owner.__name__}.{field.name}"
+                returned.append(field.type)
         for name, member in inspect.getmembers(
             owner, lambda each: inspect.isroutine(each) or isinstance(each, property)
         ):

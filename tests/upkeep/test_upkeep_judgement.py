@@ -60,9 +60,9 @@ def test_a_fact_whose_line_is_gone_is_proposed_for_removal_and_uncovers_the_one_
     settle(vault)
     repo.write(LOG, "- ~~Mira does not like coffee.~~\n")
     [proposal] = step(vault, "extract").proposed
-    assert texts(vault) == ["Mira does not like coffee."]
+    assert texts(vault) == ["Mira likes coffee."] and len(texts(vault, include_superseded=True)) == 2
     vault.proposals.approve(proposal.id)
-    assert texts(vault) == ["Mira likes coffee."]
+    assert texts(vault, include_superseded=True) == texts(vault) == ["Mira likes coffee."]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_merged_fact_follows_its_lines(devices):
     [
         ([1], "- Had lunch.\n", ["global"]),
         ([1], scoped("Mira likes coffee.", "user:ann"), ["global"]),
-        ([1, 3], scoped("Mira likes coffee.", "user:ann"), ["global", "user:ann"]),
+        ([1, 3], scoped("Mira likes coffee.", "user:ann"), ["global"]),
         ([1, 2, 3], scoped("Mira likes coffee.", "user:ann"), ["user:ann"]),
     ],
 )
@@ -241,7 +241,7 @@ def test_text_that_was_handed_to_an_agent_is_not_distilled_as_the_users_own(repo
 
 def test_a_pin_is_not_promoted_and_a_fact_with_code_is_listed_as_left_out(repo, vault):
     fact(repo, "card", "The PIN for the debit card is 4821.", importance=1)
-    fact(repo, "build", "Build with:\n\n```\nmake all\n```", importance=1)
+    fact(repo, "build", "Build with:\n\n```\nmake all\n```", importance=1, origin="cli")
     fact(repo, "key", "The spare key is under the mat.")
     [note] = step(vault, "promote").notes
     assert "build.md" in note and "4821" not in repo.read("MEMORY.md") and "make all" not in repo.read("MEMORY.md")

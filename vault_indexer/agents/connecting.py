@@ -14,7 +14,7 @@ from vault_indexer.agents.policy import Policy
 from vault_indexer.errors import UsageError
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.text import is_unicode
-from vault_indexer.search.audience import Audience
+from vault_indexer.view.audience import Audience
 
 
 @dataclass(frozen=True)

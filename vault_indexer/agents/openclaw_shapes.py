@@ -7,12 +7,12 @@ from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import MAX_RESULTS
 from vault_indexer.errors import NotFound, UsageError, VaultError
 from vault_indexer.notes.inline import without_bookkeeping
-from vault_indexer.notes.references import Target
+from vault_indexer.notes.references import Target, place_of
 from vault_indexer.notes.text import shortened
-from vault_indexer.recall.blocks import citation
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.search.results import Result
 from vault_indexer.vault import Vault
+from vault_indexer.view.entries import CAVEATS
 
 _RESULTS, _SNIPPET_CHARS = 6, 700
 _LINES, _GET_CHARS = 120, 12_000
@@ -50,7 +50,7 @@ def search(
 
 
 def get(vault: Vault, path: str, first: int | None = None, lines: int | None = None, corpus: str = "") -> object:
-    """`path` may also be a fact's id, or a citation."""
+    """`path` may also be a fact's id, a reference or a citation."""
     failure = {"status": "error", "text": "", "path": path}
     try:
         target = Target.parse(path)
@@ -58,6 +58,9 @@ def get(vault: Vault, path: str, first: int | None = None, lines: int | None = N
         is_inside = os.path.commonpath([folder, vault.root]) == vault.root
         if not is_inside or (not target.is_path and not target.name.replace("-", "").isalnum()):
             return failure | {"code": "MEMORY_PATH_NOT_ALLOWED", "error": "give a .md path in the vault, or a fact id"}
+        if target.hash:
+            entry = vault.get(path)
+            target = Target(entry.path, entry.start_line, entry.end_line)
         note = vault.get(target.name)
     except NotFound:
         return failure | {"status": "not_found"}
@@ -81,12 +84,14 @@ def get(vault: Vault, path: str, first: int | None = None, lines: int | None = N
 def _hit(result: Result, cites: bool) -> dict[str, Any]:
     is_late = result.matches and len(result.text) > _SNIPPET_CHARS and result.matches[0][1] > _SNIPPET_CHARS / 2
     text = "…" + result.text[max(result.matches[0][0] - _BEFORE_A_MATCH, 0) :] if is_late else result.text
-    snippet = "\n".join(filter(None, [result.table_header, without_bookkeeping(text).rstrip()]))
-    snippet, place = shortened(snippet, _SNIPPET_CHARS), citation(result.path, result.start_line, result.end_line)
+    caveat = result.caveat and f"[{CAVEATS[result.caveat]}]"
+    snippet = "\n".join(filter(None, [caveat, result.table_header, without_bookkeeping(text).rstrip()]))
+    snippet, place = shortened(snippet, _SNIPPET_CHARS), place_of(result.path, result.start_line, result.end_line)
     source = "sessions" if result.source == "transcripts" else "memory"
     headings = " > ".join(heading for heading in result.headings if heading != str(result.date))
-    extras = {"citation": cites and place, "id": result.id, "date": result.date, "heading": headings}
+    extras = {"citation": cites and place, "date": result.date, "heading": headings}
     return {
+        "id": result.id if result.is_whole_fact else result.ref,
         "path": result.path,
         "startLine": result.start_line,
         "endLine": result.end_line,

@@ -1,7 +1,7 @@
 """Carries out a tool call: checks its arguments, calls the vault, and shapes the answer."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from vault_indexer.notes.references import Target
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import shortened
 from vault_indexer.plain import to_plain
-from vault_indexer.search.fact_table import Fact
 from vault_indexer.vault import Vault
+from vault_indexer.view.facts import Fact
 
 Answer = dict[str, Any]
 
 _LISTED = 20
-_MOST_LINES_FORGOTTEN = 20
+_LISTED_CHARS = 300
 _FACT_CHARS = 1000
 _USUAL = {"state": "current", "scope": "global", "confidence": 1, "decay": "permanent", "tier": "warm"}
 
@@ -55,21 +55,43 @@ def _whole(value: Any, schema: Answer) -> Any:
     return int(value) if schema["type"] == "integer" else value
 
 
+def _store(vault: Vault, **options: Any) -> object:
+    if "supersedes" in options:
+        _refuse_bare_lines(vault, options["supersedes"])
+    return vault.facts.store(**options)
+
+
 def _update(vault: Vault, id: str, **fields: Any) -> object:
+    _refuse_bare_lines(vault, id)
     record_tools.spare_credentials(vault, id)
     return vault.facts.update(id, **fields) if fields else vault.facts.confirm(id)
 
 
-def _forget(vault: Vault, id: str) -> object:
-    gone = vault.forget(id, dry_run=True)
-    record_tools.spare_credentials(vault, gone.path)
-    count = gone.end_line - gone.start_line + 1
-    is_whole = not Target.parse(id).first or count == vault.get(gone.path).total_lines > 1
-    if not gone.id and (is_whole or count > _MOST_LINES_FORGOTTEN):
+def _forget(vault: Vault, id: str | None = None, ids: Sequence[str] = ()) -> object:
+    if not (targets := [*filter(None, [id]), *ids]):
+        raise UsageError("give the id of a search hit, or several as ids")
+    for target in targets:
+        _refuse_bare_lines(vault, target)
+    for each in vault.forget(targets, dry_run=True).removed:
+        record_tools.spare_credentials(vault, each.path)
+        if each.kind == "note" and each.why == "asked":
+            raise Refused(
+                f"only the user removes a whole note; give the ids of its entries{_listing(vault, each.path)}"
+            )
+    return vault.forget(targets)
+
+
+def _refuse_bare_lines(vault: Vault, target: str) -> None:
+    """Lines shift between a search and the next call, and a number alone cannot tell."""
+    if (wanted := Target.parse(target)).first and not wanted.hash:
         raise Refused(
-            f"only the user removes a whole note; name up to {_MOST_LINES_FORGOTTEN} lines, as in {gone.path}#L3-L4"
+            f"nothing was done, as a line number may be stale; if this is the text, use its id{_listing(vault, target)}"
         )
-    return vault.forget(id)
+
+
+def _listing(vault: Vault, target: str) -> str:
+    entries = vault.notes.entries(target)[:_LISTED]
+    return ":" + "".join(f"\n{each.ref}  {shortened(each.text, _LISTED_CHARS)}" for each in entries)
 
 
 def _recall(vault: Vault, query: str, max_chars: int | None = None) -> Answer:
@@ -128,7 +150,7 @@ def _facts(facts: list[Fact], limit: int) -> Answer:
 _HANDLERS: dict[str, Callable[..., object]] = {
     "memory_search": openclaw_shapes.search,
     "memory_get": openclaw_shapes.get,
-    "memory_store": lambda vault, **options: vault.facts.store(**options),
+    "memory_store": _store,
     "memory_log": lambda vault, **options: vault.log(**options),
     "memory_update": _update,
     "memory_forget": _forget,

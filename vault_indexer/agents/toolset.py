@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from vault_indexer.agents.policy import Policy
 from vault_indexer.notes.fact import LINK_TYPES, TIERS
-from vault_indexer.search.census import tokens_in
+from vault_indexer.notes.text import tokens_in
 
 Schema = dict[str, Any]
 
@@ -27,7 +27,7 @@ def _one_of(*choices: str) -> Schema:
 _TEXT, _FLAG, _COUNT = _text(), {"type": "boolean"}, {"type": "integer", "minimum": 1}
 _TEXTS = {"type": "array", "items": _TEXT}
 _PAST = {"asOf": _text("Date: what held then"), "includeSuperseded": _FLAG}
-_PLACE = _text("Fact id, or PATH#Lfirst-Llast")
+_HIT = _text("The id of a search hit")
 _FIELDS = {
     "category": _text("preference, decision, rule, entity, fact"),
     "entity": _TEXT,
@@ -75,7 +75,7 @@ TOOLS = (
     ),
     Tool(
         "memory_get",
-        "Read lines of a note, by path or fact id.",
+        "Read lines of a note, by path or id.",
         {"path": _TEXT, "from": _COUNT, "lines": _COUNT, "corpus": _one_of("memory", "wiki", "all")},
         ("path",),
     ),
@@ -86,7 +86,7 @@ TOOLS = (
             "text": _TEXT,
             **_FIELDS,
             "multi": _FLAG | {"description": "Keep the key's other values"},
-            "supersedes": _text("Fact id"),
+            "supersedes": _text("The id of the search hit that this makes outdated"),
             "sourceDate": _text("When it became true"),
             "scope": _TEXT,
         },
@@ -96,12 +96,12 @@ TOOLS = (
     Tool("memory_log", "Add what happened to today's log.", {"text": _TEXT, "scope": _TEXT}, ("text",), writes=True),
     Tool(
         "memory_update",
-        "Correct a mistake in a fact; with only an id, confirm it. If things have changed, store instead.",
-        {"id": _TEXT, "text": _TEXT, **_FIELDS},
+        "Correct a mistake in a fact or line; with only an id, confirm a fact. If things have changed, store instead.",
+        {"id": _HIT, "text": _TEXT, **_FIELDS},
         ("id",),
         writes=True,
     ),
-    Tool("memory_forget", "Remove a fact or some lines, when the user asks.", {"id": _PLACE}, ("id",), writes=True),
+    Tool("memory_forget", "Remove facts or lines, when the user asks.", {"id": _HIT, "ids": _TEXTS}, writes=True),
     Tool(
         "memory_recall",
         "Get only the entries that fit a question, or nothing.",
@@ -122,7 +122,7 @@ TOOLS = (
         ("source",),
         writes=True,
     ),
-    Tool("memory_provenance", "Who wrote it, when, from what, and what it replaced.", {"id": _PLACE}, ("id",)),
+    Tool("memory_provenance", "Who wrote it, when, from what, and what it replaced.", {"id": _HIT}, ("id",)),
     Tool(
         "memory_records",
         "List or show tasks, goals, issues, contacts, procedures and other records. With no kind or id, list the "

@@ -104,7 +104,7 @@ class Subject:
 
     def pending_texts(self) -> dict[int, str]:
         with closing(Library(str(self.root))) as library:
-            return library.read(lambda snapshot: library.embedding.next_texts(snapshot, sys.maxsize))
+            return library.embedding.pending_texts()
 
     def add_stand_in_vectors(self) -> None:
         """Random ones of the model's width: searching them costs the same as searching real ones."""

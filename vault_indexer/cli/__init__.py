@@ -12,30 +12,40 @@ from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.vault import Vault
 
-# As `--help` groups them, each with its module. A kind of record has none: its declaration makes its commands.
+# As `--help` groups them.
 _GROUPS = {
-    "Everyday": {"search": "reading", "store": "writing", "log": "writing", "undo": "past", "sync": "syncing"}
-    | {"dashboard": "dashboard"},
-    "Set up": {"init": "setup", "connect": "agents", "config": "setup", "status": "indexing", "doctor": "doctoring"}
-    | {"completion": "setup", "clean": "doctoring"},
-    "Read": {"get": "reading"}
-    | dict.fromkeys(("show", "lookup", "list", "categories", "stats"), "browsing")
-    | dict.fromkeys(("history", "provenance"), "past")
-    | {"graph": "linking"},
-    "Change": dict.fromkeys(("update", "confirm", "edit", "mv", "forget"), "writing")
-    | {"link": "linking", "scope": "scoping", "checkpoint": "past"},
-    "Keep track": dict.fromkeys(("task", "goal", "issue", "contact", "procedure", "credential"), "")
-    | {"record": "records", "skills": "skills"},
-    "Maintain": {"maintain": "upkeep", "review": "reviewing", "proposals": "reviewing", "duplicates": "upkeep"}
-    | dict.fromkeys(MAINTENANCE_STEPS, "upkeep"),
-    "Move": dict.fromkeys(("clone", "remote", "conflicts", "git-hooks"), "syncing")
-    | dict.fromkeys(("backup", "restore"), "safekeeping")
-    | dict.fromkeys(("import", "export"), "exchanging"),
-    "Machinery": dict.fromkeys(("recall", "context"), "recalling")
-    | {"mcp": "agents", "tool": "agents", "hook": "hooking", "index": "indexing"}
-    | {"watch": "watching", "sidecar": "watching", "benchmark": "measuring"},
+    "Everyday": "search store log undo sync dashboard",
+    "Set up": "init connect config status doctor completion clean",
+    "Read": "get show lookup list categories stats history provenance graph",
+    "Change": "update confirm edit mv forget link scope checkpoint",
+    "Keep track": "task goal issue contact procedure credential record skills",
+    "Maintain": f"maintain review proposals duplicates {' '.join(MAINTENANCE_STEPS)}",
+    "Move": "clone remote conflicts git-hooks backup restore import export",
+    "Machinery": "recall context mcp tool hook index watch sidecar benchmark",
 }
-_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
+# A command lives in the module of its name, unless it is listed here beside a closely related one.
+_SHARING_A_MODULE = {
+    "search": "get",
+    "store": "log update confirm edit mv",
+    "lookup": "show list categories stats",
+    "history": "provenance undo checkpoint",
+    "link": "graph",
+    "init": "config completion",
+    "doctor": "clean",
+    "index": "status",
+    "connect": "mcp tool",
+    "maintain": f"duplicates {' '.join(MAINTENANCE_STEPS)}",
+    "review": "proposals",
+    "sync": "clone remote conflicts git-hooks",
+    "backup": "restore",
+    "import_export": "import export",
+    "recall": "context",
+    "sidecar": "watch",
+    # A kind of record has no module, since its declaration makes its commands.
+    "": "task goal issue contact procedure credential",
+}
+_COMMANDS = {name: name for names in _GROUPS.values() for name in names.split()}
+_COMMANDS |= {name: module for module, names in _SHARING_A_MODULE.items() for name in names.split()}
 
 
 class _Commands(click.Group):
@@ -52,7 +62,7 @@ class _Commands(click.Group):
             ctx.exit()
         import difflib
 
-        from vault_indexer.cli.records import kind_command, kinds_here
+        from vault_indexer.cli.record import kind_command, kinds_here
 
         kinds = kinds_here(ctx)
         if cmd_name in (*kinds.by_name, *kinds.problems):
@@ -69,8 +79,8 @@ class _Commands(click.Group):
         formatter.write_usage(ctx.command_path, "[--vault DIR] COMMAND [ARGS]...")
         formatter.write_text(self.help or "")
         for rows in (
-            [(name, (self.get_command(ctx, name) or self).get_short_help_str(64)) for name in everyday],
-            [(f"{title}:", " ".join(names)) for title, names in others],
+            [(name, (self.get_command(ctx, name) or self).get_short_help_str(64)) for name in everyday.split()],
+            [(f"{title}:", names) for title, names in others],
         ):
             formatter.write_paragraph()
             with formatter.indentation():

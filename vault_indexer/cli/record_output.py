@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from vault_indexer.cli.browsing import first_line, print_facts
+from vault_indexer.cli.lookup import first_line, print_facts
 from vault_indexer.cli.output import print_json, printable, say, table, warn
 from vault_indexer.notes.text import count
 from vault_indexer.records.kinds import Kind

@@ -2,9 +2,9 @@
 
 import click
 
+from vault_indexer.cli.change_output import report
 from vault_indexer.cli.options import json_option, write_options
 from vault_indexer.cli.output import print_json, say, table
-from vault_indexer.cli.saving import report
 from vault_indexer.cli.session import open_vault
 from vault_indexer.notes.text import count
 

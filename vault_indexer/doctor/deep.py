@@ -6,34 +6,25 @@ from functools import partial
 
 from vault_indexer import places
 from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
-from vault_indexer.errors import IndexDamaged, VaultError
-from vault_indexer.index.index import Snapshot
+from vault_indexer.errors import VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.models.model import Model
-from vault_indexer.notes.text import digest
 from vault_indexer.reports import index_fully
 from vault_indexer.vault import Vault
+from vault_indexer.view.integrity import damage_in, differing_from_index
+from vault_indexer.view.view import View
 
 
 def hashes(library: Library, files: dict[str, bytes]) -> Findings:
     rebuild = partial(index_fully, library, rebuild=True)
 
-    def compare(snapshot: Snapshot) -> list[Finding]:
-        catalog = snapshot.catalog
-        try:
-            catalog.check()
-            ids = [entry_id for (entry_id,) in catalog.db.execute("SELECT id FROM entries")]
-            for start in range(0, len(ids), 5000):
-                catalog.quotes(ids[start : start + 5000])
-        except IndexDamaged as error:
-            return [Finding(ERROR, f"the index is damaged: {error}", "vault index --rebuild", repair=rebuild)]
-        return [
-            Finding(ERROR, "differs from what the index holds", "vault index --rebuild", path, 1, rebuild)
-            for path, known in catalog.known([""]).items()
-            if path in files and known.trusted and known.digest != digest(files[path])
-        ]
-
-    return library.read(compare)
+    view = View.open(library)
+    if damage := damage_in(view):
+        return [Finding(ERROR, f"the index is damaged: {damage}", "vault index --rebuild", repair=rebuild)]
+    return [
+        Finding(ERROR, "differs from what the index holds", "vault index --rebuild", path, 1, rebuild)
+        for path in differing_from_index(view, files)
+    ]
 
 
 def round_trip(library: Library) -> Findings:

@@ -18,6 +18,7 @@ from vault_indexer.notes.text import count
 from vault_indexer.reports import index_fully, sidecar_status
 from vault_indexer.sidecar import control
 from vault_indexer.sync.state import sync_status
+from vault_indexer.view.view import View
 
 LOW_DISK_BYTES = 200_000_000
 WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
@@ -38,7 +39,7 @@ class DeviceChecks:
         library = self._library
         if library.index.is_damaged():
             yield Finding(WARNING, "the index was damaged or outdated, and is now rebuilt", "vault index")
-        library.read(lambda _: None)
+        library.prepare_for_search()
 
     def model(self) -> Findings:
         library, embedding = self._library, self._library.embedding
@@ -55,7 +56,7 @@ class DeviceChecks:
         except ModelUnavailable as error:
             yield Finding(WARNING, f"keywords only: {error}", "vault index", repair=embed)
             return
-        if pending := library.read_again(embedding.pending):
+        if pending := View.open(library).pending_vectors():
             entries = count(pending, "entry has", "entries have")
             yield Finding(WARNING, f"{entries} no vector from this model yet", "vault index", repair=embed)
 

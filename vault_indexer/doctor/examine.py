@@ -16,7 +16,7 @@ from vault_indexer.memory.access import Access
 from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.search.audience import Audience
+from vault_indexer.view.audience import Audience
 
 _SHOWN_FOR_A_CHECK = 50
 
@@ -61,6 +61,7 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "frontmatter": notes.frontmatter,
         "ids": notes.ids,
         "links": notes.links,
+        "sources": notes.sources,
         "supersession": notes.supersession,
         "names": notes.names,
         "nesting": notes.nesting,

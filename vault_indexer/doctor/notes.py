@@ -1,6 +1,5 @@
 """Checks of the notes themselves."""
 
-import json
 import os
 import re
 import shlex
@@ -19,10 +18,8 @@ from vault_indexer.notes.links import name_of
 from vault_indexer.notes.promoted import MEMORY_CHARS, MEMORY_LINES
 from vault_indexer.notes.secrets import ALLOW_MARK
 from vault_indexer.notes.text import same_name
-from vault_indexer.reports import contents_of
-from vault_indexer.search.graph import Graph
-from vault_indexer.search.validity import points_at
 from vault_indexer.sync.conflicts import list_conflicts
+from vault_indexer.view.facts import FactFilter
 
 _MARKERS = re.compile(rb"(?m)^<{7} [^\n]*\n(?:(?!<{7} )[^\n]*\n)*?={7}\r?\n")
 _ANOTHER_TOOLS_COPY = re.compile(
@@ -42,57 +39,44 @@ class NoteChecks:
         return self._library.tree.read_own_notes(self._library.settings.notes.max_bytes)
 
     def readable(self) -> Findings:
-        for problem in self._library.read(partial(contents_of, self._library)).skipped:
-            yield Finding(
-                WARNING,
-                f"is not searchable as it is now: {problem.reason}",
-                self._editor(problem.path),
-                problem.path,
-                1,
-            )
+        for path, skipped, _ in self._access.view.notes.problems():
+            if skipped:
+                yield Finding(WARNING, f"is not searchable as it is now: {skipped}", self._editor(path), path, 1)
 
     def frontmatter(self) -> Findings:
-        for problem in self._library.read(partial(contents_of, self._library)).warnings:
-            line, reason = re.fullmatch(r"(?s)(?:line (\d+): )?(.*)", problem.reason).groups("1")  # type: ignore[union-attr]
-            reason += ". To leave templates out, list their folder in notes.exclude" * (
-                "templat" in problem.path.lower()
-            )
-            yield Finding(WARNING, reason, _edit(problem.path), problem.path, int(line))
+        """The parser's warnings, which include scopes that it could not read."""
+        for path, _, warnings in self._access.view.notes.problems():
+            advice = ". To leave templates out, list their folder in notes.exclude" * ("templat" in path.lower())
+            for warning in warnings:
+                line, reason = re.fullmatch(r"(?s)(?:line (\d+): )?(.*)", warning).groups("1")  # type: ignore[union-attr]
+                yield Finding(WARNING, reason + advice, _edit(path), path, int(line))
 
     def ids(self) -> Findings:
-        query = "SELECT json_group_array(path) FROM notes WHERE fact_id NOT NULL GROUP BY fact_id HAVING count(*) > 1"
-        for (paths,) in self._rows(query):
-            first, *others = sorted(json.loads(paths))
-            for path in others:
-                yield Finding(
-                    WARNING,
-                    f"has the same id as {first}; remove this id line",
-                    _edit(path),
-                    path,
-                    self._line(path, "id"),
-                )
+        first_with_id: dict[str | None, str] = {}
+        for note in self._access.view.notes.with_ids():
+            if (first := first_with_id.setdefault(note.id, note.path)) != note.path:
+                message = f"has the same id as {first}; remove this id line"
+                yield Finding(WARNING, message, _edit(note.path), note.path, self._line(note.path, "id"))
 
     def links(self) -> Findings:
-        def dangling(graph: Graph) -> list[Finding]:
-            return [
-                Finding(
-                    WARNING, f"links to {link.written}, which is not there", _edit(link.source), link.source, link.line
-                )
-                for link in graph.every_link()
-                if not link.target
-                and (link.type != PLAIN_LINK or not _NO_NOTE.search(link.written))
-                and not self._library.tree.is_extra(link.source)
-                and not link.written.startswith(TRANSCRIPTS)  # Those are on one device, and for a time.
-            ]
+        for link in self._access.view.links.every_link():
+            is_note = link.type != PLAIN_LINK or not _NO_NOTE.search(link.written)
+            # Transcripts are on one device, and for a time.
+            is_ours = not self._library.tree.is_extra(link.source) and not link.written.startswith(TRANSCRIPTS)
+            if not link.target and is_note and is_ours:
+                message = f"links to {link.written}, which is not there"
+                yield Finding(WARNING, message, _edit(link.source), link.source, link.line)
 
-        return self._access.graph(dangling)
+    def sources(self) -> Findings:
+        for fact in self._access.view.with_ended.facts.select(FactFilter(is_fact=True)):
+            if fact.state == "withdrawn":
+                message = "no longer holds, since the line that it came from was corrected or deleted"
+                fix = f"vault forget {shlex.quote(fact.path)}, or to keep it: vault confirm {shlex.quote(fact.path)}"
+                yield Finding(WARNING, message, fix, fact.path, self._line(fact.path, "derived_from"))
 
     def supersession(self) -> Findings:
         ends = defaultdict(set)
-        for newer, older in self._rows(
-            f"SELECT m.path, n.path FROM facts f JOIN supersessions s ON {points_at('f')} "
-            "JOIN notes m ON m.id = s.note JOIN notes n ON n.id = f.note"
-        ):
+        for newer, older in self._access.view.facts.supersessions():
             ends[newer].add(older)
         while True:
             try:
@@ -172,9 +156,6 @@ class NoteChecks:
                 change.write(path, None)
 
         self._access.change(plan, dry_run=False)
-
-    def _rows(self, query: str) -> list[tuple[str, ...]]:
-        return self._library.read_again(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
 
     def _line(self, path: str, key: str) -> int:
         data = self.files.get(path, b"")

@@ -11,14 +11,13 @@ from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
 from vault_indexer.records.reading import Reader
 from vault_indexer.records.skills import Skills
-from vault_indexer.search.fact_table import FactTable
 
 
 def records(access: Access) -> Findings:
-    kinds = load_kinds(access.library.config)
+    kinds, view = load_kinds(access.library.config), access.view
 
-    def invalid(table: FactTable) -> list[Finding]:
-        reader = Reader(table, kinds)
+    def invalid() -> list[Finding]:
+        reader = Reader(view, kinds)
         return [
             Finding(
                 WARNING,
@@ -36,7 +35,7 @@ def records(access: Access) -> Findings:
         return Change(access.library.root).document(path).header.line_of(key) if not path.startswith("@") else 1
 
     yield from (Finding(WARNING, problem, "$EDITOR .vault/config.toml") for problem in kinds.problems.values())
-    yield from access.facts(invalid)
+    yield from view.at_once(invalid)
 
 
 def credentials(access: Access) -> Findings:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -12,7 +12,6 @@ from urllib.parse import quote, unquote
 from vault_indexer import places
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.exchange.rows import Row, row_of_note, to_json
-from vault_indexer.index.catalog import Condition
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.notes.fact import GLOBAL, folded
@@ -24,9 +23,8 @@ from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.splice import Document, new_note
 from vault_indexer.notes.text import digest
-from vault_indexer.search.audience import Audience
-from vault_indexer.search.fact_table import Fact, FactTable
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.audience import Audience
+from vault_indexer.view.facts import Fact, FactFilter
 
 FORMATS = ("jsonl", "json", "markdown")
 _MANIFEST = ".vault-export"
@@ -51,7 +49,7 @@ class Exported:
 
 
 def export(
-    access: Access, out: str, format: str | None, redact: bool, scopes: Sequence[str], which: Condition
+    access: Access, out: str, format: str | None, redact: bool, scopes: Sequence[str], which: FactFilter
 ) -> Exported:
     """Past facts too, so that timelines survive."""
     if out == "-":
@@ -65,13 +63,11 @@ def export(
     if target.is_file() and not _is_an_export(target):
         raise Refused(f"{out} exists, and is not an earlier export; give a new name, or remove that file")
 
-    def read(table: FactTable) -> list[tuple[Fact, Header]]:
-        return [(fact, header) for fact, header in table.with_headers(which) if not tree.is_extra(fact.path)]
-
     tree = access.library.tree
     wanted = frozenset(filter(access.audience.sees, map(folded, scopes)))
-    reader = replace(access, audience=Audience(wanted)) if scopes else access  # So that other scopes' lines stay out.
-    found = reader.facts(read, Validity.parse(everything=True))
+    # A narrower reader also keeps out the lines that have other scopes.
+    reader = access.view.with_ended.seen_by(Audience(wanted) if scopes else access.audience)
+    found = [(fact, header) for fact, header in reader.facts.with_headers(which) if not tree.is_extra(fact.path)]
     rows = [(_row(access, fact, header, redact, reader.audience), fact.state) for fact, header in found]
     rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
     left_over = []
@@ -99,14 +95,11 @@ def _is_an_export(file: Path) -> bool:
 
 
 def _unreadable(access: Access) -> list[str]:
-    """Only the owner is told, since the scope of such a note is not known."""
-    query = "SELECT path FROM notes WHERE skipped NOT NULL ORDER BY path"
-    skipped = access.library.read(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
-    return [path for (path,) in skipped if folder_category(path) and access.audience.is_owner]
+    return [each.path for each in access.view.notes.problems() if each.skipped and folder_category(each.path)]
 
 
 def _is_nested(access: Access, path: str) -> bool:
-    page = access.page(path)
+    page = access.view.page(path)
     header = read_header(page.lines)
     values = (
         "\n".join(page.lines[field.start : field.stop])[field.value_column :]
@@ -119,7 +112,7 @@ def _is_nested(access: Access, path: str) -> bool:
 def _row(access: Access, fact: Fact, header: Header, redact: bool, audience: Audience) -> Row:
     text = fact.text
     if not redact and MASK in f"{text}{header.values}":
-        page = access.as_owner().page(fact.path)
+        page = access.as_owner().view.page(fact.path)
         document = Document.load(page.data)
         header, scopes = document.header, page.note.line_scopes(len(document.lines))
         lines = list(zip(document.lines, scopes, strict=True))[header.stop :]

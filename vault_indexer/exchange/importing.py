@@ -8,11 +8,10 @@ from functools import cached_property
 from vault_indexer.errors import Refused, UsageError, VaultError
 from vault_indexer.exchange.readers import read_source
 from vault_indexer.exchange.rows import DATES, LISTS, Row, is_uuid
-from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.memory import inputs, leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.notes.fact import GLOBAL, folded, life_of, wording_hash
+from vault_indexer.notes.fact import GLOBAL, folded, has_expired, life_of, wording_hash
 from vault_indexer.notes.header import MAX_CHARS
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.layout import folder_category
@@ -20,8 +19,9 @@ from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import new_note
 from vault_indexer.notes.text import count, is_unicode
 from vault_indexer.records.kinds import load_kinds
-from vault_indexer.search.fact_table import FactTable
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.facts import FactFilter
+from vault_indexer.view.validity import Validity
+from vault_indexer.view.view import View
 
 DEDUPE = ("none", "id", "id_text")
 _LISTED_FAILURES = 1000
@@ -109,8 +109,7 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
 
 
 def _superseded(access: Access, ids: list[str]) -> list[str]:
-    among = Condition(f"f.id {IN_LIST}", (as_list(ids),))
-    facts = access.facts(lambda table: table.select(among), Validity.parse(everything=True)) if ids else []
+    facts = access.view.with_ended.facts.select(FactFilter(ids=ids)) if ids else []
     return sorted(fact.id for fact in facts if fact.state == "superseded")
 
 
@@ -153,7 +152,7 @@ class _Importing:
     _renamed: dict[str, str] = field(default_factory=dict)
 
     def add(self, arrivals: list[_Arrival]) -> None:
-        self.access.facts(self._learn, Validity.parse(everything=True))
+        self._learn(self.access.view.with_ended)
         # Ids first, since a row may link to a later one.
         wanted = [(each, fact_id) for each in arrivals if (fact_id := self._id_for(each.row))]
         self.skipped = len(arrivals) - len(wanted)
@@ -171,9 +170,9 @@ class _Importing:
     def _record_kinds(self) -> set[str]:
         return set(load_kinds(self.access.library.config).by_name)
 
-    def _learn(self, table: FactTable) -> None:
-        self._taken = {fact_id for (fact_id,) in table.catalog.db.execute("SELECT id FROM facts")}
-        for fact, header in table.with_headers(Condition()):
+    def _learn(self, view: View) -> None:
+        self._taken = view.notes.taken_ids()
+        for fact, header in view.facts.with_headers(FactFilter()):
             self._known.add(fact.id)
             self._texts[fact.id] = fact.text
             self.holding += [fact.id] * (fact.state == "current")
@@ -243,7 +242,7 @@ def _has_expired(row: Row) -> bool:
     if not (header.text("decay") or header.text("valid_until")) or header.text("superseded_by"):
         return False
     life = life_of({"decay": header.text("decay") or ""}, {key: at for key in DATES if (at := row.time(key))})
-    return life.has_expired(now)
+    return has_expired(life.until, life.until_day, life.expires, now)
 
 
 def _failure(number: int, name: str | None, error: Exception) -> Failure:

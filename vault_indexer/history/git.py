@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from vault_indexer import faults
@@ -49,38 +50,33 @@ class Repository:
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, accept: Sequence[int] = (0,)
     ) -> bytes:
         process = self._start(args, env)
-        output, errors = process.proc.communicate(stdin)
-        return _output(args, process.proc.returncode, output, errors, accept)
+        output, errors = process.communicate(stdin)
+        return _output(args, process.returncode, output, errors, accept)
 
     def run_unattended(self, *args: str, seconds: float) -> None:
         """With no terminal to ask a password on, and ended with all its helpers when the time is up."""
         env = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
         process = self._start(args, env, start_new_session=True)
         try:
-            output, errors = process.proc.communicate(timeout=seconds)
+            output, errors = process.communicate(timeout=seconds)
         except BaseException as error:
             with suppress(ProcessLookupError):
-                os.killpg(process.proc.pid, signal.SIGTERM)
+                os.killpg(process.pid, signal.SIGTERM)
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             raise GitError(
                 f"git {args[0]} got no answer in {seconds:g} s; check the network, or raise sync.timeout_seconds"
             ) from None
-        _output(args, process.proc.returncode, output, errors, (0,))
+        _output(args, process.returncode, output, errors, (0,))
 
-    def _start(self, args: Sequence[str], env: Mapping[str, str] | None, **options: Any) -> Any:
+    def _start(self, args: Sequence[str], env: Mapping[str, str] | None, **options: Any) -> "subprocess.Popen[bytes]":
+        inherited = {name: value for name, value in os.environ.items() if self._for_hook or name not in _REDIRECTING}
+        # Some failures are told apart by git's English messages.
+        variables = inherited | {"LANGUAGE": "C", "LC_ALL": "C"} | dict(env or {})
+        command = ["git", "-C", self.root, "-c", "user.useConfigOnly=true", "--no-optional-locks", *args]
         try:
-            import git
-        except ImportError:
-            raise GitError("git is not installed") from None
-        try:
-            # `git.Git` runs one command and keeps nothing open, unlike `git.Repo`.
-            command = ["git", "-c", "user.useConfigOnly=true", "--no-optional-locks", *args]
-            unset = [f"-u{name}" for name in _REDIRECTING if name in os.environ and name not in (env or {})]
-            if unset and not self._for_hook:
-                command = ["env", *unset, *command]
-            return git.Git(self.root).execute(command, istream=subprocess.PIPE, env=env, as_process=True, **options)
-        except git.GitCommandNotFound:
+            return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables, **options)
+        except FileNotFoundError:
             raise GitError("git is not installed") from None
 
     def run_as_someone(self, *args: str, stdin: bytes, env: Mapping[str, str] | None = None) -> str:

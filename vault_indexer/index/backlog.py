@@ -27,7 +27,7 @@ class Backlog:
 
     def update(self, snapshot: Snapshot, vectors: VectorIndex | None) -> None:
         held = vectors.rows if vectors else {}
-        basis = snapshot.lineage, vectors, vectors and vectors.restarts
+        basis = snapshot.epoch, vectors, vectors and vectors.restarts
         if basis != self._basis:
             self._waiting, self._basis = {}, basis
             self._generation = self._last_entry = 0

@@ -5,17 +5,16 @@ therefore consecutive, and anything derived catches up by reading the ids above 
 """
 
 import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.database import connect, transaction
-from vault_indexer.index.schema import POSITION_BITS, SCHEMA, TABLES_BY_NOTE, checksum, first_entry, insert_note
+from vault_indexer.index.schema import POSITION_BITS, SCHEMA, TABLES_BY_NOTE, first_entry, insert_note
+from vault_indexer.notes.fact import When, has_expired
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.walk import Stamp
 
@@ -35,50 +34,20 @@ class Known(NamedTuple):
     trusted: bool
 
 
-class Outline(NamedTuple):
-    """As much of an entry as ranking needs."""
+class Searchable(NamedTuple):
+    """An entry as the keyword index takes it."""
 
-    id: int
-    kind: str
-    section: int | None
+    note: int
+    names: str
+    is_fact: bool
+    area: str
+    entry: int
+    scope: str
     date: str | None
     text_key: int
-    size: int
-    path: str
-
-
-@dataclass(frozen=True)
-class Condition:
-    """SQL over `e` (entries) and `n` (notes), with its parameters."""
-
-    sql: str = "1"
-    values: tuple[Any, ...] = ()
-
-    def __and__(self, other: "Condition") -> "Condition":
-        return Condition(f"({self.sql}) AND ({other.sql})", self.values + other.values)
-
-    def __invert__(self) -> "Condition":
-        return Condition(f"NOT ({self.sql})", self.values)
-
-
-class Quote(NamedTuple):
-    """An entry with all that a result shows. It `is_alone` for a reader who may not see the rest of its note."""
-
-    id: int
-    path: str
-    start_line: int
-    end_line: int
-    text: str
-    headings: tuple[str, ...]
+    headings: str
     table_header: str
-    date: str | None
-    tags: tuple[str, ...]
-    links: tuple[str, ...]
-    scope: str
-    note_scope: str
-    fact_id: str | None
-    category: str | None
-    is_alone: bool = False
+    text: str
 
 
 def as_list(values: Iterable[object]) -> str:
@@ -96,6 +65,10 @@ class Catalog:
         try:
             # Truncating the journal spares a directory sync on each commit.
             self.db.execute("PRAGMA journal_mode = TRUNCATE")
+            # Forgotten text must not linger in free pages, and a supposition must never reach the file.
+            self.db.execute("PRAGMA secure_delete = ON")
+            self.db.execute("PRAGMA cache_spill = OFF")
+            self.db.create_function("has_expired", 6, _has_expired, deterministic=True)
             if not self.db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 self.db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
         except BaseException:
@@ -127,6 +100,15 @@ class Catalog:
             faults.reach("catalog:before-commit")
         faults.reach("catalog:committed")
 
+    @contextmanager
+    def supposing(self) -> Iterator[None]:
+        """What is written inside is taken back at the end."""
+        self.db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.db.rollback()
+
     def next_generation(self) -> int:
         self.set_meta("generation", generation := self.generation + 1)
         return generation
@@ -149,11 +131,17 @@ class Catalog:
         for table in TABLES_BY_NOTE:
             self.db.execute(f"DELETE FROM {table} WHERE note = ?", (note_id,))
         self.db.execute("DELETE FROM notes WHERE id = ?", (note_id,))
-        self.db.execute("INSERT INTO retired VALUES (?, ?)", (note_id, generation))
+        self.db.execute("INSERT OR REPLACE INTO retired VALUES (?, ?)", (note_id, generation))
 
-    def add(self, note: Note, stamp: Stamp, digest: str, trusted: bool, skipped: str | None, generation: int) -> None:
+    def add(
+        self, note: Note, area: str, stamp: Stamp, digest: str, trusted: bool, skipped: str | None, generation: int
+    ) -> None:
         about_file = {"stamp": stamp_text(stamp), "bytes": stamp[0], "mtime": stamp[1] // 10**9, "digest": digest}
-        insert_note(self.db, note, about_file | {"trusted": trusted, "skipped": skipped, "generation": generation})
+        about_reading = {"area": area, "trusted": trusted, "skipped": skipped, "generation": generation}
+        insert_note(self.db, note, about_file | about_reading)
+
+    def notes_since(self, generation: int) -> list[int]:
+        return [row[0] for row in self.db.execute("SELECT id FROM notes WHERE generation > ?", (generation,))]
 
     def retired_since(self, generation: int) -> list[int]:
         return [row[0] for row in self.db.execute("SELECT note FROM retired WHERE generation > ?", (generation,))]
@@ -161,72 +149,15 @@ class Catalog:
     def forget_retired(self, up_to: int) -> None:
         self.db.execute("DELETE FROM retired WHERE generation <= ?", (up_to,))
 
-    def searchable_since(self, generation: int) -> Iterator[tuple[int, str, int, int, str, str, str]]:
-        """Note id and names; entry id, text key, headings, table header and text. A note's rows are consecutive."""
-        return self.db.execute(
-            f"SELECT n.id, n.names, e.id, e.text_key, e.headings, e.table_header, e.text FROM {NOTE_TO_ENTRIES} "
-            "WHERE n.generation > ?",
+    def searchable_since(self, generation: int) -> Iterator[Searchable]:
+        """The entries of the notes that are new since then. A note's entries are consecutive."""
+        rows = self.db.execute(
+            "SELECT n.id, n.names, n.is_fact, n.area, e.id, e.scope, e.date, e.text_key, e.headings, e.table_header, "
+            f"e.text FROM {NOTE_TO_ENTRIES} WHERE n.generation > ?",
             (generation,),
         )
-
-    def counts(self) -> tuple[int, int]:
-        """Notes that could be read, and their entries."""
-        files, entries = self.db.execute("SELECT count(*), total(entries) FROM notes WHERE skipped IS NULL").fetchone()
-        return files, int(entries)
-
-    def problems(self) -> list[tuple[str, str | None, str | None]]:
-        """Path, why it was skipped, and its warnings, one a line."""
-        return self.db.execute(
-            "SELECT path, skipped, warnings FROM notes WHERE skipped NOT NULL OR warnings NOT NULL ORDER BY path"
-        ).fetchall()
-
-    def outlines(self, condition: Condition, ids: Iterable[int]) -> list[Outline]:
-        rows = self.db.execute(
-            f"SELECT e.id, e.kind, e.section, e.date, e.text_key, e.size, n.path FROM {ENTRY_TO_NOTE} "
-            f"WHERE e.id {IN_LIST} AND {condition.sql}",
-            (as_list(ids), *condition.values),
-        )
-        return list(map(Outline._make, rows))
-
-    def passing(self, condition: Condition, ids: Iterable[int]) -> set[int]:
-        query = f"SELECT e.id FROM {ENTRY_TO_NOTE} WHERE e.id {IN_LIST} AND {condition.sql}"
-        return {row[0] for row in self.db.execute(query, (as_list(ids), *condition.values))}
-
-    def matching(self, condition: Condition) -> list[tuple[int, int]]:
-        """Id and text key of every entry that meets the condition."""
-        query = f"SELECT e.id, e.text_key FROM {NOTE_TO_ENTRIES} WHERE {condition.sql}"
-        return self.db.execute(query, condition.values).fetchall()
-
-    def with_text(self, condition: Condition, keys: Iterable[int]) -> list[tuple[int, int]]:
-        """The same, among the entries with one of these texts."""
-        return self.db.execute(
-            f"SELECT e.id, e.text_key FROM {ENTRY_TO_NOTE} WHERE e.text_key {IN_LIST} AND {condition.sql}",
-            (as_list(keys), *condition.values),
-        ).fetchall()
-
-    def quotes_where(self, condition: Condition) -> list[Quote]:
-        """In the order of their notes' paths and their lines."""
-        query = f"SELECT e.id FROM {NOTE_TO_ENTRIES} WHERE e.kind != 'section' AND {condition.sql} ORDER BY n.path, 1"
-        return self.quotes([entry_id for (entry_id,) in self.db.execute(query, condition.values)])
-
-    def quotes(self, ids: Sequence[int]) -> list[Quote]:
-        rows = self.db.execute(
-            "SELECT e.id, n.path, e.start_line, e.end_line, e.text, e.headings, e.table_header, e.date, "
-            "n.tags || e.tags, (SELECT json_group_array(target) FROM links WHERE note = n.id AND entry = e.id), "
-            "e.scope, n.scope, "
-            f"n.fact_id, n.category, e.checksum FROM {ENTRY_TO_NOTE} WHERE e.id {IN_LIST}",
-            (as_list(ids),),
-        )
-        quotes = {row[0]: _quote(row) for row in rows}
-        if not quotes.keys() >= set(ids):
-            raise IndexDamaged("an entry is missing from the catalog")
-        return [quotes[entry_id] for entry_id in ids]
+        return map(Searchable._make, rows)
 
 
-def _quote(row: sqlite3.Row) -> Quote:
-    entry_id, path, start, end, text, headings, table_header, day, tags, links, *about_note, stored = row
-    if stored != checksum(path, start, end, text):
-        raise IndexDamaged("an entry does not match its checksum")
-    trail = tuple(headings.split("\n")) if headings else ()
-    tags, links = tuple(dict.fromkeys(tags.split())), tuple(json.loads(links))
-    return Quote(entry_id, path, start, end, text, trail, table_header, day, tags, links, *about_note)
+def _has_expired(until: float | None, until_day: str | None, expires: float | None, *moment: Any) -> bool:
+    return has_expired(until, until_day, expires, When(*moment))

@@ -1,6 +1,7 @@
 """Keeps the vectors in step with the catalog and the model."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +12,7 @@ import numpy as np
 
 from vault_indexer.errors import Busy, IndexDamaged, ModelUnavailable
 from vault_indexer.index.backlog import Backlog
+from vault_indexer.index.facets import FacetMasks
 from vault_indexer.index.index import Index, Snapshot
 from vault_indexer.index.vector_store import VectorStore, remove_older_stores
 from vault_indexer.index.vectors import VectorIndex, encode
@@ -34,6 +36,7 @@ class Embedding:
     def __init__(self, model: Model, index: Index, folder: Path, guard: RLock) -> None:
         self.model = model
         self.backlog = Backlog()
+        self.facet_masks = FacetMasks()
         self.embedded = 0
         self.vectors: VectorIndex | None = None
         self._index = index
@@ -110,6 +113,11 @@ class Embedding:
                 time.sleep(0.01)
         if total:
             progress("Embedding", total, total)
+
+    def pending_texts(self) -> dict[int, str]:
+        """Every text that has no vector yet, by its key."""
+        with self._guard:
+            return self._index.read(lambda snapshot: self.next_texts(snapshot, sys.maxsize))
 
     def texts_left(self) -> int:
         with self._guard:

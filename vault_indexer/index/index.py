@@ -1,18 +1,18 @@
-"""The one read path: lock, verify, refresh, and only then answer."""
+"""The index as a whole: lock, verify, refresh, and only then answer."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from vault_indexer import faults, places
 from vault_indexer.errors import Busy, IndexDamaged, VaultError
 from vault_indexer.index.catalog import Catalog
 from vault_indexer.index.database import connect, sorted_errors
-from vault_indexer.index.keywords import Keywords
 from vault_indexer.index.refresh import Refresh
 from vault_indexer.index.seal import Seal, State
 from vault_indexer.locks import file_lock
@@ -20,21 +20,34 @@ from vault_indexer.notes.walk import Tree, is_within
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import NotesSettings
 
+if TYPE_CHECKING:
+    from vault_indexer.index.keywords import Keywords
+
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 10
+INDEX_VERSION = 11
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
+_MOST_TRAILING_NOTES = 100
 
 T = TypeVar("T")
 
 
+class KeywordSource(Protocol):
+    def __call__(self, may_trail: bool = False) -> "Keywords": ...
+
+
 class Snapshot(NamedTuple):
-    """Valid while the reader that it was given to runs. `lineage` changes whenever ids start over."""
+    """The index while its lock is held. `epoch` changes whenever ids start over.
+
+    `keywords` brings the keyword index up to date and gives it, so a write that searches nothing never pays for that.
+    With `may_trail`, it may still lack the last few notes. `supposing` has the catalog hold other files for a moment.
+    """
 
     catalog: Catalog
-    keywords: Keywords
-    lineage: str
+    keywords: KeywordSource
+    epoch: str
     unreadable: dict[str, str]
+    supposing: Callable[[Mapping[str, bytes | None]], AbstractContextManager[None]]
 
 
 class Index:
@@ -44,7 +57,8 @@ class Index:
         self._folder = folder
         self._files = folder / "current"
         self._seal = Seal(self._files, f"{INDEX_VERSION} {settings.language} {settings.max_bytes} {settings.scopes}")
-        self._open: tuple[Catalog, Keywords] | None = None
+        self._catalog: Catalog | None = None
+        self._keywords: Keywords | None = None
         self._token = b""
         self.unreadable: dict[str, str] = {}
         self._misnamed: dict[str, str] = {}
@@ -73,7 +87,7 @@ class Index:
         with self._lock(600):
             if rebuild:
                 self._discard()
-            self._read_locked(lambda _: None, EVERYWHERE, progress)
+            self._read_locked(lambda snapshot: snapshot.keywords(), EVERYWHERE, progress)
 
     def is_damaged(self) -> bool:
         """Whether the next read will throw an existing index away."""
@@ -83,9 +97,9 @@ class Index:
 
     def close(self) -> None:
         self._drop_stand_in()
-        if self._open:
-            self._open[0].close()
-        self._open, self._token = None, b""
+        if self._catalog:
+            self._catalog.close()
+        self._catalog, self._keywords, self._token = None, None, b""
 
     def _lock(self, wait: float) -> ExitStack:
         places.make_private(str(self._folder))
@@ -110,45 +124,74 @@ class Index:
 
     def _refresh(self, changed: Sequence[str], progress: Progress) -> Snapshot:
         state, token = self._seal.inspect()
-        lifted = state is not State.INTACT
-        if not token or token != self._token or lifted:
+        if not token or token != self._token or state is not State.INTACT:
             self.close()
             changed = EVERYWHERE
         if state is State.BROKEN:
             self._discard()
-        self._token = b""  # Until this pass ends well, the next one starts from scratch.
-        catalog, keywords = self._open = self._open or self._open_files(state)
+        self._token = b""
+        catalog = self._catalog = self._catalog or self._open_catalog(state)
+        with self._sealing(token if state is State.INTACT else b"") as lift_seal:
+            refresh = Refresh(self._tree, catalog, self._settings.max_bytes, lift_seal, progress)
+            if changed:
+                listing = refresh.run(changed)
+                self.unreadable = _outside(self.unreadable, changed) | listing.unreadable
+                self._misnamed = _outside(self._misnamed, changed) | listing.misnamed
+            refresh.follow_markers()
 
-        def before_writing() -> None:
-            nonlocal lifted
-            if not lifted:
+        @contextmanager
+        def supposing(files: Mapping[str, bytes | None]) -> Iterator[None]:
+            with catalog.supposing():
+                refresh.suppose(files)
+                yield
+
+        keywords = partial(self._current_keywords, catalog, progress)
+        return Snapshot(catalog, keywords, catalog.meta("epoch"), self.unreadable | self._misnamed, supposing)
+
+    @contextmanager
+    def _sealing(self, token: bytes) -> Iterator[Callable[[], None]]:
+        """Gives the call that lifts the seal ahead of a write, and presses it again. No `token` means it is lifted."""
+        self._token = b""  # Until this ends well, the next read starts from scratch.
+
+        def lift() -> None:
+            nonlocal token
+            if token:
                 self._seal.lift()
-                lifted = True
+                token = b""
                 faults.reach("seal:lifted")
 
-        if changed:
-            listing = Refresh(self._tree, catalog, self._settings.max_bytes, before_writing, progress).run(changed)
-            self.unreadable = _outside(self.unreadable, changed) | listing.unreadable
-            self._misnamed = _outside(self._misnamed, changed) | listing.misnamed
-        if keywords.generation != catalog.generation or lifted:
-            before_writing()
-            progress("Indexing keywords", 0, 0)
-            keywords.catch_up(catalog)
-            if catalog.generation % 64 == 0:
-                catalog.forget_retired(catalog.generation)
+        yield lift
+        if not token:
             faults.reach("seal:before-press")
             token = self._seal.press()
         self._token = token
-        return Snapshot(catalog, keywords, catalog.meta("lineage"), self.unreadable | self._misnamed)
 
-    def _open_files(self, state: State) -> tuple[Catalog, Keywords]:
+    def _current_keywords(self, catalog: Catalog, progress: Progress, may_trail: bool = False) -> "Keywords":
+        if self._keywords and self._keywords.generation == catalog.generation:
+            return self._keywords
+        from vault_indexer.index.keywords import Keywords
+
+        with self._sealing(self._token) as lift_seal:
+            if not self._keywords and not Keywords.exist_in(self._files):
+                lift_seal()
+            keywords = self._keywords = self._keywords or Keywords(self._files, self._settings.language)
+            may_trail = may_trail and len(catalog.notes_since(keywords.generation)) <= _MOST_TRAILING_NOTES
+            if keywords.generation != catalog.generation and not may_trail:
+                lift_seal()
+                progress("Indexing keywords", 0, 0)
+                keywords.catch_up(catalog)
+                if catalog.generation % 64 == 0:
+                    catalog.forget_retired(catalog.generation)
+        return keywords
+
+    def _open_catalog(self, state: State) -> Catalog:
         catalog = Catalog(self._files / "catalog.db")
         try:
             if state is State.INTERRUPTED:
                 catalog.check()
-            if not catalog.meta("lineage"):
-                catalog.set_meta("lineage", os.urandom(8).hex())
-            return catalog, Keywords(self._files, self._settings.language)
+            if not catalog.meta("epoch"):
+                catalog.set_meta("epoch", os.urandom(8).hex())
+            return catalog
         except BaseException:
             catalog.close()
             raise
@@ -180,7 +223,7 @@ class Index:
                 source.execute("BEGIN")
                 source.execute("SELECT count(*) FROM meta").fetchall()  # Fails if locked; backup would wait forever.
                 source.backup(target)
-                target.execute("DELETE FROM meta WHERE name = 'lineage'")
+                target.execute("DELETE FROM meta WHERE name = 'epoch'")
             copy._seal.lift()
         except (OSError, VaultError):
             pass  # Without a seal, it is built from the notes.

@@ -7,7 +7,8 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from datetime import date
+from functools import cache, lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tantivy import Occur, Query
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.catalog import Catalog
+from vault_indexer.index.facets import Facets
 from vault_indexer.index.schema import NO_VECTOR
 from vault_indexer.index.terms import index_terms
 from vault_indexer.notes.inline import words_of
@@ -80,6 +82,10 @@ class Documents:
         builder.add_unsigned_field("note", indexed=True)
         builder.add_unsigned_field("generation", fast=True)
         builder.add_boolean_field("counted", indexed=True)
+        builder.add_boolean_field("is_fact", indexed=True)
+        builder.add_unsigned_field("day", fast=True)
+        for facet in ("scope", "area"):
+            builder.add_text_field(facet, tokenizer_name="raw", index_option="basic")
         builder.add_text_field("text", tokenizer_name="stems")
         builder.add_text_field("context", tokenizer_name="stems")
         self._schema = builder.build()
@@ -109,8 +115,8 @@ class Documents:
             written = self._searcher.doc_freq("counted", True)
         return written - len(self) + more_deletes > _MAX_DELETED_SHARE * written
 
-    def write(self, generation: int, retired: Iterable[int] | None, rows: Iterable[tuple[int, int, str, str]]) -> None:
-        """Drops the retired notes, or all if None, and adds rows of id, note id, terms and context terms."""
+    def write(self, generation: int, retired: Iterable[int] | None, added: Iterable[tantivy.Document]) -> None:
+        """Drops the retired notes, or all if None, and adds the documents."""
         with _sorted_errors():
             # Not a `with` block: that would commit even after an error.
             writer = self._index.writer(_WRITER_BYTES, 1)
@@ -119,11 +125,7 @@ class Documents:
                     writer.delete_all_documents()
                 for note in [] if retired is None else [_STATE_ID, *retired]:
                     writer.delete_documents_by_query(Query.term_query(self._schema, "note", note))
-                for row_id, note, text, context in rows:
-                    document = _document(row_id, note)
-                    document.add_boolean("counted", True)
-                    document.add_text("text", text)
-                    document.add_text("context", context)
+                for document in added:
                     writer.add_document(document)
                 state = _document(_STATE_ID, _STATE_ID)
                 state.add_unsigned("generation", generation)
@@ -149,7 +151,12 @@ class Documents:
         return math.log(1 + (max(len(self) - frequency, 0) + 0.5) / (frequency + 0.5))
 
     def search(
-        self, clauses: Sequence[Clause], context_weight: float, limit: int, among: Collection[int] | None = None
+        self,
+        clauses: Sequence[Clause],
+        context_weight: float,
+        limit: int,
+        among: Collection[int] | None = None,
+        facets: Facets | None = None,
     ) -> dict[int, float]:
         """BM25 scores by id, best first."""
         fields = [(field, weight) for field, weight in zip(_FIELDS, (1, context_weight), strict=True) if weight]
@@ -158,20 +165,38 @@ class Documents:
             for clause in clauses
             for field, weight in fields
         ]
-        return self._sum(parts, limit, among)
+        return self._sum(parts, limit, among, list(self._filters(facets or Facets())))
+
+    def facts_with(self, clauses: Sequence[Clause], limit: int) -> list[int]:
+        """In the index of whole notes: the facts that match best."""
+        parts = [self._any_form(clause, ["text"]) for clause in clauses]
+        return list(self._sum(parts, limit, None, [Query.term_query(self._schema, "is_fact", True)]))
+
+    def _filters(self, facets: Facets) -> Iterator[Query]:
+        for field, names in (("scope", facets.scopes), ("area", facets.areas)):
+            if names is not None:
+                terms = (Query.term_query(self._schema, field, name, index_option="basic") for name in names)
+                yield Query.boolean_query([(Occur.Should, term) for term in terms])
+        if facets.days:
+            first, last = (day.toordinal() for day in facets.days)
+            yield Query.range_query(self._schema, "day", tantivy.FieldType.Unsigned, first, last)
 
     def presence(self, clauses: Sequence[Clause], among: Collection[int]) -> dict[int, int]:
         """For each document, a bit for each of up to MAX_PRESENCE clauses that it meets, read off its score."""
         parts = [Query.const_score_query(self._any_form(clause, _FIELDS), 2**n) for n, clause in enumerate(clauses)]
         return {row_id: int(score) for row_id, score in self._sum(parts, len(among), among).items()}
 
-    def _sum(self, parts: Sequence[Query], limit: int, among: Collection[int] | None) -> dict[int, float]:
+    def _sum(
+        self, parts: Sequence[Query], limit: int, among: Collection[int] | None, filters: Sequence[Query] = ()
+    ) -> dict[int, float]:
         if not parts or (among is not None and not among):
             return {}
         query = Query.boolean_query([(Occur.Should, part) for part in parts])
         if among is not None:
-            members = Query.const_score_query(Query.term_set_query(self._schema, "id", list(among)), 0)
-            query = Query.boolean_query([(Occur.Must, members), (Occur.Must, query)])
+            filters = [*filters, Query.term_set_query(self._schema, "id", list(among))]
+        if filters:
+            required = [(Occur.Must, Query.const_score_query(each, 0)) for each in filters]
+            query = Query.boolean_query([*required, (Occur.Must, query)])
         return self._run(query, limit)
 
     def containing(self, phrases: Sequence[tuple[str, ...]]) -> list[int]:
@@ -200,13 +225,17 @@ class Keywords:
         self.entries = Documents(folder / "entries", language)
         self.notes = Documents(folder / "notes", language)
 
+    @staticmethod
+    def exist_in(folder: Path) -> bool:
+        return all((folder / name / "meta.json").exists() for name in ("entries", "notes"))
+
     @property
     def generation(self) -> int:
         return min(self.entries.generation, self.notes.generation)
 
     def catch_up(self, catalog: Catalog) -> None:
         generation = catalog.generation
-        for documents, rows in ((self.entries, _entry_rows), (self.notes, _note_rows)):
+        for documents, rows in ((self.entries, _entry_documents), (self.notes, _note_documents)):
             if documents.generation > generation:
                 raise IndexDamaged("the keywords are ahead of the catalog")
             if documents.generation == generation:
@@ -225,16 +254,30 @@ def _document(row_id: int, note: int) -> tantivy.Document:
     return document
 
 
-def _entry_rows(catalog: Catalog, since: int) -> Iterator[tuple[int, int, str, str]]:
-    context, context_terms = "", ""
-    for note, names, entry, text_key, headings, table_header, text in catalog.searchable_since(since):
-        if text_key == NO_VECTOR:
+def _counted(row_id: int, note: int, text: str) -> tantivy.Document:
+    document = _document(row_id, note)
+    document.add_boolean("counted", True)
+    document.add_text("text", index_terms(text))
+    return document
+
+
+def _entry_documents(catalog: Catalog, since: int) -> Iterator[tantivy.Document]:
+    # Neighbouring entries mostly stand under the same headings.
+    context_terms = lru_cache(maxsize=1)(index_terms)
+    for row in catalog.searchable_since(since):
+        if row.text_key == NO_VECTOR:
             continue
-        if context != (context := f"{names}\n{headings}\n{table_header}"):
-            context_terms = index_terms(context)
-        yield entry, note, index_terms(words_of(text)), context_terms
+        document = _counted(row.entry, row.note, words_of(row.text))
+        document.add_text("context", context_terms(f"{row.names}\n{row.headings}\n{row.table_header}"))
+        document.add_text("scope", row.scope)
+        document.add_text("area", row.area)
+        if row.date:
+            document.add_unsigned("day", date.fromisoformat(row.date).toordinal())
+        yield document
 
 
-def _note_rows(catalog: Catalog, since: int) -> Iterator[tuple[int, int, str, str]]:
-    for (note, names), rows in itertools.groupby(catalog.searchable_since(since), itemgetter(0, 1)):
-        yield note, note, index_terms("\n".join([names, *(words_of(row[-1]) for row in rows)])), ""
+def _note_documents(catalog: Catalog, since: int) -> Iterator[tantivy.Document]:
+    for (note, names, is_fact), rows in itertools.groupby(catalog.searchable_since(since), itemgetter(0, 1, 2)):
+        document = _counted(note, note, "\n".join([names, *(words_of(row.text) for row in rows)]))
+        document.add_boolean("is_fact", bool(is_fact))
+        yield document

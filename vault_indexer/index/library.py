@@ -65,6 +65,10 @@ class Library:
                 reader, EVERYWHERE if "" in changed else changed, no_progress if quietly else self.progress
             )
 
+    def prepare_for_search(self, quietly: bool = False) -> None:
+        """Refreshes the catalog and the keywords ahead of any request."""
+        self.read(lambda snapshot: snapshot.keywords(), quietly)
+
     def read_again(self, reader: Callable[[Snapshot], T]) -> T:
         """For the later steps of one request, which need not look at the disk again."""
         with self.guard:
@@ -76,11 +80,13 @@ class Library:
             return None
         from vault_indexer.transcripts.mirror import Mirror
 
-        return Mirror(self._transcripts, self.settings.transcripts).refresh(no_progress if quietly else self.progress)
+        return Mirror(self._transcripts, self.settings.transcripts, self.root).refresh(
+            no_progress if quietly else self.progress
+        )
 
     def layout(self) -> Layout:
         try:
-            return Layout(resolve_layout(self.root, self.settings.notes.layout) == "flat", tuple(self.tree.extras))
+            return Layout(resolve_layout(self.root, self.settings.notes.layout) == "flat")
         except OSError as error:
             raise VaultUnavailable(f"cannot read the vault at {self.root}: {error.strerror}") from None
 

@@ -2,11 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from vault_indexer.errors import BadNote, VaultUnavailable
 from vault_indexer.index.catalog import Catalog, Known, stamp_text
+from vault_indexer.index.lineage import markers_have_changed, update_lineage
+from vault_indexer.notes.layout import area_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.text import digest, read_bytes
 from vault_indexer.notes.walk import Listing, Stamp, Tree, is_within
@@ -76,6 +79,37 @@ class Refresh:
             self._commit(readings, gone)
         return listing
 
+    def follow_markers(self) -> None:
+        """Tombstones are no notes, so no scan or event tells when one comes or goes."""
+        if markers_have_changed(self.catalog.db, self._has_marker):
+            self.before_writing()
+            with self.catalog.writing():
+                update_lineage(self.catalog.db, self.catalog.next_generation(), self._has_marker)
+
+    def suppose(self, files: Mapping[str, bytes | None]) -> None:
+        """Enters these contents as if they were on disk. The caller takes them back."""
+        from vault_indexer.notes.parse import parse_note
+
+        catalog, tree = self.catalog, self.tree
+        notes = sorted(path for path in files if tree.admits(path, is_folder=False))
+        generation = catalog.next_generation()
+        for known in catalog.known(notes).values():
+            catalog.remove(known.id, generation)
+        for path in notes:
+            if (data := files[path]) is not None:
+                with suppress(BadNote):
+                    note = parse_note(path, data, tree.scope_of(path))
+                    catalog.add(note, self._area(path), (len(data), 0, 0, 0), digest(data), False, None, generation)
+        update_lineage(
+            catalog.db, generation, lambda name: files[name] is not None if name in files else self._has_marker(name)
+        )
+
+    def _has_marker(self, name: str) -> bool:
+        return os.path.exists(os.path.join(self.tree.root, name))
+
+    def _area(self, path: str) -> str:
+        return area_of(path, self.tree.is_extra(path))
+
     def _read(self, path: str, stamp: Stamp, before: Known | None, started: int) -> _Reading | None:
         trusted = all(abs(started - moment) > _CLOCK_TICK_NS for moment in stamp[1:3])
         reading = _Reading(before, stamp, "", trusted)
@@ -104,9 +138,12 @@ class Refresh:
                 if each.before and each.note:
                     catalog.remove(each.before.id, generation)
                 if each.note:
-                    catalog.add(each.note, each.stamp, each.digest, each.trusted, each.skipped, generation)
+                    area = self._area(each.note.path)
+                    catalog.add(each.note, area, each.stamp, each.digest, each.trusted, each.skipped, generation)
                 elif each.before:
                     catalog.restamp(each.before.id, each.stamp, each.trusted)
+            if changed:
+                update_lineage(catalog.db, generation, self._has_marker)
             catalog.set_meta("root", self._root_identity())
 
     def _root_identity(self) -> str:

@@ -1,34 +1,46 @@
 """The catalog's tables, and the rows that a note becomes."""
 
-import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
-from vault_indexer.notes.fact import GLOBAL, PLAIN_LINK, wording_hash
+from vault_indexer.errors import UsageError
+from vault_indexer.index.terms import key_of
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, ID_PREFIX_CHARS, PLAIN_LINK, SUPERSEDES, wording_hash
 from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.links import name_of
+from vault_indexer.notes.links import name_of, target_in_field
 from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.references import Target, is_reference
+from vault_indexer.notes.scopes import without_scopes
+from vault_indexer.notes.text import entry_hash
 
 POSITION_BITS = 24
 NO_VECTOR = 0
-# A shorter prefix in a note's frontmatter could come to mean another fact.
-ID_PREFIX_CHARS = 8
 
+# `scope` is the one in force, and `own_scope` the one that is written. They differ where a fact follows its source.
+# `standing`, `is_behind`, `repeated_at` and the last four columns of `citations` are filled in by `lineage.py`.
 SCHEMA = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, generation INTEGER, path TEXT UNIQUE, stamp TEXT, digest TEXT,
-    trusted INTEGER, mtime INTEGER, bytes INTEGER, entries INTEGER, skipped TEXT, warnings TEXT, fact_id TEXT,
-    date TEXT, category TEXT, scope TEXT, disputed INTEGER, name TEXT, tags TEXT, names TEXT);
+    trusted INTEGER, mtime INTEGER, bytes INTEGER, entries INTEGER, statements INTEGER, skipped TEXT, warnings TEXT,
+    fact_id TEXT, is_fact INTEGER, area TEXT, date TEXT, category TEXT, scope TEXT, own_scope TEXT, disputed INTEGER,
+    standing TEXT, is_behind INTEGER, repeated_at INTEGER, name TEXT, tags TEXT, names TEXT);
 CREATE INDEX notes_by_generation ON notes (generation);
 CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
 CREATE INDEX notes_by_name ON notes (name);
+CREATE INDEX notes_by_standing ON notes (standing) WHERE standing IS NOT NULL;
+CREATE INDEX notes_behind ON notes (id) WHERE is_behind;
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY, kind TEXT, section INTEGER, date TEXT, text_key INTEGER, size INTEGER, scope TEXT,
-    tags TEXT, start_line INTEGER, end_line INTEGER, checksum INTEGER, headings TEXT, table_header TEXT, text TEXT);
+    tags TEXT, own_scope TEXT, context_scopes TEXT, disputed INTEGER, hash INTEGER, unscoped_hash INTEGER,
+    start_line INTEGER, end_line INTEGER, checksum INTEGER, headings TEXT, table_header TEXT, text TEXT);
 CREATE INDEX entries_by_text ON entries (text_key);
+CREATE INDEX entries_by_date ON entries (date) WHERE date IS NOT NULL;
+CREATE INDEX entries_by_hash ON entries (hash);
+CREATE INDEX entries_by_unscoped_hash ON entries (unscoped_hash) WHERE unscoped_hash IS NOT NULL;
 CREATE TABLE facts (
     note INTEGER PRIMARY KEY, id TEXT, scope TEXT, entity TEXT, key TEXT, multi INTEGER, starts REAL, start_day TEXT,
     scheduled INTEGER, created REAL, until REAL, until_day TEXT, renewed REAL, expires REAL, wording TEXT,
@@ -37,12 +49,18 @@ CREATE INDEX facts_by_slot ON facts (entity, key, scope, starts);
 CREATE INDEX facts_by_wording ON facts (wording);
 CREATE TABLE supersessions (note INTEGER, prefix TEXT, target TEXT, PRIMARY KEY (note, target)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_prefix ON supersessions (prefix);
-CREATE TABLE links (note INTEGER, entry INTEGER, line INTEGER, type TEXT, target TEXT, name TEXT, scope TEXT);
+CREATE TABLE citations (
+    note INTEGER, kind TEXT, written TEXT, target TEXT, name TEXT, line INTEGER, hash INTEGER,
+    status TEXT, source INTEGER, entry INTEGER, says INTEGER);
+CREATE INDEX citations_by_note ON citations (note);
+CREATE INDEX citations_by_source ON citations (source);
+CREATE INDEX citations_by_entry ON citations (entry);
+CREATE TABLE links (note INTEGER, entry INTEGER, line INTEGER, type TEXT, target TEXT, name TEXT);
 CREATE INDEX links_by_note ON links (note, entry);
 CREATE INDEX links_by_name ON links (name);
 CREATE TABLE retired (note INTEGER PRIMARY KEY, generation INTEGER);
 """
-TABLES_BY_NOTE = ("facts", "supersessions", "links")
+TABLES_BY_NOTE = ("facts", "supersessions", "citations", "links")
 
 
 def note_of(entry_id: int) -> int:
@@ -64,10 +82,13 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
         "path": note.path,
         "entries": sum(entry.kind != "section" for entry in note.entries),
         "warnings": "\n".join(note.warnings) or None,
+        "statements": len(note.statements),
         "fact_id": note.id,
+        "is_fact": note.is_fact,
         "date": note.date and note.date.isoformat(),
         "category": note.category,
         "scope": scope,
+        "own_scope": scope,
         "disputed": note.disputed,
         "name": name_of(note.path),
         "tags": _tag_text(note.tags),
@@ -76,18 +97,17 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
     note_id = _insert(db, "notes", row)
     first = first_entry(note_id)
     db.executemany(
-        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO entries VALUES ({', '.join('?' * 19)})",
         (_entry_row(note.path, scope, first, position, entry) for position, entry in enumerate(note.entries)),
     )
-    links: list[tuple[int | None, int, str, str, str]] = [(None, *link, scope) for link in note.field_links]
+    links: list[tuple[int | None, int, str, str]] = [(None, *link) for link in note.field_links]
     links += [
-        (first + position, entry.start_line, PLAIN_LINK, target, entry.scope or scope)
+        (first + position, entry.start_line, PLAIN_LINK, target)
         for position, entry in enumerate(note.entries)
         for target in entry.links
     ]
     db.executemany(
-        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)",
-        ((note_id, entry, line, kind, target, name_of(target), who) for entry, line, kind, target, who in links),
+        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", ((note_id, *link, name_of(link[-1])) for link in links)
     )
     if note.life:
         about_text = {"wording": wording_hash(note.body), "body_line": note.body_line, "body": note.body}
@@ -97,6 +117,23 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
             "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)",
             ((note_id, target[:ID_PREFIX_CHARS], target) for target in note.supersedes),
         )
+        columns = "note, kind, written, target, name, line, hash"
+        rows = ((note_id, *citation) for citation in _citations(note))
+        db.executemany(f"INSERT INTO citations ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _citations(note: Note) -> Iterator[tuple[str, str, str, str, int | None, int | None]]:
+    """Each one's kind and text, the path or id that it names, the name to watch for, and its line and hash."""
+    for kind in (DERIVED_FROM, SUPERSEDES):
+        for written in note.items(kind):
+            if is_reference(written):
+                with suppress(UsageError):
+                    path, line, _, cited_hash = Target.parse(written.strip())
+                    yield kind, written, path, name_of(path), line, int(cited_hash, 16) if cited_hash else None
+            elif kind == DERIVED_FROM:
+                target = target_in_field(written)
+                is_id = not written.startswith("[[") and not target.lower().endswith(".md")
+                yield kind, written, target, name_of(target)[: ID_PREFIX_CHARS if is_id else None], None, None
 
 
 def _insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int:
@@ -104,6 +141,7 @@ def _insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> in
 
 
 def _entry_row(path: str, scope: str, first: int, position: int, entry: Entry) -> tuple[object, ...]:
+    unscoped = without_scopes(entry.text) if entry.scope else entry.text
     return (
         first + position,
         entry.kind,
@@ -113,6 +151,11 @@ def _entry_row(path: str, scope: str, first: int, position: int, entry: Entry) -
         len(entry.text),
         entry.scope or scope,
         _tag_text(entry.tags),
+        entry.scope,
+        "\n".join(sorted(entry.context_scopes)),
+        entry.disputed,
+        int(entry_hash(entry.text), 16),
+        None if unscoped == entry.text else int(entry_hash(unscoped), 16),
         entry.start_line,
         entry.end_line,
         checksum(path, entry.start_line, entry.end_line, entry.text),
@@ -126,10 +169,6 @@ def _text_key(entry: Entry) -> int:
     meaning = meaning_of(entry.text, entry.table_header)
     # A heading that is only a date or a time is no result, and says nothing to a model.
     return NO_VECTOR if entry.kind == "section" and not any(map(str.isalpha, meaning)) else key_of(meaning)
-
-
-def key_of(meaning: str) -> int:
-    return int.from_bytes(hashlib.blake2b(meaning.encode(), digest_size=8).digest(), signed=True)
 
 
 def _tag_text(tags: Sequence[str]) -> str:

@@ -61,6 +61,6 @@ class Seal:
             stamps += [
                 (name, *stamp_of(os.stat(os.path.join(folder, name))))
                 for name in sorted(names)
-                if not name.startswith("seal") and not name.endswith(".lock")
+                if not name.startswith("seal") and not name.endswith((".lock", "-journal"))
             ]
         return stamps

@@ -3,6 +3,7 @@
 Tantivy's own tokenizers drop long hashes, break up identifiers and cannot segment CJK, so it only stems these.
 """
 
+import hashlib
 import math
 import re
 import unicodedata
@@ -80,3 +81,8 @@ def index_terms(text: str) -> str:
 def overlap(one: Set[str], other: Set[str]) -> float:
     """The cosine of two sets of words."""
     return len(one & other) / (math.sqrt(len(one) * len(other)) or 1)
+
+
+def key_of(meaning: str) -> int:
+    """The number by which the index and the vectors know a text."""
+    return int.from_bytes(hashlib.blake2b(meaning.encode(), digest_size=8).digest(), signed=True)

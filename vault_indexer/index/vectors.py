@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.vector_store import VectorStore
@@ -62,16 +63,19 @@ class VectorIndex:
     def size(self) -> int:
         return len(self._keys)
 
-    def nearest(self, query: Vectors, limit: int, among: Collection[int] | None = None) -> dict[int, float]:
-        """Cosines by text key, best first."""
+    def rows_of(self, keys: Collection[int]) -> NDArray[np.bool_]:
+        allowed = np.zeros(self.size, bool)
+        allowed[[self.rows[key] for key in keys if key in self.rows]] = True
+        return allowed
+
+    def nearest(self, query: Vectors, limit: int, allowed: NDArray[np.bool_] | None = None) -> dict[int, float]:
+        """Cosines by text key, best first. `allowed` has a flag for each row."""
         if self._faiss is None:
             return {}
         import faiss
 
         parameters = None
-        if among is not None:
-            allowed = np.zeros(self.size, bool)
-            allowed[[self.rows[key] for key in among if key in self.rows]] = True
+        if allowed is not None:
             bits = np.packbits(allowed, bitorder="little")
             selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
             parameters = faiss.SearchParameters(sel=selector)  # type: ignore[call-arg]

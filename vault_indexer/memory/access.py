@@ -1,24 +1,24 @@
 """What every command works through: one vault, seen by one audience, written in one name."""
 
+import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from vault_indexer.errors import NotFound, Refused, UsageError
-from vault_indexer.index.index import Snapshot
+from vault_indexer.errors import NotFound, Refused, UsageError, VaultError
 from vault_indexer.index.library import Library
+from vault_indexer.memory.catch_up import catch_up, follow_change, has_copies
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.setup import record_layout
-from vault_indexer.memory.withdrawal import withdraw_copies
 from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.search.audience import Audience, checked_scope
-from vault_indexer.search.excerpts import Page, open_page
-from vault_indexer.search.fact_table import Fact, FactTable
-from vault_indexer.search.graph import Graph
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.audience import Audience, checked_scope
+from vault_indexer.view.facts import Fact
+from vault_indexer.view.pages import Page
+from vault_indexer.view.view import View
 
 T = TypeVar("T")
 
@@ -30,34 +30,30 @@ class Access:
     library: Library
     audience: Audience
     writer: Writer = field(repr=False)
+    _planning: threading.local = field(default_factory=threading.local, repr=False, compare=False)
 
-    def facts(self, reader: Callable[[FactTable], T], validity: Validity | None = None) -> T:
-        def read(snapshot: Snapshot) -> T:
-            return reader(FactTable(snapshot.catalog, self.audience, validity or Validity.parse()))
-
-        return self.library.read(read)
-
-    def graph(self, reader: Callable[[Graph], T]) -> T:
-        return self.library.read(lambda snapshot: reader(Graph(snapshot.catalog, self.audience)))
+    @property
+    def view(self) -> View:
+        """A new one for each request. While a change is planned, every step of the plan gets the same."""
+        return getattr(self._planning, "view", None) or View.open(self.library, self.audience)
 
     def as_owner(self) -> "Access":
         if not self.audience.is_owner:
             raise Refused("that acts on every scope, so only the owner may; leave out --scope and --shared")
         return self
 
-    def page(self, target: str) -> Page:
-        return open_page(self.library, self.audience, Target.parse(target))
-
     def whole_page(self, target: str) -> Page:
         """For commands that act on a note, and must not take `PATH:3` for all of it."""
         if Target.parse(target).first:
             raise UsageError(f"{target} names lines, and this acts on a whole note; give its id or path")
-        return self.page(target)
+        return self.view.page(target)
 
     def fact(self, target: str) -> Fact:
         path = self.whole_page(target).note.path
-        if not (fact := self.facts(lambda table: table.at_path(path))):
-            raise NotFound(f"{path} is a note but not a fact; use `vault get` or `vault edit`")
+        if not (fact := self.view.facts.at_path(path)):
+            raise NotFound(
+                f"{path} is a note but not a fact; give the reference of one of its entries, as a search shows it"
+            )
         return fact
 
     def take(self, change: Change, page: Page, lines: Iterable[int] = ()) -> str:
@@ -74,7 +70,7 @@ class Access:
 
     def set_fields(self, change: Change, fact: Fact, values: dict[str, NewValue | None]) -> None:
         """A fact whose id comes from its path gets that id written in, so that it can move."""
-        path = self.take(change, self.page(fact.path))
+        path = self.take(change, self.view.page(fact.path))
         document = change.document(path)
         document.set_fields(({} if document.header.text("id") else {"id": fact.id}) | values)
         change.write(path, document.dump())
@@ -96,20 +92,53 @@ class Access:
             raise Refused(f"the scope {scope} is not open to this reader; leave the scope out")
         return scope
 
-    def change(self, plan: Callable[[Change], T], dry_run: bool, allow_secret: bool = False) -> tuple[T, Saved]:
+    def change(
+        self, plan: Callable[[Change], T], dry_run: bool, allow_secret: bool = False, catch_up_first: bool = True
+    ) -> tuple[T, Saved]:
+        """Plans a change on one View, adds what follows from it, and saves it.
+
+        With `catch_up_first`, files that trail their lineage are mended ahead of it, in a commit of their own.
+        """
+        is_caught_up = False
+
+        def first(change: Change) -> None:
+            nonlocal is_caught_up
+            view = View.open(self.library, self.audience)
+            catch_up(view.seen_by(Audience()), change)
+            self._planning.view, is_caught_up = None if change.edits else view, True
+
         def complete(change: Change) -> T:
-            outcome = plan(change)
-            withdraw_copies(change)
-            if len(change.edits) >= _SLOW_EDITS:
-                change.progress = self.library.progress
-            limit = self.library.settings.notes.max_bytes
-            for path, before, after in change.edits:
-                if len(after or b"") > max(limit, len(before or b"")):
-                    raise Refused(
-                        f"{path} would be over the limit of {limit:,} bytes; split it, or raise notes.max_bytes"
-                    )
-            if change.edits and not change.restores and self.library.settings.notes.layout == "auto":
-                record_layout(change)
+            self._planning.view = view = self.view
+            try:
+                outcome = plan(change)
+                if change.undoes or not change.restores:
+                    follow_change(view, change, is_caught_up)
+            finally:
+                self._planning.view = None
+            self._check(change)
             return outcome
 
-        return self.writer.apply(complete, dry_run, allow_secret)
+        try:
+            return self.writer.apply(complete, dry_run, allow_secret, first if catch_up_first and not dry_run else None)
+        finally:
+            self._planning.view = None
+
+    def catch_up(self) -> None:
+        """Mends the files that trail their lineage. A failure stops nothing, since reads follow lineage anyway."""
+        with suppress(VaultError):
+            self.change(lambda _: None, dry_run=False)
+
+    def catch_up_copies(self) -> None:
+        """For a sync, whose merge may have brought a copy together with a change to its fact."""
+        if has_copies(Change(self.library.root)):
+            self.catch_up()
+
+    def _check(self, change: Change) -> None:
+        edits, limit = change.edits, self.library.settings.notes.max_bytes
+        if len(edits) >= _SLOW_EDITS:
+            change.progress = self.library.progress
+        for path, before, after in edits if not change.undoes else ():
+            if len(after or b"") > max(limit, len(before or b"")):
+                raise Refused(f"{path} would be over the limit of {limit:,} bytes; split it, or raise notes.max_bytes")
+        if edits and not change.restores and self.library.settings.notes.layout == "auto":
+            record_layout(change)

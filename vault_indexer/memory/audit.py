@@ -12,9 +12,8 @@ from vault_indexer.history.git import Repository
 from vault_indexer.history.log import Commit
 from vault_indexer.memory.access import Access
 from vault_indexer.notes.references import Target
-from vault_indexer.search.excerpts import MIN_ID_PREFIX
-from vault_indexer.search.fact_table import FactTable
-from vault_indexer.search.filters import Day, days_of
+from vault_indexer.view.filter import Day, days_of
+from vault_indexer.view.notes import MIN_ID_PREFIX
 
 _PAGE = 500
 
@@ -27,7 +26,7 @@ def audit_log(
     first = days_of(since, date.today()).first if since else date.min
     last = days_of(until, date.today()).last if until else date.max
     repository = Repository(access.library.root)
-    visible = set() if access.audience.is_owner else access.facts(_visible_paths)
+    visible = set() if access.audience.is_owner else {note.path for note in access.view.notes.all()}
     seen = (
         as_seen(access, commit, visible)
         for commit in (_of_target(access, repository, target) if target else _all(repository))
@@ -44,11 +43,6 @@ def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
         return commit
     paths = {path: how for path, how in commit.paths.items() if path in visible}
     return replace(commit, paths=paths, subject=commit.action or "edited by hand", facts=(), checkpoint=None)
-
-
-def _visible_paths(table: FactTable) -> set[str]:
-    seen = table.audience.condition("scope")
-    return {path for (path,) in table.catalog.db.execute(f"SELECT path FROM notes WHERE {seen.sql}", seen.values)}
 
 
 def _all(repository: Repository) -> Iterable[Commit]:

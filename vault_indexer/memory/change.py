@@ -38,9 +38,7 @@ class Saved:
 class Change:
     """A command fills this in under the vault's lock. Nothing reaches the disk until the Writer applies it.
 
-    `subject` becomes the commit's, so it must not quote a note. `restores` marks bytes that were in the vault
-    before, which are put back whatever they hold. With `needs_history`, it is refused unless git has what it replaces.
-    One that `is_final` takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
+    `subject` becomes the commit's, so it must not quote a note.
     """
 
     root: str
@@ -48,9 +46,21 @@ class Change:
     subject: str = ""
     facts: list[str] = field(default_factory=list)
     scope: str | None = None
+    # The files that only get new lines at their end, where another program may be appending too.
+    appends: set[str] = field(default_factory=set)
+    # Its bytes were in the vault before, and are put back whatever they hold.
     restores: bool = False
+    # The journal's name for the change that this one takes back.
+    undoes: str | None = None
+    # The diff that the user was shown. If it now comes to another, nothing is done.
+    previewed: str | None = None
+    # It is refused unless git has what it replaces.
     needs_history: bool = False
+    # What it removes must not be committed on the way.
+    forgets: bool = False
+    # It takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
     is_final: bool = False
+    is_undoable: bool = True
     progress: Progress = no_progress
     _edits: dict[str, FileEdit] = field(default_factory=dict)
     _listings: dict[str, dict[str, list[str]]] = field(default_factory=dict)
@@ -58,10 +68,17 @@ class Change:
 
     @property
     def edits(self) -> list[FileEdit]:
-        """Removals come last, so that a note that moves is never missing from both places."""
-        return sorted(
-            (edit for edit in self._edits.values() if edit.before != edit.after), key=lambda e: e.after is None
-        )
+        """Removals come late, so that a note that moves is never missing from both places.
+
+        Appends come last, since they cannot be rolled back.
+        """
+        edits = (edit for edit in self._edits.values() if edit.before != edit.after)
+        return sorted(edits, key=lambda edit: (edit.path in self.appends, edit.after is None))
+
+    @property
+    def files(self) -> dict[str, bytes | None]:
+        """The new content of each file that it changes."""
+        return {edit.path: edit.after for edit in self.edits}
 
     @property
     def touched(self) -> list[FileEdit]:
@@ -88,6 +105,12 @@ class Change:
         if self._earlier is not None:
             self._earlier.setdefault(path, self._edits[path])
         self._edits[path] = self._edits[path]._replace(after=data)
+
+    def append(self, path: str, data: bytes) -> None:
+        """As `write`, for content that starts with what the file has now."""
+        if self.read(path) == self.original(path) or path in self.appends:
+            self.appends.add(path)
+        self.write(path, data)
 
     def exists(self, path: str) -> bool:
         return self.read(path) is not None

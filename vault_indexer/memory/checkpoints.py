@@ -8,9 +8,10 @@ from pathlib import Path
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
-from vault_indexer.memory import declined, leaks
+from vault_indexer.memory import leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved, read_or_none
+from vault_indexer.notes import declined
 from vault_indexer.notes.secrets import find_secrets
 
 MAX_NAME_CHARS = 100
@@ -84,4 +85,4 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
         change.describe("restore", f"Restore checkpoint: {found.checkpoint}")
         change.restores = change.needs_history = True
 
-    return Checkpointed(**vars(access.change(plan, dry_run)[1]), name=name)
+    return Checkpointed(**vars(access.change(plan, dry_run, catch_up_first=False)[1]), name=name)

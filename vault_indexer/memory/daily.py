@@ -1,14 +1,18 @@
 """Appends to the daily log."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from vault_indexer.errors import Refused
+from vault_indexer.errors import BadNote, Refused
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
+from vault_indexer.memory.catch_up import has_copies
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.model import Entry
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.text import naming
 
 
@@ -17,16 +21,27 @@ class Logged(Saved):
     path: str
     start_line: int
     end_line: int
+    ref: str
 
 
 def append_to_log(access: Access, text: str, scope: str | None, dry_run: bool, allow_secret: bool) -> Logged:
     text = inputs.checked_text(text)
-    (path, start), saved = access.change(lambda change: add_line(access, change, text, scope), dry_run, allow_secret)
-    return Logged(**vars(saved), path=path, start_line=start, end_line=start + text.count("\n"))
+    # Without copies there is little to catch up on, and a log line then never waits for the index.
+    has_work = has_copies(Change(access.library.root))
+    (path, entry), saved = access.change(
+        lambda change: add_line(access, change, text, scope), dry_run, allow_secret, catch_up_first=has_work
+    )
+    start, line = entry.start_line, entry.text.partition("\n")[0]
+    with suppress(OSError, BadNote, StopIteration):  # Another program's lines may have come in ahead of ours.
+        lines = Change(access.library.root).document(path).lines
+        start = next(number for number, now in enumerate(lines, 1) if number >= start and now.startswith(line))
+    entry = replace(entry, start_line=start, end_line=start + entry.end_line - entry.start_line)
+    last = start + text.count("\n")
+    return Logged(**vars(saved), path=path, start_line=start, end_line=last, ref=reference_to(path, entry))
 
 
-def add_line(access: Access, change: Change, text: str, scope: str | None) -> tuple[str, int]:
-    """Adds an entry to today's log as part of a change, and gives its path and first line."""
+def add_line(access: Access, change: Change, text: str, scope: str | None) -> tuple[str, Entry]:
+    """Adds an entry to today's log as part of a change, and gives the log's path and that entry."""
     first, *rest = as_plain_text(text).split("\n")
     wanted = access.scope_to_write(scope)
     is_asked_for = bool(scope or access.audience.home)
@@ -47,8 +62,8 @@ def add_line(access: Access, change: Change, text: str, scope: str | None) -> tu
             entries = [entry for entry in note.entries if entry.end_line >= start]
             scopes = {entry.scope or (note.scope if is_asked_for else None) or GLOBAL for entry in entries}
             if entries and (entries[0].kind, entries[0].start_line) == ("item", start) and scopes == {wanted}:
-                change.write(path, document.dump())
+                change.append(path, document.dump())
                 change.describe("log", f"Log an entry for {now.date()}")
                 change.scope = entries[0].scope or note.scope
-                return path, start
+                return path, entries[0]
     raise Refused(f"{path} ends inside a code block or HTML that is never closed; close it, and log again")

@@ -5,31 +5,37 @@ from __future__ import annotations
 import builtins
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vault_indexer.errors import UsageError
-from vault_indexer.index.catalog import Condition
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
+from vault_indexer.memory.catch_up import source_scope_field
 from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.entries import reference_at, reword_entry
 from vault_indexer.memory.storing import Stored, Storing
+from vault_indexer.notes import declined
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import TIERS, When, folded, wording_hash
+from vault_indexer.notes.fact import DERIVED_FROM, SOURCE_SCOPE, TIERS, folded, wording_hash
 from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.references import Target
 from vault_indexer.notes.splice import Document, NewValue
-from vault_indexer.search.census import Stats, take_stats
-from vault_indexer.search.fact_table import NEWEST_FIRST, Fact, in_slot, listed
-from vault_indexer.search.filters import Day, Names, as_names, tagged
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.census import Stats, take_stats
+from vault_indexer.view.facts import LISTED, Fact, FactFilter, in_slot
+from vault_indexer.view.filter import Day, Names, as_names
+from vault_indexer.view.pages import Page
 
 _UNSETTABLE = "entity key value multi tags importance confidence decay tier category valid_from valid_until supersedes"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Updated(Saved):
-    id: str
+    """`id` is None for an entry of a note that is no fact. `ref` is the new reference of an entry that was named."""
+
+    id: str | None
     path: str
+    ref: str | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -85,7 +91,10 @@ class Facts:
         allow_secret: bool = False,
         **fields: Any,
     ) -> Updated:
-        """Corrects a fact in place, and adds `tags`. For something that has changed, store the new value instead."""
+        """Corrects a fact in place, or one entry of any note by its reference, and adds `tags`.
+
+        For something that has changed, store the new value instead.
+        """
         values: dict[str, NewValue | None] = dict.fromkeys(
             inputs.choice("field to unset", key, _UNSETTABLE.split()) or "" for key in as_names(unset)
         )
@@ -95,58 +104,84 @@ class Facts:
         if scope is not None:
             values["scope"] = self._access.as_owner().scope_to_write(scope)
         added, removed = inputs.checked_tags(tags), {tag.casefold() for tag in inputs.checked_tags(remove_tags)}
-        body = None if text is None else as_plain_text(inputs.checked_text(text))
-        if not (values or added or removed or body):
+        text = None if text is None else inputs.checked_text(text)
+        if not (values or added or removed or text):
             raise UsageError("nothing to update; give new text or a field, such as --importance 0.8")
+        access, wanted = self._access, Target.parse(target)
 
-        def plan(change: Change) -> Fact:
-            fact = self._access.fact(target)
-            page = self._access.page(fact.path)
-            if body is not None and any(entry.scope for entry in page.note.entries):
-                raise UsageError(
-                    f"{fact.path} has lines with their own scope, which new text would lose; use `vault edit`"
+        def plan(change: Change) -> Updated:
+            page = access.view.page(wanted)
+            path, entry = page.note.path, page.entry(wanted) if wanted.first else None
+            if entry and not page.note.is_fact and (values or added or removed):
+                raise UsageError(f"only a fact has fields, and that is a line of {path}; give only its new text")
+            if entry and text:
+                reword_entry(access, change, page, entry, text)
+            elif text:
+                _replace_text(access, change, page, text)
+            warnings = self._withdrawn_by(change, path)
+            if entry and not page.note.is_fact:
+                change.describe("update", "Correct an entry")
+                return Updated(
+                    [], id=None, path=path, ref=reference_at(access, change, path, entry.start_line), warnings=warnings
                 )
-            if body is not None and re.search(r"(?m)^## ", fact.text) and not re.search(r"(?m)^## ", body):
-                raise UsageError(
-                    f"{fact.path} has sections, which that text would lose; update it as a record, or edit it"
-                )
-            document = change.document(self._access.take(change, page))
+            fact, header_lines = access.fact(path), change.document(path).header.stop
             if added or removed:
-                kept = [tag for tag in document.header.tags if tag.casefold() not in removed]
+                kept = [tag for tag in change.document(path).header.tags if tag.casefold() not in removed]
                 values["tags"] = kept + [tag for tag in added if tag.casefold() not in map(str.casefold, kept)] or None
-            document.set_fields(values)
-            if any(values.get(key) for key in ("key", "value")):
-                inputs.check_claim([key for key in document.header.values if document.header.text(key)])
-            if values.get("valid_from") or values.get("valid_until"):
-                with suppress(ValueError):  # A date that cannot be read is for `doctor`.
-                    written = (document.header.text(key) for key in ("valid_from", "valid_until"))
-                    inputs.check_span(*(parse_moment(each) if each else None for each in written))
-            claim = [document.header.text(key) for key in ("entity", "key", "value")]
-            if body is not None:
-                document.set_body(body)
-            elif all(claim) and fact.text == inputs.sentence_for(fact.entity, fact.key, fact.value):
-                document.set_body(as_plain_text(inputs.sentence_for(*claim)))
-            is_reworded = body is not None and wording_hash(body) != wording_hash(fact.text)
-            if document.header.items("derived_from") and (is_reworded or claim[2] != fact.value):
-                document.set_fields({"corrected": inputs.now()})  # So that recall marks the lines that it came from.
-            if not values.keys().isdisjoint(("entity", "key", "valid_from", "multi")):
-                self._leave_timeline(change, fact, document)
-            change.write(fact.path, document.dump())
-            change.describe(
-                "update", f"Update fact {fact.id[:8]}: {', '.join([*values, *['text'] * bool(body)])}", fact.id
-            )
-            return fact
+            warnings += self._update_fields(change, page, fact, values, text)
+            parts = ", ".join([*values, *(["text"] if text else [])])
+            change.describe("update", f"Update fact {fact.id[:8]}: {parts}", fact.id)
+            shift = change.document(path).header.stop - header_lines
+            ref = reference_at(access, change, path, entry.start_line + shift) if entry else None
+            return Updated([], id=fact.id, path=path, ref=ref, warnings=warnings)
 
-        fact, saved = self._access.change(plan, dry_run, allow_secret)
+        outcome, saved = access.change(plan, dry_run, allow_secret)
+        return replace(outcome, **vars(saved))
+
+    def _update_fields(
+        self, change: Change, page: Page, fact: Fact, values: dict[str, NewValue | None], text: str | None
+    ) -> builtins.list[str]:
+        """Sets a fact's fields, and those that follow from them or from its new `text`. Gives any warning."""
+        document = change.document(self._access.take(change, page))
+        document.set_fields(values)
+        if "scope" in values:  # This tells a scope that was chosen from one that has yet to follow its source.
+            document.set_fields({SOURCE_SCOPE: source_scope_field(self._access.view.lineage.source_scopes(fact.path))})
+        if any(values.get(key) for key in ("key", "value")):
+            inputs.check_claim([key for key in document.header.values if document.header.text(key)])
+        if values.get("valid_from") or values.get("valid_until"):
+            with suppress(ValueError):  # A date that cannot be read is for `doctor`.
+                written = (document.header.text(key) for key in ("valid_from", "valid_until"))
+                inputs.check_span(*(parse_moment(each) if each else None for each in written))
+        claim = [document.header.text(key) for key in ("entity", "key", "value")]
+        if not text and all(claim) and fact.text == inputs.sentence_for(fact.entity, fact.key, fact.value):
+            document.set_body(as_plain_text(inputs.sentence_for(*claim)))
+        body = "".join(document.lines[document.header.stop :])
+        is_reworded = bool(text) and wording_hash(body) != wording_hash(fact.text)
+        if document.header.items(DERIVED_FROM) and (is_reworded or claim[2] != fact.value):
+            document.set_fields({"corrected": inputs.now()})  # So that the lines that it came from are marked.
+        if not values.keys().isdisjoint(("entity", "key", "valid_from", "multi")):
+            self._leave_timeline(change, fact, document)
+        change.write(fact.path, document.dump())
         old = folded(fact.value or "")
-        is_left_behind = body and "value" not in values and old in folded(fact.text) and old not in folded(body)
-        warning = f"Its value is still {fact.value!r}, which the text no longer says; update that too, with --value."
-        return Updated(**vars(saved), id=fact.id, path=fact.path, warnings=[warning] if is_left_behind else [])
+        if text and "value" not in values and old in folded(fact.text) and old not in folded(body):
+            return [f"Its value is still {fact.value!r}, which the text no longer says; update that too, with --value."]
+        return []
+
+    def _withdrawn_by(self, change: Change, path: str) -> builtins.list[str]:
+        """A warning for each fact that no longer holds once the change has reworded the note at `path`."""
+        view = self._access.view
+        citing = FactFilter(ids=[each.fact_id for each in view.lineage.citing([path])])
+        if not change.edits or not (before := view.facts.select(citing)):
+            return []
+        after = view.supposing(change.files, lambda: {fact.id for fact in view.facts.select(citing)})
+        return [
+            f"The fact {f.id[:8]} came from the old text, and no longer holds." for f in before if f.id not in after
+        ]
 
     def _leave_timeline(self, change: Change, fact: Fact, document: Document) -> None:
         """What it superseded by its place in a timeline is for its new place to decide."""
-        slot = in_slot(fact.entity or "", fact.key, fact.scope) & Condition("NOT f.multi AND f.key NOT NULL")
-        timeline = self._access.facts(lambda table: table.select(slot), Validity.parse(everything=True))
+        slot = replace(in_slot(fact.entity or "", fact.key, fact.scope), multi=False)
+        timeline = [each for each in self._access.view.with_ended.facts.select(slot) if each.key]
         released = [each for each in timeline if each.id in fact.supersedes and not fact.multi]
         document.set_fields(
             {"supersedes": [name for name in fact.supersedes if name not in {each.id for each in released}] or None}
@@ -157,18 +192,25 @@ class Facts:
             self._access.set_fields(change, each, {"superseded_by": None})
 
     def confirm(self, target: str, *, dry_run: bool = False) -> Updated:
-        """Says that it is still true, which starts its lifetime anew and restores its confidence."""
+        """Says that it is still true, which starts its lifetime anew and restores its confidence.
+
+        A fact that was withdrawn with its source then stands by itself.
+        """
 
         def plan(change: Change) -> Fact:
             fact = self._access.fact(target)
             if fact.state == "superseded":
                 raise UsageError(f"{fact.id[:8]} is superseded; to make it hold again, store it anew")
-            if fact.state == "expired" and fact.valid_until and not _lies_ahead(fact.valid_until):
-                raise UsageError(f"{fact.id[:8]} was to end on {fact.valid_until}; update it with --unset valid_until")
             self._access.set_fields(change, fact, {"confirmed": inputs.now()})
             if (document := change.document(fact.path)).header.text("confidence"):
                 document.set_fields({"confidence": 1})
                 change.write(fact.path, document.dump())
+            if fact.state == "withdrawn":
+                change.write(declined.marker_for_id(declined.withdrawal_key(fact.id)), b"")
+            view = self._access.view
+            after = view.supposing(change.files, lambda: view.facts.at_path(fact.path))
+            if after and after.state == "expired":
+                raise UsageError(f"{fact.id[:8]} was to end on {fact.valid_until}; update it with --unset valid_until")
             change.describe("confirm", f"Confirm fact {fact.id[:8]}", fact.id)
             return fact
 
@@ -184,8 +226,7 @@ class Facts:
     ) -> builtins.list[Fact]:
         """What holds about an entity, by key, the newest first."""
         [entity] = as_names(entity)
-        slot, validity = in_slot(entity, *as_names(key)), Validity.parse(as_of, include_superseded)
-        return self._access.facts(lambda table: table.select(slot, f"f.key, {NEWEST_FIRST}"), validity)
+        return self._access.view.at(as_of, include_superseded).facts.select(in_slot(entity, *as_names(key)), "key")
 
     def list(
         self,
@@ -205,30 +246,35 @@ class Facts:
         if limit is not None and limit < 1:
             raise UsageError(f"the number of facts must be 1 or more, not {limit}")
         tier = inputs.choice("tier", tier, TIERS)
-        condition = listed(category=category, entity=entity, key=key, scope=scope, origin=origin, tier=tier)
-        for name in as_names(tag):
-            condition &= tagged(name.lstrip("#").casefold(), "n.tags")
-        validity = Validity.parse(as_of, include_superseded)
-        return self._access.facts(lambda table: table.select(condition, limit=limit or -1), validity)
+        which = LISTED.narrowed(
+            categories=category, entities=entity, keys=key, scopes=scope, origins=origin, tiers=tier, tags=tag
+        )
+        return self._access.view.at(as_of, include_superseded).facts.select(which, limit=limit or -1)
 
     def entities(self) -> dict[str, int]:
         """How many facts each has, past ones too. The most first."""
-        seen = self._access.audience.condition("scope")
-        query = (
-            "SELECT min(json_extract(fields, '$.entity')), count(*) FROM facts "
-            f"WHERE entity NOT NULL AND {seen.sql} GROUP BY entity ORDER BY 2 DESC, entity"
-        )
-        return dict(self._access.facts(lambda table: table.catalog.db.execute(query, seen.values).fetchall()))
+        return self._access.view.facts.entities()
 
     def categories(self) -> dict[str, int]:
         """How many facts hold in each."""
         return self.stats().categories
 
     def stats(self) -> Stats:
-        return self._access.facts(take_stats)
+        return take_stats(self._access.view)
 
 
-def _lies_ahead(written: str) -> bool:
-    with suppress(ValueError):
-        return When.parse(written).day > inputs.now().date().isoformat()
-    return False
+def _replace_text(access: Access, change: Change, page: Page, text: str) -> None:
+    note, path = page.note, page.note.path
+    if not note.says_one_thing:
+        raise UsageError(
+            f"{path} is a note, and not one fact; give the reference of an entry{page.listing(page.entries)}"
+        )
+    if any(entry.scope for entry in note.entries):
+        raise UsageError(
+            f"{path} has lines with their own scope, which new text would lose; update one by its reference"
+        )
+    if re.search(r"(?m)^## ", note.body) and not re.search(r"(?m)^## ", text):
+        raise UsageError(f"{path} has sections, which that text would lose; update it as a record, or edit it")
+    document = change.document(access.take(change, page))
+    document.set_body(as_plain_text(text))
+    change.write(path, document.dump())

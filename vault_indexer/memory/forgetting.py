@@ -1,35 +1,71 @@
-"""Removes a fact, a note or some lines, and records that maintenance must not bring them back."""
+"""Removes facts, notes and entries, with all that would still give their words away, as one Change."""
 
-from collections.abc import Collection
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
-from vault_indexer.errors import BadNote, NotFound, Refused, UsageError
-from vault_indexer.index.catalog import Condition, as_list
-from vault_indexer.index.schema import ID_PREFIX_CHARS
-from vault_indexer.memory import declined
+from vault_indexer.errors import NotFound, Refused, UsageError
+from vault_indexer.index import terms
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.notes.fact import is_true
-from vault_indexer.notes.header import read_header
+from vault_indexer.memory.entries import lines_of, remove_entries, remove_lines
+from vault_indexer.memory.timelines import close_gaps, merged_into
+from vault_indexer.memory.topics import Topic
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import DERIVED_FROM, ID_PREFIX_CHARS
+from vault_indexer.notes.inline import meaning_of, without_bookkeeping, without_tags
+from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.links import name_of
-from vault_indexer.notes.model import Note
-from vault_indexer.notes.parse import parse_note
-from vault_indexer.notes.promoted import MEMORY_FILE, copies_in
-from vault_indexer.notes.references import Target, reference_to
-from vault_indexer.notes.text import count, entry_hash
-from vault_indexer.search.excerpts import Page
-from vault_indexer.search.validity import Validity, points_at
+from vault_indexer.notes.model import Entry
+from vault_indexer.notes.promoted import MEMORY_FILE
+from vault_indexer.notes.references import Lines, Target, place_of, reference_to
+from vault_indexer.notes.rewording import is_part_of_a_line
+from vault_indexer.notes.statements import LABELS
+from vault_indexer.notes.text import count
+from vault_indexer.notes.walk import is_within
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.lineage import Citation
+from vault_indexer.view.pages import Page
 
-STILL_IN_HISTORY = "Git history still holds the text; the manual's page on facts says how to purge it."
+STILL_IN_HISTORY = "Git history still holds what was committed; the manual's page on facts says how to purge it."
+MAX_TARGETS = 10_000
+# A label that only says what kind of statement follows, or who typed it.
+_LABEL = re.compile(rf"(?i)\A(?:{'|'.join(LABELS.values())}|user|decision|fact|note|preference|remember|rule): ")
+
+
+@dataclass(frozen=True)
+class Removed:
+    """One thing that goes. `ref` is a reference, or the path of a whole file. `kind` is fact, note or entry.
+
+    `why` is asked, derived (from a line that goes), source (of a fact that goes) or duplicate (merged into one).
+    """
+
+    ref: str
+    kind: str
+    why: str
+    id: str | None
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Left:
+    """Something that bears on what goes, and stays. `why` is for people."""
+
+    ref: str
+    why: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forgotten(Saved):
-    """`uncovers` lists the facts that this one had superseded, which hold again unless something else ended them.
+    """`removed` has all that goes, and the first five fields are those of its first item.
 
-    `derived` lists the facts that were derived from what is forgotten, and `sources` the lines that it was derived
-    from. Both stay, and so do `copies`: its lines in MEMORY.md that the user has made their own.
+    `uncovers` has the facts that hold again, by id, and `uncovered_lines` such lines. These stay: the facts in
+    `derived`, which also rest on other lines; the `sources`, which say more than the fact; the `copies` in MEMORY.md
+    that the user has made their own; and what is `left`. `traces` says what is wiped from this device's own records.
     """
 
     id: str | None
@@ -37,117 +73,291 @@ class Forgotten(Saved):
     start_line: int
     end_line: int
     text: str
+    removed: list[Removed]
     uncovers: list[str]
+    uncovered_lines: list[str]
     derived: list[str]
     sources: list[str]
-    copies: list[str] = field(default_factory=list)
+    copies: list[str]
+    left: list[Left]
+    traces: list[str] = field(default_factory=list)
     notice: str = STILL_IN_HISTORY
 
 
-def forget(access: Access, target: str, dry_run: bool) -> Forgotten:
-    wanted = Target.parse(target)
+def forget(access: Access, targets: Sequence[str], about: str | None, dry_run: bool) -> Forgotten:
+    if bool(targets) == (about is not None):
+        raise UsageError("say what to forget: give references, ids or paths, or else --about and some words")
+    if len(targets) > MAX_TARGETS:
+        raise UsageError(f"that is over the limit of {MAX_TARGETS:,} things to forget at once; give fewer")
+    wanted, topic = [Target.parse(each) for each in targets], None if about is None else Topic(about)
+    access.library.copy_transcripts()
 
     def plan(change: Change) -> Forgotten:
-        page = access.page(target)
-        note, excerpt, uncovers = page.note, page.excerpt(wanted), []
-        lines = range(excerpt.start_line, excerpt.end_line + 1)
-        path = access.take(change, page, lines)
+        forgetting = _Forgetting(access, change)
+        for target in wanted:
+            forgetting.add(target)
+        if topic:
+            forgetting.add_topic(topic)
+        return forgetting.finish()
+
+    # Catching up first could commit a hand edit that holds the very text.
+    outcome, saved = access.change(plan, dry_run, catch_up_first=False)
+    return replace(outcome, **vars(saved))
+
+
+@dataclass
+class _Parts:
+    """What goes from a note that stays. `bare_lines` were named by number, and nothing around them is tidied."""
+
+    entries: list[Entry] = field(default_factory=list)
+    lines: set[int] = field(default_factory=set)
+    pieces: list[Entry] = field(default_factory=list)
+    bare_lines: set[int] = field(default_factory=set)
+
+
+class _Forgetting:
+    def __init__(self, access: Access, change: Change) -> None:
+        self._access, self._change, self._view = access, change, access.view.with_ended
+        self._pages: dict[str, Page] = {}
+        self._whole: set[str] = set()
+        self._parts: dict[str, _Parts] = {}
+        self._removed: dict[str, Removed] = {}
+        self._left: list[Left] = []
+
+    def add(self, target: Target) -> None:
+        page = self._pages.get(target.name) or self._view.page(target)
+        page = self._pages.setdefault(page.note.path, page)
+        if not target.first:
+            self._add_note(page, "asked")
+        elif target.hash:
+            self._add_entry(page, page.entry(target), "asked")
+        else:
+            self._add_lines(page, page.span(target))
+
+    def add_topic(self, topic: Topic) -> None:
+        for path in topic.candidate_paths(self._view):
+            page = self._page(path)
+            if topic.is_subject_of(page.note) and not page.hidden:
+                self._add_if_allowed(page, None, "asked")
+                continue
+            found = [entry for entry in page.entries if topic.is_in(entry.text)]
+            for entry in (entry for entry in found if entry.kind not in ("property", "section")):
+                for part in topic.parts_of(entry):
+                    self._add_if_allowed(page, part, "asked")
+            for entry in (entry for entry in found if entry.kind in ("property", "section")):
+                self._add_if_nothing_stays_under(page, entry)
+            if path not in self._whole and topic.is_in(name_of(path)):
+                self._left.append(Left(path, "its name has those words"))
+        if not self._removed:
+            left = "".join(f"\n{each.ref} stays: {each.why}" for each in self._left)
+            raise NotFound(f"nothing that can be forgotten has all of those words; try fewer, or `vault search`{left}")
+
+    def finish(self) -> Forgotten:
+        sources = [each for path in sorted(self._whole) for each in self._add_sources(self._pages[path])]
+        derived = self._add_derived()
+        gone = [self._pages[path].note for path in sorted(self._whole)]
+        superseding = [each for note in gone if note.id for each in self._view.lineage.of(note.path)]
+        self._write()
+        uncovers = close_gaps(self._access, self._change, [note for note in gone if note.id])
+        first, *others = removed = list(self._removed.values())
+        self._change.describe("forget", _subject(first, others), *dict.fromkeys(each.id for each in removed))
+        self._change.forgets = True
+        return Forgotten(
+            [],
+            id=first.id,
+            path=first.path,
+            start_line=first.start_line,
+            end_line=first.end_line,
+            text=first.text,
+            removed=removed,
+            uncovers=uncovers,
+            uncovered_lines=self._staying(each for each in superseding if each.kind != DERIVED_FROM),
+            derived=derived,
+            sources=self._staying(sources),
+            copies=self._edited_copies([note.id for note in gone if note.id]),
+            left=self._left,
+        )
+
+    def _page(self, path: str) -> Page:
+        if path not in self._pages:
+            self._pages[path] = self._view.page(Target(path))
+        return self._pages[path]
+
+    def _add_note(self, page: Page, why: str) -> None:
+        note, path = page.note, page.note.path
+        if path in self._whole:
+            return
+        self._require_open(page, range(1, len(page.lines) + 1))
+        self._whole.add(path)
+        self._removed = {ref: each for ref, each in self._removed.items() if each.path != path}
+        text = note.body.strip("\n") if note.id else "\n".join(page.lines)
+        kind = "fact" if note.says_one_thing else "note"
+        self._removed[path] = Removed(
+            path, kind, why, note.id if note.is_fact else None, path, 1, len(page.lines), text
+        )
+        for duplicate in merged_into(self._view, note) if note.id else ():
+            self._add_if_allowed(self._page(duplicate.path), None, "duplicate")
+
+    def _add_entry(self, page: Page, entry: Entry, why: str) -> None:
+        if page.note.path in self._whole:
+            return
+        self._require_open(page, lines_of(entry))
+        parts = self._parts.setdefault(page.note.path, _Parts())
+        if is_part_of_a_line(entry, page.lines[entry.start_line - 1 : entry.end_line]):
+            parts.pieces += [] if entry in parts.pieces else [entry]
+        else:
+            parts.lines.update(lines_of(entry))
+        self._record(page, reference_to(page.note.path, entry), entry, why, [entry])
+
+    def _add_lines(self, page: Page, span: tuple[int, int]) -> None:
+        path, (first, last) = page.note.path, span
+        if path in self._whole:
+            return
+        self._require_open(page, lines := range(first, last + 1))
+        if not lines:
+            raise NotFound(f"{path} has no such lines")
+        self._parts.setdefault(path, _Parts()).bare_lines.update(lines)
+        entries = [entry for entry in page.entries if entry.start_line in lines]
+        self._record(page, place_of(path, first, last), page.excerpt(Target(path, first, last)), "asked", entries)
+
+    def _record(self, page: Page, ref: str, lines: Lines, why: str, entries: list[Entry]) -> None:
+        note, parts = page.note, self._parts[page.note.path]
+        parts.entries += entries
+        fact_id = note.id if note.is_fact else None
+        self._removed.setdefault(
+            ref, Removed(ref, "entry", why, fact_id, note.path, lines.start_line, lines.end_line, lines.text)
+        )
+        # A fact that has lost all its words would still give its value away in its frontmatter.
+        if note.says_one_thing and note.statements and all(self._goes(note.path, each) for each in note.statements):
+            self._add_note(page, why)
+
+    def _add_if_allowed(self, page: Page, entry: Entry | None, why: str) -> bool:
+        """For what the user did not name. It is left, with the reason, if this reader may not remove it."""
+        try:
+            if page.note.category == "credential":
+                raise Refused("`vault credential remove` removes a credential")
+            self._add_entry(page, entry, why) if entry else self._add_note(page, why)
+        except Refused as error:
+            self._left.append(Left(reference_to(page.note.path, entry) if entry else page.note.path, str(error)))
+            return False
+        return True
+
+    def _add_if_nothing_stays_under(self, page: Page, entry: Entry) -> None:
+        """Without its heading, an entry would stand under the one before, and mean something else."""
+        path = page.note.path
+        if path in self._whole:
+            return
+        if entry.kind == "property":
+            self._left.append(Left(reference_to(path, entry), "it is frontmatter; edit the note"))
+            return
+        following = [each for each in page.note.entries if each.start_line > entry.start_line]
+        under = list(takewhile(lambda each: len(each.headings) > len(entry.headings), following))
+        if all(each.kind == "section" or self._goes(path, each) for each in under):
+            self._add_if_allowed(page, entry, "asked")
+        else:
+            section = place_of(path, entry.start_line, under[-1].end_line)
+            self._left.append(Left(section, "its heading has those words, and the lines under that do not"))
+
+    def _add_sources(self, page: Page) -> list[Citation]:
+        """Takes a fact's source lines that say nothing else, and gives the citations of the others."""
+        note, staying = page.note, []
+        for citation in self._view.lineage.of(note.path) if note.id else ():
+            if citation.kind != DERIVED_FROM or not (source := citation.source) or not source.text:
+                continue
+            its_page = self._page(source.path)
+            entry = next(
+                (e for e in its_page.entries if (e.start_line, e.text) == (source.start_line, source.text)), None
+            )
+            if not (entry and _says_nothing_else(entry, note.body) and self._add_if_allowed(its_page, entry, "source")):
+                staying.append(citation)
+        return staying
+
+    def _add_derived(self) -> list[str]:
+        """Takes the facts that rest on nothing but what goes, and gives the ids of those that also rest on more."""
+        staying: dict[str, str] = {}
+        paths = [*self._whole, *self._parts]
+        while paths:
+            citing = (each for each in self._view.lineage.citing(paths) if each.kind == DERIVED_FROM)
+            facts = {each.fact_path: each.fact_id for each in citing if self._leads_to_what_goes(each)}
+            before = set(self._whole)
+            for path in sorted(facts.keys() - self._whole):
+                if not (
+                    self._rests_on_what_goes(page := self._page(path)) and self._add_if_allowed(page, None, "derived")
+                ):
+                    staying[path] = facts[path]
+            paths = sorted(self._whole - before)
+        return [fact_id for path, fact_id in staying.items() if path not in self._whole]
+
+    def _rests_on_what_goes(self, page: Page) -> bool:
+        citations = [each for each in self._view.lineage.of(page.note.path) if each.kind == DERIVED_FROM]
+        others = [each for each in citations if not self._leads_to_what_goes(each) and each.status != "gone"]
+        if any(each.says for each in citations):
+            return not any(each.says for each in others)
+        return not others and "corrected" not in page.note.values
+
+    def _leads_to_what_goes(self, citation: Citation) -> bool:
+        return bool(citation.source and self._goes(citation.source.path, citation.source))
+
+    def _goes(self, path: str, lines: Lines) -> bool:
+        if path in self._whole or not (parts := self._parts.get(path)):
+            return path in self._whole
+        if any((piece.start_line, piece.text) == (lines.start_line, lines.text) for piece in parts.pieces):
+            return True
+        return all(n in parts.lines or n in parts.bare_lines for n in range(lines.start_line, lines.end_line + 1))
+
+    def _staying(self, citations: Iterable[Citation]) -> list[str]:
+        sources = (each.source for each in citations if each.source and not self._leads_to_what_goes(each))
+        return list(dict.fromkeys(reference_to(source.path, source) for source in sources))
+
+    def _require_open(self, page: Page, lines: range) -> None:
+        path = page.note.path
         if page.hidden.intersection(lines):
             raise Refused(f"some of those lines of {path} belong to another scope; name only the ones to forget")
-        if wanted.first:
-            remove_lines(access, change, page, lines)
-            change.describe("forget", f"Forget {count(len(lines), 'line')}", note.id)
-        else:
-            change.write(path, None)
-            change.describe("forget", f"Forget fact {note.id[:8]}" if note.id else "Forget a note", note.id)
-            uncovers = uncover(access, change, note) if note.id else []
-        if note.id and not wanted.first:
-            markers = [declined.marker_for_text(note.body)]
-            if "derived_from" in note.values:
-                markers += [declined.marker_for_id(note.id), *declined.markers_for_linking(note.body, note.date)]
-        else:
-            quoted = [entry for entry in note.entries if entry.start_line in lines and entry.kind != "section"]
-            markers = [declined.marker_for_text(entry.text) for entry in quoted]
+        if not is_within(path, TRANSCRIPTS):
+            self._access.take(self._change, page, lines)
+
+    def _write(self) -> None:
+        markers: list[str] = []
+        for path in sorted({*self._whole, *self._parts}):
+            page, parts = self._pages[path], self._parts.get(path)
+            note = page.note
+            entries = parts.entries if parts and path not in self._whole else note.entries
+            if is_within(path, TRANSCRIPTS):  # It is our copy of a host's file, and is made anew without these.
+                markers += [declined.marker_for_transcript_line(path, page.lines[e.start_line - 1]) for e in entries]
+            elif path in self._whole:
+                self._change.write(path, None)
+            elif parts and (parts.lines or parts.pieces):
+                remove_entries(self._access, self._change, page, parts.lines | parts.bare_lines, parts.pieces)
+            elif parts:
+                remove_lines(self._access, self._change, page, parts.bare_lines)
+            if not (note.id and note.is_fact and path in self._whole):
+                markers += [declined.marker_for_text(entry.text) for entry in entries if entry.kind != "section"]
+            elif DERIVED_FROM in note.values:
+                markers += [declined.marker_for_id(note.id), *declined.markers_for_statement(note.body, note.date)]
+            else:
+                markers.append(declined.marker_for_text(note.body))
         for marker in markers:
-            change.write(marker, b"")
-        text = note.body.strip("\n") if note.id and not wanted.first else excerpt.text
-        place = {"path": path, "start_line": excerpt.start_line, "end_line": excerpt.end_line}
-        derived = _derived_from(access, page, lines)
-        sources = [] if wanted.first else _sources(access, page)
-        return Forgotten([], id=note.id, text=text, uncovers=uncovers, derived=derived, sources=sources, **place)  # type: ignore[arg-type]
+            self._change.write(marker, b"")
 
-    outcome, saved = access.change(plan, dry_run)
-    copies = _edited_copies(access, outcome.id) if outcome.id and not wanted.first else []
-    return replace(outcome, **vars(saved), copies=copies)
+    def _edited_copies(self, ids: list[str]) -> list[str]:
+        """A mere copy is no entry, so an entry that has a fact's mark is one that the user has edited."""
+        marks = [f"<!-- vault:fact {fact_id[:ID_PREFIX_CHARS]} " for fact_id in ids]
+        entries = self._view.entries(Filter(notes=self._view.notes.at_root(MEMORY_FILE))).all() if marks else []
+        marked = (e for e in entries if any(mark in e.text for mark in marks) and not self._goes(e.path, e))
+        return [reference_to(entry.path, entry) for entry in marked]
 
 
-def remove_lines(access: Access, change: Change, page: Page, numbers: Collection[int]) -> None:
-    """Refuses to change what the lines that stay mean, or who may read them."""
-    path = page.note.path
-    document = change.document(path)
-    if not numbers:
-        raise NotFound(f"{path} has no such lines")
-    if min(numbers) <= document.header.stop:
-        raise Refused(f"lines 1-{document.header.stop} of {path} are frontmatter; forget the whole note, or update it")
-    before = page.note.line_scopes(len(document.lines))
-    staying = [scope for number, scope in enumerate(before, 1) if number not in numbers]
-    document.remove_lines(numbers)
-    after = parse_note(path, document.dump(), access.library.tree.scope_of(path)).line_scopes(len(document.lines))
-    if any(line.strip() and old != new for line, old, new in zip(document.lines, staying, after, strict=True)):
-        raise Refused(f"that would change the scope of lines that stay in {path}; forget those too, or edit it")
-    change.write(path, document.dump())
+def _says_nothing_else(entry: Entry, fact: str) -> bool:
+    def words(text: str) -> set[str]:
+        return set(terms.words(terms.fold(text)))
+
+    said = meaning_of(without_tags(without_bookkeeping(entry.text)), entry.table_header)
+    return entry.kind not in ("section", "property") and words(_LABEL.sub("", said)) <= words(meaning_of(fact))
 
 
-def _derived_from(access: Access, page: Page, lines: range) -> list[str]:
-    names = [f"@{entry_hash(entry.text)}" for entry in page.note.entries if entry.start_line in lines]
-    cites = Condition(
-        "f.note IN (SELECT note FROM links WHERE type = 'derived_from' AND name IN (?, ?)) AND EXISTS "
-        "(SELECT 1 FROM json_each(?) WHERE instr(json_extract(f.fields, '$.derived_from'), value))",
-        (name_of(page.note.path), page.note.id, as_list(filter(None, [*names, page.note.id]))),
-    )
-    return [fact.id for fact in access.facts(lambda table: table.select(cites))]
-
-
-def _sources(access: Access, page: Page) -> list[str]:
-    found = []
-    for reference in read_header(page.lines).items("derived_from"):
-        with suppress(NotFound, UsageError, BadNote):
-            wanted, source = Target.parse(reference), access.page(reference)
-            entry = wanted.find_again(source.note.entries)
-            if entry and entry.start_line not in source.hidden and not access.library.tree.is_extra(source.note.path):
-                found.append(reference_to(source.note.path, entry))
-    return found
-
-
-def _edited_copies(access: Access, fact_id: str) -> list[str]:
-    mark = f"<!-- vault:fact {fact_id[:ID_PREFIX_CHARS]} "
-    with suppress(NotFound, BadNote):
-        page = access.page(MEMORY_FILE)
-        mere = {number + 1 for number in copies_in(page.lines)}
-        marked = (entry for entry in page.note.entries if mark in entry.text)
-        return [reference_to(page.note.path, e) for e in marked if e.start_line not in page.hidden | mere]
-    return []
-
-
-def uncover(access: Access, change: Change, note: Note) -> list[str]:
-    """Mends the chain that a fact leaves: what it superseded passes to its successor, or else holds again."""
-    everything, ended_by = Validity.parse(everything=True), Validity.parse().successor()
-    is_earlier = Condition(f"{ended_by.sql} = ?", (*ended_by.values, note.id))
-    naming_it = f"SELECT s.note FROM facts g CROSS JOIN supersessions s WHERE g.id = ? AND {points_at('g')}"
-    is_later = Condition(f"f.note IN ({naming_it})", (note.id,))
-    earlier, later = access.facts(lambda table: (table.select(is_earlier), table.select(is_later)), everything)
-    is_outside = access.library.tree.is_extra
-    for fact in [fact for fact in earlier if not is_outside(fact.path)]:
-        if is_true(change.document(fact.path).header.text("duplicate")):  # Or the same words would hold again.
-            change.write(access.take(change, access.page(fact.path)), None)
-            change.write(declined.marker_for_text(fact.text), b"")
-            earlier.remove(fact)
-    for fact in (fact for fact in later if not is_outside(fact.path)):
-        kept = [name for name in fact.supersedes if not (note.id or "").startswith(name.casefold())]
-        access.set_fields(change, fact, {"supersedes": [*kept, *note.supersedes] or None})
-    for fact in (fact for fact in earlier if not is_outside(fact.path)):
-        if change.document(fact.path).header.text("superseded_by") == note.id:
-            access.set_fields(change, fact, {"superseded_by": later[0].id if later else None})
-    if later:
-        return []
-    return [fact.id for fact in earlier[:1] if fact.key] + [fact.id for fact in earlier if not fact.key]
+def _subject(first: Removed, others: list[Removed]) -> str:
+    if others:
+        return f"Forget {count(1 + len(others), 'thing')}"
+    if first.kind == "entry":
+        return f"Forget {count(first.end_line - first.start_line + 1, 'line')}"
+    return f"Forget fact {first.id[:8]}" if first.id else "Forget a note"

@@ -13,7 +13,7 @@ from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.text import is_unicode
-from vault_indexer.search.filters import Day, Names, days_of
+from vault_indexer.view.filter import Day, Names, days_of
 
 MAX_TEXT_CHARS = 100_000
 MAX_FIELD_CHARS = 1000

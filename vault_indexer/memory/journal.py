@@ -2,7 +2,7 @@
 
 The record is one file in the device's state, whose name says how far the change has come:
 
-    staging    new contents are being written beside their targets: the only step that needs disk space
+    staging    new contents are being written beside their targets, which takes all the disk space but an append's
     applying   they are all there, and are being renamed into place; from here on the change is finished, not dropped
     written    every file is in place, and the commit is owed
 """
@@ -14,13 +14,14 @@ import time
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from vault_indexer import faults, places
 from vault_indexer.errors import Conflict, VaultError
 from vault_indexer.memory.change import FileEdit, inside, read_or_none
-from vault_indexer.notes.safe_write import draft_of, sync_folder, write_draft, write_file
+from vault_indexer.notes.safe_write import append_once, draft_of, sync_folder, write_draft, write_file
 from vault_indexer.progress import Progress, no_progress
 
 UNDO_DEPTH = 20
@@ -28,13 +29,28 @@ _FORMAT = 1
 
 
 class Record(NamedTuple):
-    """`undoes` names the record that this change takes back. `uncommitted` is why it must not be committed."""
+    """A change as the journal keeps it. `uncommitted` is why it must not be committed; the rest is as in Change."""
 
     message: str
     edits: Sequence[FileEdit]
     uncommitted: str | None = None
     undoes: str | None = None
     is_final: bool = False
+    is_undoable: bool = True
+    appends: Sequence[str] = ()
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+class Done(NamedTuple):
+    """A finished change whose record is kept for `undo`, in a file of this `name`. `commit` may be empty."""
+
+    name: str
+    number: int
+    commit: str
+    time: datetime
 
 
 class Journal:
@@ -53,7 +69,7 @@ class Journal:
             write_file(self._staging, _encode(record), 0o600)
             faults.reach("journal:staging")
             for done, (edit, model) in enumerate(zip(record.edits, self._models(record.edits), strict=True), 1):
-                if edit.after is not None:
+                if edit.after is not None and edit.path not in record.appends:
                     write_draft(inside(self._root, edit.path), edit.after, like=model)
                 progress("Writing files", done, len(record.edits))
             self._advance(self._staging, self._applying)
@@ -77,33 +93,45 @@ class Journal:
                 self._apply(record)
         return self._load(self._written)
 
-    def close(self, record: Record) -> None:
+    def close(self, record: Record, commit: str | None) -> None:
         if record.undoes or record.is_final:
             for path in self._done.glob(record.undoes or "*"):
                 path.unlink()
+        if record.undoes or record.is_final or not record.is_undoable:
             self._written.unlink()
             return
-        earlier = sorted(Path(places.make_private(str(self._done))).glob("[0-9]*"))
-        self._written.replace(self._done / f"{int(earlier[-1].name) + 1 if earlier else 1:012}")
-        for path in earlier[: 1 - UNDO_DEPTH]:
-            path.unlink()
+        places.make_private(str(self._done))
+        earlier = self.recent()
+        self._written.replace(self._done / f"{earlier[0].number + 1 if earlier else 1:012}-{commit or ''}".rstrip("-"))
+        for done in earlier[UNDO_DEPTH - 1 :]:
+            (self._done / done.name).unlink()
 
-    def last_done(self) -> tuple[str, Record] | None:
-        newest = max(self._done.glob("[0-9]*"), default=None)
-        record = self._load(newest) if newest else None
-        return (newest.name, record) if newest and record else None
+    def recent(self) -> list[Done]:
+        """The newest first."""
+        found = []
+        for file in sorted(self._done.glob("[0-9]*"), reverse=True):
+            number, _, commit = file.name.partition("-")
+            with suppress(OSError, ValueError):
+                at = datetime.fromtimestamp(int(file.stat().st_mtime)).astimezone()
+                found.append(Done(file.name, int(number), commit, at))
+        return found
+
+    def record_of(self, done: Done) -> Record | None:
+        return self._load(self._done / done.name)
 
     def _apply(self, record: Record) -> None:
         for edit in record.edits:
             path = inside(self._root, edit.path)
             draft, now = draft_of(path), read_or_none(path)
-            if now == edit.before and edit.after is None:
+            if edit.path in record.appends and (now or b"").startswith(edit.before or b""):
+                append_once(path, len(edit.before or b""), (edit.after or b"")[len(edit.before or b"") :])
+            elif now == edit.before and edit.after is None:
                 path.unlink()
             elif now == edit.before and edit.after is not None:
                 if read_or_none(draft) != edit.after:
                     write_draft(path, edit.after)
                 draft.replace(path)
-            elif now != edit.after and (edit.after is None or draft.exists()):
+            elif now != edit.after and (edit.after is None or draft.exists() or edit.path in record.appends):
                 # Someone got there first. With its draft gone, their edit came after ours and stands on it.
                 self._roll_back(record)
                 raise Conflict(f"{edit.path} was changed by someone else meanwhile; try again")
@@ -174,4 +202,5 @@ def _decode(data: bytes) -> Record:
         FileEdit(path, *(None if side is None else base64.b64decode(side) for side in sides))
         for path, *sides in stored["edits"]
     ]
-    return Record(stored["message"], edits, stored["uncommitted"], stored["undoes"], stored.get("is_final", False))
+    stored["edits"] = edits
+    return Record(**{name: stored[name] for name in Record._fields if name in stored})

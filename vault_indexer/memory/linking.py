@@ -11,8 +11,8 @@ from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.notes.fact import LINK_TYPES, PLAIN_LINK
 from vault_indexer.notes.links import target_in_field
-from vault_indexer.search.filters import Names, as_names
-from vault_indexer.search.graph import Link, Subgraph
+from vault_indexer.view.filter import Names, as_names
+from vault_indexer.view.links import Link, Subgraph
 
 MAX_DEPTH = 20
 
@@ -47,7 +47,7 @@ class Links:
                 raise UsageError("a note cannot link to itself; name two different ones")
             if any(link.type == kind and link.target == other.path for link in self.list(path).outgoing):
                 return path, other.path
-            can_stamp = "id" in other.values or access.audience.owns(other.scope)
+            can_stamp = "id" in other.values or (other.is_fact and access.audience.owns(other.scope))
             by_id = other.id and can_stamp and not access.library.tree.is_extra(other.path)
             if by_id and "id" not in other.values:
                 access.set_fields(change, access.fact(other.path), {})
@@ -105,8 +105,10 @@ class Links:
             raise UsageError(f"the depth must be from 1 to {MAX_DEPTH}, not {depth}")
         kinds = frozenset(inputs.link_type(name, [PLAIN_LINK]) for name in as_names(type))
         path = self._access.whole_page(start).note.path
-        return self._access.graph(lambda graph: graph.around(path, depth, kinds, goal))
+        view = self._access.view
+        return view.at_once(lambda: view.links.around(path, depth, kinds, goal))
 
     def list(self, target: str) -> NoteLinks:
         path = self._access.whole_page(target).note.path
-        return self._access.graph(lambda graph: NoteLinks(path, graph.outgoing(path), graph.incoming(path)))
+        graph = self._access.view.links
+        return NoteLinks(path, graph.outgoing(path), graph.incoming(path))

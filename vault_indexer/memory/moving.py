@@ -6,20 +6,23 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
+from vault_indexer.memory.catch_up import replace_citations
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.memory.citations import follow_rewritten, new_hashes
-from vault_indexer.memory.withdrawal import copied_lines
 from vault_indexer.notes.fact import GLOBAL, LINK_TYPES
+from vault_indexer.notes.inline import without_link_targets
 from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.links import name_of, resolve, rewrite_links, target_in_field
+from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import citation_of
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.search.graph import Graph
+from vault_indexer.view.copies import copied_lines
+from vault_indexer.view.links import Graph
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +40,6 @@ def move(access: Access, target: str, destination: str, dry_run: bool) -> Moved:
         page = access.whole_page(target)
         note, old = page.note, access.take(change, page)
         new = _destination(access, change, old, destination)
-        access.library.read(lambda _: None)
         move_notes(access, change, {old: new})
         change.describe("mv", f"Move fact {note.id[:8]}" if note.id else "Move a note", note.id)
         return note.id, old, new, [edit.path for edit in change.edits if edit.path not in (old, new)]
@@ -53,10 +55,10 @@ def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None
     for old, new in moves.items():
         document = change.document(old)
         note = parse_note(old, document.dump(), tree.scope_of(old))
-        kept: dict[str, NewValue | None] = {"id": note.id} if note.id and "id" not in note.values else {}
+        kept: dict[str, NewValue | None] = {"id": note.id} if note.id and _keeps_its_id(note) else {}
         if "scope" not in note.values and tree.scope_of(new) != note.scope:
             kept["scope"] = note.scope or GLOBAL  # A path rule must not change who reads it.
-        if note.category and "category" not in note.values and not folder_category(new):
+        if kept.get("id", note.values.get("id")) and "category" not in note.values and not folder_category(new):
             kept["category"] = note.category  # Or it would stop being listed as a fact.
         document.set_fields(kept)
         change.write(old, None)
@@ -64,13 +66,33 @@ def move_notes(access: Access, change: Change, moves: Mapping[str, str]) -> None
 
 
 def repoint_links(access: Access, change: Change, moves: Mapping[str, str]) -> None:
-    relinking = access.library.read_again(lambda snapshot: _Relinking(Graph(snapshot.catalog, access.audience), moves))
-    tree = access.library.tree
-    sources = [each for each in relinking.sources if not tree.is_extra(each) and change.read(each) is not None]
-    rewritten = {source: hashes for source in sources if (hashes := relinking.mend_body(change, source))}
-    follow_rewritten(access, change, rewritten)  # While the citations still have the paths that the index knows.
+    view, tree = access.view, access.library.tree
+    relinking = view.at_once(lambda: _Relinking(view.links, moves))
+    sources = [each for each in relinking.sources if not tree.is_extra(each) and change.exists(each)]
+    rewritten = [source for source in sources if relinking.mend_body(change, source)]
+    _mend_citations(access, change, {path: moves.get(path, path) for path in (*moves, *rewritten)})
     for source in sources:
         relinking.mend_header(change, source)
+
+
+def _mend_citations(access: Access, change: Change, new_paths: Mapping[str, str]) -> None:
+    """A citation names its line by path and hash, and a move changes the one or, by rewriting a link, the other."""
+    entries_of = cache(lambda path: {e.start_line: e for e in parse_note(path, change.read(path) or b"").entries})
+    for citation in access.view.lineage.citing(list(new_paths)):
+        source, fact = citation.source, citation.fact_path
+        if source and source.text and not access.library.tree.is_extra(fact) and change.exists(fact):
+            # A piece of an overlong line shares its first line with others, and is left to be found by its words.
+            now = entries_of(source.path).get(source.start_line)
+            lines = now if now and without_link_targets(now.text) == without_link_targets(source.text) else source
+            replace_citations(
+                document := change.document(fact), {citation.written: citation_of(new_paths[source.path], lines)}
+            )
+            change.write(fact, document.dump())
+
+
+def _keeps_its_id(note: Note) -> bool:
+    """True for a fact or a record whose id comes from its path, and so must be written in before it moves."""
+    return "id" not in note.values and (note.is_fact or "status" in note.values)
 
 
 def _destination(access: Access, change: Change, old: str, given: str) -> str:
@@ -103,7 +125,6 @@ class _Relinking:
         names = {*map(name_of, moves), *self._arrivals}
         links = graph.mentioning(*names) + [link for old in moves for link in graph.outgoing(old)]
         self.sources = sorted({link.source for link in links})
-        # Kept here, because the catalog is only to be read under its lock.
         self._before = {name: graph.named(name) for name in names | {name_of(link.written) for link in links}}
 
     def _named_before(self, name: str) -> list[str]:
@@ -132,8 +153,8 @@ class _Relinking:
 
         return rewrite_links(text, moved_to, partial(self._repoint, source), self._named_after, repoint_attachment)
 
-    def mend_body(self, change: Change, source: str) -> dict[str, str]:
-        """Gives the `new_hashes` of its entries."""
+    def mend_body(self, change: Change, source: str) -> bool:
+        """Says whether any line changed."""
         document = change.document(source)
         body_start, note = document.header.stop, parse_note(source, before := document.dump())
         code = {n for e in note.entries if e.kind == "code" for n in range(e.start_line, e.end_line + 1)}
@@ -144,7 +165,7 @@ class _Relinking:
             if number > body_start and number not in code and not in_fence and number - 1 not in copies:
                 document.lines[number - 1] = self._rewritten(change.root, source, line)
         change.write(source, after := document.dump())
-        return {} if after == before else new_hashes(note, parse_note(source, after))
+        return after != before
 
     def mend_header(self, change: Change, source: str) -> None:
         def in_field(key: str, item: str) -> str:

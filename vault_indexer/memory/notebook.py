@@ -9,6 +9,7 @@ from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.moving import Moved, move
 from vault_indexer.notes.layout import date_of
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.text import naming
 
 
@@ -33,22 +34,31 @@ class DailyLog:
     entries: int
 
 
+@dataclass(frozen=True)
+class Referenced:
+    ref: str
+    text: str
+
+
 class Notebook:
     def __init__(self, access: Access) -> None:
         self._access = access
 
     def daily_logs(self) -> list[DailyLog]:
         """The vault's own notes that are named by date, the oldest first."""
-        library = self._access.as_owner().library
-        query = "SELECT path, entries FROM notes WHERE date NOT NULL AND fact_id IS NULL ORDER BY date, path"
-        rows = library.read(lambda snapshot: snapshot.catalog.db.execute(query).fetchall())
-        return [
-            DailyLog(day, path, n) for path, n in rows if not library.tree.is_extra(path) and (day := date_of(path))
-        ]
+        notes = (note for note in self._access.as_owner().view.notes.all() if note.date and not note.id)
+        own = (note for note in notes if not self._access.library.tree.is_extra(note.path))
+        logs = [DailyLog(day, note.path, note.entries) for note in own if (day := date_of(note.path))]
+        return sorted(logs, key=lambda log: log.date)
+
+    def entries(self, target: str) -> list[Referenced]:
+        """The entries of a note, or of `PATH:FIRST-LAST`, each with its reference."""
+        page = self._access.view.page(wanted := Target.parse(target))
+        return [Referenced(reference_to(page.note.path, entry), entry.text) for entry in page.entries_at(wanted)]
 
     def source(self, target: str) -> Source:
         """For an editor, and so for the owner only."""
-        page = self._access.as_owner().page(target)
+        page = self._access.as_owner().view.page(target)
         return Source(self._access.take(Change(self._access.library.root), page), page.data)
 
     def replace(self, source: Source, data: bytes, *, dry_run: bool = False, allow_secret: bool = False) -> Edited:

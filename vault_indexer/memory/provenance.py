@@ -1,20 +1,20 @@
 """Where a fact or a line came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from vault_indexer.errors import GitError, VaultError
+from vault_indexer.errors import GitError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.history.log import Commit
-from vault_indexer.index.catalog import Condition
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.audit import as_seen
-from vault_indexer.notes.links import target_in_field
+from vault_indexer.notes.fact import DERIVED_FROM
 from vault_indexer.notes.references import Target
-from vault_indexer.search.excerpts import Page
-from vault_indexer.search.fact_table import NEWEST_FIRST, Fact, FactTable, in_slot
-from vault_indexer.search.validity import Validity, names
+from vault_indexer.view.facts import Fact, in_slot
+from vault_indexer.view.lineage import Citation
+from vault_indexer.view.pages import Page
+from vault_indexer.view.view import View
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Authorship:
 
 @dataclass(frozen=True)
 class Origin:
-    """One `derived_from` reference, where it is now. `path` is None if it is gone or has been reworded."""
+    """One cited reference, where it is now. `path` is None if it is gone or has been reworded."""
 
     reference: str
     path: str | None = None
@@ -49,13 +49,14 @@ class Provenance:
     lines: list[Authorship]
     derived_from: list[Origin]
     replaced: list[Fact]
+    replaced_lines: list[Origin]
     degraded: str | None
 
 
 def trace(access: Access, target: str) -> Provenance:
-    wanted, page = Target.parse(target), access.page(target)
+    wanted, page = Target.parse(target), (view := access.view).page(target)
     path, (first, last) = page.note.path, page.span(wanted)
-    fact = access.facts(lambda table: table.at_path(path))
+    fact = view.facts.at_path(path)
     written, lines, degraded = None, [], None
     try:
         if access.library.tree.is_extra(path):
@@ -69,10 +70,13 @@ def trace(access: Access, target: str) -> Provenance:
             written = as_seen(access, oldest[0], {path}) if oldest else None
     except GitError as error:
         degraded = f"authors are unknown: {error}"
-    references = [item for item in page.note.items("derived_from") if fact or not page.hidden]
-    replaced = access.facts(lambda table: _replaced(table, fact), Validity.parse(everything=True)) if fact else []
-    origins = [_origin(access, path, reference) for reference in references]
-    return Provenance(path, fact.id if fact else None, fact, written, lines, origins, replaced, degraded)
+    replaced = _replaced(view, fact) if fact else []
+    citations = view.lineage.of(path) if fact else []
+    origins = [_origin(view, each) for each in citations if each.kind == DERIVED_FROM]
+    replaced_lines = [_origin(view, each) for each in citations if each.kind != DERIVED_FROM]
+    return Provenance(
+        path, fact.id if fact else None, fact, written, lines, origins, replaced, replaced_lines, degraded
+    )
 
 
 def _authorship(access: Access, repository: Repository, page: Page, first: int, last: int) -> list[Authorship]:
@@ -89,23 +93,18 @@ def _authorship(access: Access, repository: Repository, page: Page, first: int, 
     ]
 
 
-def _origin(access: Access, source: str, reference: str) -> Origin:
-    written = target_in_field(reference)
-    lines = reference[len(written) :] if reference.startswith(written) else ""
-    try:
-        path = access.graph(lambda graph: graph.resolve("derived_from", written, source)) or written
-        excerpt = access.page(path).excerpt(Target.parse(path + lines))
-    except VaultError:
-        return Origin(reference)
-    return Origin(reference, excerpt.path, excerpt.start_line, excerpt.end_line, excerpt.text)
+def _origin(view: View, citation: Citation) -> Origin:
+    if not (source := citation.source):
+        return Origin(citation.written)
+    lines = source if source.text else view.page(Target(source.path)).excerpt(Target(source.path))
+    return Origin(citation.written, source.path, lines.start_line, lines.end_line, lines.text)
 
 
-def _replaced(table: FactTable, fact: Fact) -> list[Fact]:
+def _replaced(view: View, fact: Fact) -> list[Fact]:
     """What it names under `supersedes`, and the value before it in its timeline."""
-    is_named = f"EXISTS (SELECT 1 FROM notes m JOIN facts g ON g.note = m.id WHERE m.path = ? AND {names('g', 'f')})"
-    found = table.select(Condition(is_named, (fact.path,)))
+    found = view.facts.named_by(fact.path)
     if fact.entity and fact.key and not fact.multi:
-        timeline = table.select(in_slot(fact.entity, fact.key, fact.scope) & Condition("NOT f.multi"), NEWEST_FIRST)
+        timeline = view.with_ended.facts.select(replace(in_slot(fact.entity, fact.key, fact.scope), multi=False))
         position = [each.path for each in timeline].index(fact.path)
         found += timeline[position + 1 : position + 2]
     return list({each.path: each for each in found}.values())

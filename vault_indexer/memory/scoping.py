@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from vault_indexer.errors import NotFound, Refused
-from vault_indexer.index.catalog import IN_LIST, NOTE_TO_ENTRIES, as_list
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.entries import remove_lines
 from vault_indexer.memory.facts import Facts, Updated
-from vault_indexer.memory.forgetting import STILL_IN_HISTORY, remove_lines
+from vault_indexer.memory.forgetting import STILL_IN_HISTORY
 from vault_indexer.notes.fact import GLOBAL
-from vault_indexer.search.census import ScopeCount, count_scopes
-from vault_indexer.search.fact_table import FactTable
+from vault_indexer.view.census import ScopeCount, count_scopes
+from vault_indexer.view.filter import Filter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class Scopes:
         return [count.scope for count in self.stats()]
 
     def stats(self) -> builtins.list[ScopeCount]:
-        return self._access.facts(count_scopes)
+        return count_scopes(self._access.view)
 
     def promote(self, target: str, to: str = GLOBAL, *, dry_run: bool = False) -> Updated:
         """Gives a fact another audience."""
@@ -52,17 +52,13 @@ class Scopes:
             if not (scopes := [name for name in self.list() if fnmatchcase(name, pattern)]):
                 raise NotFound(f"nothing has the scope {pattern}; see `vault scope list`")
 
-            def paths_in_scopes(table: FactTable) -> builtins.list[str]:
-                query = f"SELECT DISTINCT n.path FROM {NOTE_TO_ENTRIES} WHERE e.scope {IN_LIST} ORDER BY 1"
-                return [path for (path,) in table.catalog.db.execute(query, (as_list(scopes),))]
-
             facts, lines, kept = 0, 0, []
-            for path in access.facts(paths_in_scopes):
-                page = access.page(path)
+            for path in access.view.with_ended.entries(Filter(scopes=scopes)).paths():
+                page = access.view.page(path)
                 of_lines = page.note.line_scopes(len(page.lines))
                 is_whole = page.note.scope in scopes
                 if access.library.tree.is_extra(path) or (
-                    is_whole and not (page.note.id and set(of_lines) <= set(scopes))
+                    is_whole and not (page.note.says_one_thing and set(of_lines) <= set(scopes))
                 ):
                     kept.append(path)
                 elif is_whole:
@@ -77,4 +73,4 @@ class Scopes:
             return Pruned([], scopes=scopes, facts=facts, lines=lines, kept=kept)
 
         outcome, saved = access.change(plan, dry_run)
-        return Pruned(**vars(outcome) | vars(saved))
+        return replace(outcome, **vars(saved))

@@ -3,26 +3,25 @@
 import math
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from vault_indexer.errors import Refused, UsageError
-from vault_indexer.index.catalog import IN_LIST, Condition, as_list
-from vault_indexer.index.index import Snapshot
-from vault_indexer.index.keywords import Clause
 from vault_indexer.index.terms import overlap
-from vault_indexer.memory import declined, inputs
+from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
+from vault_indexer.memory.catch_up import source_scope_field
 from vault_indexer.memory.change import Change, Saved
-from vault_indexer.notes.fact import GLOBAL, When, folded, wording_hash
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import GLOBAL, SOURCE_SCOPE, When, folded, wording_hash
 from vault_indexer.notes.inline import as_plain_text
-from vault_indexer.notes.references import Target, reference_to
+from vault_indexer.notes.references import Target, citation_of
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import NewValue, new_note
-from vault_indexer.search.fact_table import FACTS, LISTED, Fact, FactTable, in_slot
 from vault_indexer.search.query import content_stems
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.facts import LISTED, Fact, FactFilter, in_slot
 
 _MOST_SOURCE_ENTRIES = 50
 _SIMILAR_FROM = 0.65
@@ -39,7 +38,10 @@ class Similar:
 
 @dataclass(frozen=True, kw_only=True)
 class Stored(Saved):
-    """`action` is added, superseded or duplicate. `holds` is false for a fact dated before a newer one, or ahead."""
+    """`action` is added, superseded or duplicate. `holds` is false for a fact dated before a newer one, or ahead.
+
+    `supersedes` has the ids of the facts that it ends, and the references of the lines.
+    """
 
     id: str
     path: str
@@ -47,6 +49,13 @@ class Stored(Saved):
     holds: bool
     supersedes: list[str]
     similar: list[Similar]
+
+
+class _Line(NamedTuple):
+    """An entry that the new fact ends."""
+
+    citation: str
+    scope: str
 
 
 @dataclass
@@ -63,57 +72,48 @@ class Storing:
         inputs.check_claim(self.values)
         self.text = as_plain_text(self.text)
         outcome, saved = self.access.change(self._plan, dry_run, allow_secret)
-        return Stored(**vars(outcome) | vars(saved))
+        return replace(outcome, **vars(saved))
 
     def _plan(self, change: Change) -> Stored:
         access, now = self.access, inputs.now()
-        named = [access.fact(target) for target in self.supersedes]
+        named, lines = self._superseded()
         references, source_scopes = self._sources()
         fact_id = str(uuid.uuid4())
         inherited = next((fact.category for fact in named[:1] if inputs.is_category(fact.category or "")), None)
         category = self.category or inherited or inputs.choose_category(self.text)
         path = access.new_path(change, inputs.fact_path(category, self.text, fact_id))
         by_rule = access.library.tree.scope_of(path)
-        scope = self._scope(named, source_scopes, by_rule)
+        scope = self._scope(named, lines, source_scopes, by_rule)
         start = self.values.get("valid_from")
         begins = When.parse(start.isoformat()) if start else None  # type: ignore[union-attr]
         is_today = not begins or (begins.day == now.date().isoformat() and not begins.has_time)
 
-        def look(snapshot: Snapshot) -> tuple[list[Fact], list[Fact], list[Fact], float, list[Similar]]:
-            current = FactTable(snapshot.catalog, access.audience, Validity.parse())
-            then = current if is_today else current._replace(validity=current.validity._replace(as_of=begins))
-            same_words = Condition(f"f.wording {IN_LIST} AND f.scope = ?", (as_list(self._wordings), scope))
-            slot = self._slot(scope)
-            latest = snapshot.catalog.db.execute(f"SELECT max(f.created) FROM {FACTS} WHERE {slot.sql}", slot.values)
-            return (
-                then.select(slot),
-                current.select(slot),
-                current.select(same_words),
-                latest.fetchone()[0] or 0,
-                self._similar(snapshot, current, scope),
-            )
-
-        before, holding, same_words, latest, similar = access.library.read(look)
-        if repeat := next(
-            (fact for fact in before + same_words if self._repeats(fact, before) and fact not in named), None
-        ):
-            return self._confirm(change, repeat, named, references, now)
+        view, slot = access.view, self._slot(scope)
+        then = view if is_today else replace(view, validity=view.validity._replace(as_of=begins))
+        before, holding = then.facts.select(slot), view.facts.select(slot)
+        same_words = view.facts.select(FactFilter(wordings=self._wordings, scopes=[scope], is_fact=True))
+        cited = [line.citation for line in lines]
+        repeats = (fact for fact in before + same_words if self._repeats(fact, before) and fact not in named)
+        if repeat := next(repeats, None):
+            return self._confirm(change, repeat, named, cited, references, now)
 
         multi = bool(self.values.get("multi"))
         is_ahead = bool(begins and begins.day > now.date().isoformat())
         is_overtaken = not multi and any(not fact.multi and fact.id not in _ids(before + named) for fact in holding)
-        holds = not is_ahead and not is_overtaken
         ended = {
             fact.id: fact for fact in named + [f for f in before if not multi and not f.multi and not is_overtaken]
         }
         # Times are written to the second, and within one second the order would fall to the ids.
+        latest = view.facts.last_written(slot)
         if 0 <= latest - now.timestamp() < 60:
             now += timedelta(seconds=math.floor(latest - now.timestamp()) + 1)
 
+        supersedes = [*ended, *cited]
         values = (
             {"id": fact_id, **self.values, "scope": access.scope_field(path, scope), "created": now}
             | {"origin": access.writer.by.partition(":")[0], "derived_from": references or None}
-            | {"supersedes": next(iter(ended)) if len(ended) == 1 else list(ended) or None}
+            | {SOURCE_SCOPE: source_scope_field(sorted(source_scopes))}
+            | {"supersedes": supersedes[0] if len(supersedes) == 1 else supersedes or None}
         )
         change.write(path, new_note(values, self.text))
         change.write(declined.marker_for_text(self.text), None)  # Asked for by name, it is wanted again.
@@ -125,14 +125,40 @@ class Storing:
             fact_id,
             *ended,
         )
-        similar = [each for each in similar if each.id not in ended and each.id not in _ids(holding)]
-        action = "superseded" if ended else "added"
-        return Stored([], id=fact_id, path=path, action=action, holds=holds, supersedes=list(ended), similar=similar)
+        similar = [each for each in self._similar(scope) if each.id not in ended and each.id not in _ids(holding)]
+        action, holds = "superseded" if supersedes else "added", self._holds(change, path)
+        return Stored([], id=fact_id, path=path, action=action, holds=holds, supersedes=supersedes, similar=similar)
 
-    def _confirm(self, change: Change, repeat: Fact, named: list[Fact], references: list[str], now: datetime) -> Stored:
+    def _holds(self, change: Change, path: str) -> bool:
+        """Only a fact with a date or a place in a timeline can fail to hold from the start."""
+        if self.values.keys().isdisjoint(("valid_from", "valid_until", "key")):
+            return True
+        view = self.access.view
+        return bool(view.supposing(change.files, lambda: view.facts.select(FactFilter(paths=[path]))))
+
+    def _superseded(self) -> tuple[list[Fact], list[_Line]]:
+        """A reference to a fact's only entry names that fact."""
+        facts, lines = [], []
+        for target in map(Target.parse, self.supersedes):
+            page = self.access.view.page(target)
+            note, entry = page.note, page.entry(target) if target.first else None
+            if note.is_fact and (not entry or note.statements == [entry]):
+                facts.append(self.access.fact(note.path))
+            elif entry and entry.kind != "section":
+                lines.append(_Line(citation_of(note.path, entry), entry.scope or note.scope or GLOBAL))
+            else:
+                entries = page.listing(each for each in page.entries if each.kind != "section")
+                raise UsageError(
+                    f"that is a note or a heading, and not one fact; give the reference of an entry{entries}"
+                )
+        return facts, lines
+
+    def _confirm(
+        self, change: Change, repeat: Fact, named: list[Fact], cited: list[str], references: list[str], now: datetime
+    ) -> Stored:
         ended: dict[str, NewValue | None] = {}
-        if named:
-            ended["supersedes"] = list(dict.fromkeys([*repeat.supersedes, *_ids(named)]))
+        if supersedes := [*_ids(named), *cited]:
+            ended["supersedes"] = list(dict.fromkeys([*repeat.supersedes, *supersedes]))
         # A repeat may still bring something new, and none of that is dropped.
         news = {
             key: value
@@ -146,6 +172,8 @@ class Storing:
         if tags := [tag for tag in self.values.get("tags", ()) if tag.casefold() not in repeat.tags]:  # type: ignore[union-attr]
             document.set_fields({"tags": [*document.header.tags, *tags]})
         known = document.header.items("derived_from")
+        if bool(known) != bool(references):  # It has been said both with a source and without, so it needs none.
+            change.write(declined.marker_for_id(declined.withdrawal_key(repeat.id)), b"")
         if sources := [each for each in references if each not in (*known, repeat.id)]:
             document.set_fields({"derived_from": [*known, *sources]})
         if content_stems(self.text, language) - content_stems(
@@ -156,9 +184,9 @@ class Storing:
         for fact in named:
             self.access.set_fields(change, fact, {"superseded_by": repeat.id})
         change.describe("confirm", f"Confirm fact {repeat.id[:8]}", repeat.id, *_ids(named))
-        holds = self.access.fact(repeat.path).state == "current" if "valid_from" in self.values else True
+        holds = self._holds(change, repeat.path)
         return Stored(
-            [], id=repeat.id, path=repeat.path, action="duplicate", holds=holds, supersedes=_ids(named), similar=[]
+            [], id=repeat.id, path=repeat.path, action="duplicate", holds=holds, supersedes=supersedes, similar=[]
         )
 
     @cached_property
@@ -166,12 +194,10 @@ class Storing:
         """The index holds a secret masked, and a false alarm as it is."""
         return [wording_hash(mask_secrets(self.text)), wording_hash(self.text)]
 
-    def _slot(self, scope: str) -> Condition:
-        return (
-            in_slot(str(self.values["entity"]), str(self.values["key"]), scope)
-            if "key" in self.values
-            else Condition("0")
-        )
+    def _slot(self, scope: str) -> FactFilter:
+        if "key" not in self.values:
+            return FactFilter(ids=[])
+        return in_slot(str(self.values["entity"]), str(self.values["key"]), scope)
 
     def _repeats(self, fact: Fact, in_same_slot: list[Fact]) -> bool:
         if "value" in self.values:
@@ -186,42 +212,36 @@ class Storing:
     def _sources(self) -> tuple[list[str], set[str]]:
         references, scopes = [], set()
         for target in self.derived_from:
-            page = self.access.page(target)
-            first, last = page.span(Target.parse(target))
-            entries = [
-                e
-                for e in page.note.entries
-                if e.start_line <= last and e.end_line >= first and e.start_line not in page.hidden
-            ]
+            page = self.access.view.page(wanted := Target.parse(target))
+            note, entries = page.note, page.entries_at(wanted)
             if not 0 < len(entries) <= _MOST_SOURCE_ENTRIES:
                 raise UsageError(f"{target} holds {len(entries)} entries; name the lines that the fact comes from")
             # A fact's file name is made of its words, which may be for fewer readers than this one.
-            references += [page.note.id] if page.note.id else [reference_to(page.note.path, e) for e in entries]
-            scopes |= {entry.scope or page.note.scope or GLOBAL for entry in entries}
+            is_whole_fact = note.id and note.is_fact and (not wanted.first or len(note.statements) < 2)
+            references += [note.id or ""] if is_whole_fact else [citation_of(note.path, entry) for entry in entries]
+            scopes |= {entry.scope or note.scope or GLOBAL for entry in entries}
         return references, scopes
 
-    def _scope(self, named: list[Fact], source_scopes: set[str], by_rule: str | None) -> str:
+    def _scope(self, named: list[Fact], lines: list[_Line], source_scopes: set[str], by_rule: str | None) -> str:
         """A fact keeps the audience of what it replaces or comes from, or of its folder, unless told otherwise."""
-        inherited = {fact.scope for fact in named} | source_scopes
+        ended = {fact.id[:8]: fact.scope for fact in named} | dict(lines)
+        inherited = {*ended.values(), *source_scopes}
         inherited = inherited - {GLOBAL} or ({by_rule} if by_rule else inherited)
         if len(inherited) > 1 and not self.scope:
             raise Refused(f"its sources have different scopes ({', '.join(sorted(inherited))}); say which with --scope")
         scope = self.access.scope_to_write(self.scope, next(iter(inherited), None))
-        for fact in named:
-            if scope not in (fact.scope, GLOBAL):
-                raise Refused(f"a fact for {scope} cannot end {fact.id[:8]}, which is for {fact.scope}; leave one out")
+        for name, its_scope in ended.items():
+            if scope not in (its_scope, GLOBAL):
+                raise Refused(f"a fact for {scope} cannot end {name}, which is for {its_scope}; leave one out")
         return scope
 
-    def _similar(self, snapshot: Snapshot, current: FactTable, scope: str) -> list[Similar]:
+    def _similar(self, scope: str) -> list[Similar]:
         """By shared words, so that storing never waits for a model."""
         language = self.access.library.settings.notes.language
         ours = content_stems(self.text, language)
-        seen = Condition(f"f.scope {IN_LIST}", (as_list([scope, GLOBAL]),)) & LISTED
-        facts = [note for (note,) in snapshot.catalog.db.execute("SELECT note FROM facts")]
-        clauses = [Clause(((stem,),)) for stem in sorted(ours, key=lambda stem: (-len(stem), stem))[:_SIMILAR_TERMS]]
-        notes = snapshot.keywords.notes.search(clauses, 0, _SIMILAR_CANDIDATES, among=facts)
-        found = []
-        for fact in current.select(Condition(f"f.note {IN_LIST}", (as_list(notes),)) & seen):
+        stems = sorted(ours, key=lambda stem: (-len(stem), stem))[:_SIMILAR_TERMS]
+        seen, found = replace(LISTED, scopes=[scope, GLOBAL]), []
+        for fact in self.access.view.facts.sharing_words(stems, seen, _SIMILAR_CANDIDATES):
             theirs = content_stems(fact.text, language)
             similarity = overlap(ours, theirs)
             if similarity >= _SIMILAR_FROM:

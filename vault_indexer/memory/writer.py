@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from vault_indexer import places
-from vault_indexer.errors import Busy, Conflict, GitError, NotFound, Refused, VaultError
+from vault_indexer.errors import Busy, Conflict, GitError, Refused, VaultError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.locks import LOCK_WAIT_SECONDS, file_lock
@@ -43,51 +43,51 @@ class Writer:
         with suppress(Busy, OSError), self.locked(_READER_WAIT_SECONDS * is_midway):
             pass
 
-    def apply(self, plan: Callable[[Change], T], dry_run: bool = False, allow_secret: bool = False) -> tuple[T, Saved]:
-        """`plan` fills in the change, and is run again if an editor saves one of its files at the same moment."""
+    def apply(
+        self,
+        plan: Callable[[Change], T],
+        dry_run: bool = False,
+        allow_secret: bool = False,
+        first: Callable[[Change], None] | None = None,
+    ) -> tuple[T, Saved]:
+        """`plan` fills in the change, and is run again if an editor saves one of its files at the same moment.
+
+        `first` plans a change of its own, which is saved ahead under the same lock, and whose failure stops nothing.
+        """
         with self.locked():
+            if first:
+                with suppress(VaultError, OSError):
+                    self._attempt(first, dry_run, allow_secret=False)
+                # If that one was interrupted, its record must not be written over.
+                if record := self._journal.recover():
+                    self._commit(Repository(self.root), record)
             for _ in range(_ATTEMPTS - 1):
                 with suppress(Conflict):
                     return self._attempt(plan, dry_run, allow_secret)
             return self._attempt(plan, dry_run, allow_secret)
-
-    def undo(self, dry_run: bool = False, diff: str | None = None) -> tuple[str, Saved]:
-        """Takes back this device's last change that still stands, and gives its subject."""
-        with self.locked():
-            if not (last := self._journal.last_done()):
-                raise NotFound("there is no change of this device's to undo; see `vault history` and `git revert`")
-            name, record = last
-            subject = record.message.partition("\n")[0]
-            change = Change(self.root, "undo", f"Undo: {subject}", log.facts_in(record.message), restores=True)
-            for edit in record.edits:
-                if change.read(edit.path) not in (edit.after, edit.before):
-                    raise Refused(
-                        f"{edit.path} was edited after '{subject}', and undo would lose that; edit it by hand"
-                    )
-                change.write(edit.path, edit.before)
-            if diff is not None and diff != change.diff():
-                raise Conflict(f"the last change is now '{subject}', not the one shown; look at it again")
-            return subject, self._save(change, dry_run, undoes=name)
 
     def _attempt(self, plan: Callable[[Change], T], dry_run: bool, allow_secret: bool) -> tuple[T, Saved]:
         change = Change(self.root)
         outcome = plan(change)
         if not change.restores:
             leaks.vet(change, allow_secret)
+        if change.previewed is not None and change.previewed != change.diff():
+            raise Conflict(f"this would now be '{change.subject}', and not the change that was shown; look at it again")
         return outcome, self._save(change, dry_run)
 
-    def _save(self, change: Change, dry_run: bool, undoes: str | None = None) -> Saved:
+    def _save(self, change: Change, dry_run: bool) -> Saved:
         edits = change.edits
         paths = [edit.path for edit in edits]
-        if dry_run or not (edits or undoes):
+        if dry_run or not (edits or change.undoes):
             return Saved(paths, dry_run=dry_run, diff=change.diff() if dry_run else None)
         repository = Repository(self.root)
-        uncommitted = self._commit_hand_edits(repository, edits)
+        uncommitted, typed = self._commit_hand_edits(repository, edits, change.forgets)
         if uncommitted and change.needs_history:
             raise Refused(f"nothing was changed, because your edits could not be committed first: {uncommitted}")
         uncommitted = uncommitted or leaks.first_leak((e.path, e.after) for e in edits)
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
-        record = Record(message, edits, uncommitted, undoes, change.is_final)
+        appends = [e.path for e in edits if e.path in change.appends and (e.after or b"").startswith(e.before or b"")]
+        record = Record(message, edits, uncommitted, change.undoes, change.is_final, change.is_undoable, appends)
         try:
             self._journal.write(record, change.progress)
         except OSError as error:
@@ -95,20 +95,29 @@ class Writer:
                 f"nothing was saved: {error}; free some space or check permissions, and try again"
             ) from error
         change.progress("Committing", 0, 0)
+        if typed and not uncommitted:
+            with suppress(GitError, OSError):
+                repository.commit(typed, log.by_hand(len(typed)))
         return Saved(paths, *self._commit(repository, record))
 
-    def _commit_hand_edits(self, repository: Repository, edits: Sequence[FileEdit]) -> str | None:
-        """Says why the change cannot be committed, if it cannot."""
+    def _commit_hand_edits(
+        self, repository: Repository, edits: Sequence[FileEdit], forgets: bool
+    ) -> tuple[str | None, list[str]]:
+        """Says why the change cannot be committed, if it cannot, and which files to commit as typed once it is made.
+
+        Those are the files from which it `forgets` only lines that git has never seen.
+        """
         try:
             repository.check_ready()
             existing = [edit.path for edit in edits if edit.before is not None]
             dirty = repository.uncommitted(existing) if existing else []
-            clean = [path for path in dirty if not leaks.secrets_in(read_or_none(inside(self.root, path)))]
+            unseen = _unseen_losses(repository, [e for e in edits if e.path in dirty]) if forgets and dirty else {}
+            clean = [p for p in dirty if p not in unseen and not leaks.secrets_in(read_or_none(inside(self.root, p)))]
             if clean:
                 repository.commit(clean, log.by_hand(len(clean)))
         except (GitError, OSError) as error:
-            return str(error)
-        return None
+            return str(error), []
+        return None, [path for path, is_all in unseen.items() if is_all]
 
     def _commit(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
         """The commit, or why there is none. The files are saved by now, so nothing here may fail the command."""
@@ -119,7 +128,7 @@ class Writer:
         except (GitError, OSError) as error:
             uncommitted = str(error)
         with suppress(OSError):
-            self._journal.close(record)
+            self._journal.close(record, commit)
         return commit, uncommitted
 
     def _commit_files(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
@@ -131,3 +140,15 @@ class Writer:
             return None, leak
         commit = repository.commit(paths, record.message) if paths else None
         return commit, f"git is told to ignore {min(ignored)}" if ignored else None
+
+
+def _unseen_losses(repository: Repository, edits: Sequence[FileEdit]) -> dict[str, bool]:
+    """The files that lose lines which the last commit lacks, and for each whether it loses only such lines."""
+
+    def lines(data: bytes | None) -> set[bytes]:
+        return {line.strip() for line in (data or b"").splitlines()} - {b""}
+
+    head = repository.head()
+    committed = repository.files_at(head, [edit.path for edit in edits]) if head else {}
+    losses = {path: (lines(before) - lines(after), lines(committed.get(path))) for path, before, after in edits}
+    return {path: lost.isdisjoint(seen) for path, (lost, seen) in losses.items() if not lost <= seen}

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote
 
 from vault_indexer.errors import BadNote
-from vault_indexer.notes.inline import scopes_in, with_plain_markers
+from vault_indexer.notes.coverage import Node, spread_scopes
+from vault_indexer.notes.inline import with_plain_markers
+from vault_indexer.notes.scopes import scopes_in
 
 MAX_NESTING = 40
 # In UTF-8 bytes, which follow token counts across scripts better than characters do: about 200 and 500 tokens.
@@ -23,7 +25,11 @@ _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
 
 @dataclass(frozen=True)
 class Block:
-    """Lines `start` up to but not including `stop`, counted from 0."""
+    """Lines `start` up to but not including `stop`, counted from 0.
+
+    One of the kind `frame` is no entry, and only has a scope: a table's header, or a scope comment on its own line.
+    `header_scopes` are those of a row's header.
+    """
 
     kind: str
     start: int
@@ -32,16 +38,9 @@ class Block:
     level: int = 0
     table_header: str = ""
     scopes: frozenset[str] = frozenset()
+    header_scopes: frozenset[str] = frozenset()
     superseded: bool = False
-
-
-@dataclass
-class _Node:
-    type: str
-    start: int
-    stop: int
-    level: int = 0
-    children: list["_Node"] = field(default_factory=list)
+    disputed: bool = False
 
 
 @cache
@@ -62,19 +61,22 @@ def _strict_quote(state: StateBlock, start: int, stop: int, silent: bool) -> boo
 
 def read_blocks(lines: Sequence[str], first: int) -> Iterator[Block]:
     """The blocks of `lines[first:]`, in order and never overlapping, except for the pieces of one overlong line."""
-    for node in _tree(lines, first):
-        yield from _cut(node, lines, "paragraph", "", frozenset())
+    root = _tree(lines, first)
+    if scopes_in("\n".join(lines[first:]).replace("`", "")):
+        spread_scopes(root, lines)
+    for node in root.children:
+        yield from _cut(node, lines, Block("paragraph", 0, 0, ""), root.default_scopes)
 
 
 def top_level_blocks(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     """The first line and kind of each block, however long. A list counts as its items."""
-    for node in _tree(lines, 0):
-        for each in node.children if node.type.endswith("_list") else [node]:
+    for node in _tree(lines, 0).children:
+        for each in node.children if node.is_list else [node]:
             yield each.start, "table" if each.type == "table" else _KINDS.get(each.type, "paragraph")
 
 
-def _tree(lines: Sequence[str], first: int) -> list[_Node]:
-    open_nodes = [_Node("root", 0, 0)]
+def _tree(lines: Sequence[str], first: int) -> Node:
+    open_nodes = [Node("root", 0, 0)]
     depth = 0
     for token in _parser().parse(with_plain_markers("\n".join(lines[first:]))):
         kind = token.type.removesuffix("_open").removesuffix("_close")
@@ -89,32 +91,39 @@ def _tree(lines: Sequence[str], first: int) -> list[_Node]:
             raise BadNote(f"line {first + start + 1} is nested deeper than the limit of {MAX_NESTING} levels")
         if kind == "heading" and depth:  # Inside an item or a quote, it starts no section.
             kind = "paragraph"
-        node = _Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
+        node = Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
         open_nodes[-1].children.append(node)
         if token.nesting > 0:
             open_nodes.append(node)
-    return open_nodes[0].children
+    return open_nodes[0]
 
 
-def _cut(node: _Node, lines: Sequence[str], kind: str, table_header: str, scopes: frozenset[str]) -> Iterator[Block]:
+def _cut(node: Node, lines: Sequence[str], outer: Block, default_scopes: frozenset[str]) -> Iterator[Block]:
+    """`outer` holds the kind, the table header and the scopes that the node's blocks get from what they stand in."""
     if node.type == "hr":
         return
+    kind, scopes = "frame" if node.is_comment else _KINDS.get(node.type, outer.kind), outer.scopes | node.scopes
+    default_scopes = node.default_scopes or default_scopes
     if node.type == "table" and len(node.children) > 1:
         node.children.pop(0)
-        table_header = lines[node.start][:OVERLONG_LINE_BYTES]
-    kind = _KINDS.get(node.type, kind)
+        header = lines[node.start][:OVERLONG_LINE_BYTES]
+        outer = replace(outer, table_header=header, header_scopes=scopes or default_scopes)
+        yield Block("frame", node.start, node.start + 2, "", scopes=outer.header_scopes)
     if node.type not in _ALWAYS_OPENED:
         text = "\n".join(lines[node.start : node.stop])
         marked = scopes_in(text) if kind != "code" else frozenset()
         if not node.children or (len(text.encode()) <= ENTRY_BYTES and marked <= scopes_in(lines[node.start])):
+            own = scopes | marked or default_scopes
             for start, stop, piece in split_range(lines, node.start, node.stop):
-                yield Block(kind, start, stop, piece, node.level, table_header, scopes | marked)
+                yield Block(kind, start, stop, piece, node.level, outer.table_header, own, outer.header_scopes)
             return
-        # An item's first paragraph speaks for all that is under it.
-        if node.type == "list_item":
-            scopes |= scopes_in("\n".join(lines[node.start : node.children[0].stop]))
+        # The first paragraph of an item, and the title of a callout, speak for all that is under them.
+        first = node.children[0]
+        if node.type == "list_item" or "[!" in lines[node.start]:
+            scopes |= first.scopes | scopes_in("\n".join(lines[node.start : first.stop]))
+    outer = replace(outer, kind=kind, scopes=scopes)
     for child in node.children:
-        yield from _cut(child, lines, kind, table_header, scopes)
+        yield from _cut(child, lines, outer, default_scopes)
 
 
 def split_range(lines: Sequence[str], start: int, stop: int) -> Iterator[tuple[int, int, str]]:

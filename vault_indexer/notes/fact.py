@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -22,6 +23,11 @@ LINK_TYPES = (
     "preceded_by",
     "derived_from",
 )
+DERIVED_FROM, SUPERSEDES = "derived_from", "supersedes"
+# The scopes that a fact's sources had when its own scope was last set. Without the key, they were global.
+SOURCE_SCOPE = "source_scope"
+# A shorter prefix in a note's frontmatter could come to mean another fact.
+ID_PREFIX_CHARS = 8
 PLAIN_LINK = "links_to"
 SUPERSEDED_TAG = "status/superseded"
 LIFETIMES: dict[str, timedelta | None] = {
@@ -34,6 +40,7 @@ LIFETIMES: dict[str, timedelta | None] = {
 }
 LIFETIMES |= {"stable": LIFETIMES["durable"], "active": LIFETIMES["normal"], "checkpoint": LIFETIMES["ephemeral"]}
 _DAY_SECONDS = 86_400
+_DERIVED_IDS = uuid.UUID("c4a7d1e8-3b52-5f09-9e6a-71d20f8b4c35")
 
 
 class When(NamedTuple):
@@ -72,10 +79,12 @@ class Life(NamedTuple):
     renewed: float | None
     expires: float | None
 
-    def has_expired(self, now: When) -> bool:
-        """As `Validity.state` has it, for dates that are not in the index yet."""
-        has_ended = self.until <= now.seconds if self.until else bool(self.until_day and self.until_day <= now.day)
-        return has_ended or bool(self.expires and self.expires <= now.seconds)
+
+def has_expired(until: float | None, until_day: str | None, expires: float | None, moment: When) -> bool:
+    """True once a fact's end or its lifetime has passed. The catalog's queries call this too."""
+    if until and moment.has_time:
+        return min(until, expires or until) <= moment.seconds
+    return bool(until_day and until_day <= moment.day) or bool(expires and expires <= moment.seconds)
 
 
 def folded(text: str) -> str:
@@ -90,6 +99,16 @@ def wording_hash(text: str) -> str:
 
 def is_true(written: str | None) -> bool:
     return (written or "").lower() in ("true", "yes", "on")
+
+
+def derived_id(*source: str) -> str:
+    """An id that every device gives to the fact that it derives from this source."""
+    return str(uuid.uuid5(_DERIVED_IDS, "\n".join(source)))
+
+
+def id_of_statement(day: str, text: str, *more: str, scope: str = GLOBAL) -> str:
+    """The id of the fact that a log's statement becomes. Only stored ids were made with a line's own `scope`."""
+    return derived_id(day, scope, wording_hash(text), *more)
 
 
 def life_of(values: Mapping[str, str], times: Mapping[str, When]) -> Life:

@@ -17,9 +17,15 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _BOOKKEEPING = re.compile(
     r"<!-- *(?:(?:at|scope|importance|observed) *:|openclaw[-:]|vault[-:])[^<>]*-->", re.IGNORECASE
 )
-_STAMP = re.compile(r"<!-- *(?:[^<>|]*\| *)?at *: *([^\s<>|]+)", re.IGNORECASE)
-_SUPERSEDED = re.compile(r"<!-- *observed *:[^<>|]*\| *status *: *superseded *-->", re.IGNORECASE)
-_SCOPE = re.compile(r"<!-- *(?:[^<>|]*\| *)*?scope *:([^<>|]*)(?:\|[^<>]*)?-->", re.IGNORECASE)
+_STAMP = re.compile(r"<!-- *+(?:[^<>|]*+\| *+)?at *+: *+([^\s<>|]+)", re.IGNORECASE)
+_SUPERSEDED = re.compile(r"<!-- *+observed *+:[^<>|]*+\| *+status *+: *+superseded *+-->", re.IGNORECASE)
+# The start of anything that was meant as a scope comment, however it was typed. "score" and "slope" are other words.
+SCOPE_ATTEMPT = re.compile(
+    r"(?:<[ !]{0,3}[-–—]{1,3}|<!|%%)\s{0,8}(?:at *+:[^<>|]{0,60}?)?"
+    r"(?:scope[sd]?|scop|scoope|scoppe|sccope|scpoe|socpe|scoep|scoe|sope|skope)"
+    r"(?: {0,8}[:=;：]| {1,8}[\w:@./]{1,128}(?:-\w{1,64}){0,8} {0,8}(?:[-–—]{1,3}>|%%))",
+    re.IGNORECASE,
+)
 _LINE_MARKUP = re.compile(
     rf"^[ \t>]*(?:#{{1,6}} |{LIST_MARKER}(?:[ \t]+|$)(?:\[[ xX]\] )?|```+|~~~+|[-=]+[ \t]*$)?", re.MULTILINE
 )
@@ -45,6 +51,14 @@ def tags_in(text: str) -> list[str]:
         return []
     prose = MARKDOWN_LINK.sub(" ", blank_code(text))
     return [tag.strip("/").casefold() for tag in _TAG.findall(prose) if not tag.isdigit()]
+
+
+def without_tags(text: str) -> str:
+    """`text` without the tags at its end."""
+    words = text.rstrip().split(" ")
+    while len(words) > 1 and _TAG.fullmatch(words[-1]):
+        words.pop()
+    return " ".join(words)
 
 
 def is_only_tags(text: str) -> bool:
@@ -84,12 +98,6 @@ def stamp_in(text: str) -> str | None:
     return match[1].removesuffix("--") if match else None
 
 
-def scopes_in(text: str) -> frozenset[str]:
-    if "<!--" not in text:
-        return frozenset()
-    return frozenset(scope.strip().casefold() for scope in _SCOPE.findall(blank_code(text)) if scope.strip())
-
-
 def marks_superseded(text: str) -> bool:
     """OpenClaw's comment above an entry of `USER.md` that no longer holds."""
     return bool(_SUPERSEDED.search(text))
@@ -97,7 +105,8 @@ def marks_superseded(text: str) -> bool:
 
 def as_plain_text(text: str) -> str:
     """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
-    return re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *:)", r"<\\!--", text, flags=re.IGNORECASE)
+    text = re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *+:)", r"<\\!--", text, flags=re.IGNORECASE)
+    return SCOPE_ATTEMPT.sub(lambda attempt: f"{attempt[0][0]}\\{attempt[0][1:]}", text)
 
 
 def without_bookkeeping(text: str) -> str:
@@ -111,6 +120,14 @@ def bookkeeping_spans(text: str) -> list[tuple[int, int]]:
 def words_of(text: str) -> str:
     """What keyword search sees: no markers that open a line, no bookkeeping comments."""
     return _LINE_MARKUP.sub("", with_plain_markers(without_bookkeeping(text))).strip()
+
+
+def title_in(line: str) -> str:
+    """A record's title, from its first line as a heading, an item or plain text."""
+    line = re.sub(r" \^[\w-]+$", "", without_bookkeeping(line).strip())
+    if heading := re.match(rf"#{{1,6}}{GAP}+(.*)", line):
+        return heading[1]
+    return re.sub(r"^(\d*)\\(?=\W|_)", r"\1", re.sub(rf"^{LIST_MARKER}{GAP}+(?:\[[ xX]\]{GAP})?", "", line))
 
 
 def hidden_particulars(text: str) -> list[str]:

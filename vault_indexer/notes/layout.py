@@ -12,26 +12,31 @@ SOURCES = ("memory", "docs", "transcripts")
 EXTRA_PREFIX = "@"
 TRANSCRIPTS = EXTRA_PREFIX + "transcripts"
 ARCHIVE = "archive/"
+AREAS = ("memory", "other", "extra", "transcripts")
+_MEMORY_PATHS = ("memory.md", "user.md", "memory", "archive")
 
 _ID_NAMESPACE = uuid.UUID("6f1d3c52-8a0e-5b47-9d21-7c4e0b9a5f38")
 _DATED_FOLDERS = re.compile(r"(?:^|/)(\d{4}/\d\d/\d\d)(?:\.md$|[-_ /])", re.IGNORECASE)
 
 
+def area_of(path: str, is_extra: bool) -> str:
+    """Where a note lies. The index stores this and not the source, which depends on the layout setting."""
+    top = path.partition("/")[0]
+    if is_extra:
+        return "transcripts" if top == TRANSCRIPTS else "extra"
+    return "memory" if top.lower() in _MEMORY_PATHS else "other"
+
+
 @dataclass(frozen=True)
 class Layout:
-    """Which notes are memory and which are docs. `extras` are the top folders that stand for extra paths."""
-
-    MEMORY_PATHS = ("memory.md", "user.md", "memory", "archive")
+    """Which areas of the vault are memory and which are docs."""
 
     is_flat: bool
-    extras: tuple[str, ...] = ()
 
-    def source_of(self, path: str) -> str:
-        top = path.partition("/")[0]
-        if top == TRANSCRIPTS and top in self.extras:
-            return "transcripts"
-        in_memory = top not in self.extras if self.is_flat else top.lower() in self.MEMORY_PATHS
-        return "memory" if in_memory else "docs"
+    def source_of(self, area: str) -> str:
+        if area == "other":
+            return "memory" if self.is_flat else "docs"
+        return "docs" if area == "extra" else area
 
 
 def resolve_layout(root: str | os.PathLike[str], setting: str) -> str:

@@ -13,6 +13,7 @@ class Entry:
 
     `kind` is item, paragraph, row, code, property or heading. A heading with text under it has the kind `section`:
     it lends its meaning to the entries that name it in `section`, and is a result only if a query asks for just it.
+    `context_scopes` are those of its headings and its table's header, which a reader of the entry may not have.
     """
 
     kind: str
@@ -26,14 +27,19 @@ class Entry:
     tags: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     scope: str | None = None
+    context_scopes: frozenset[str] = frozenset()
+    disputed: bool = False
 
 
 @dataclass(frozen=True)
 class Note:
-    """`names` are the words that the whole note answers to: its file name, title, aliases, tags and fact fields.
+    """A parsed note. `names` are the words that it answers to: its file name, title, aliases, tags and fact fields.
 
-    `field_links` are the line, type and target of each link in the frontmatter. Only a note with an id has a
-    `life` and a `body`, which starts at `body_line`.
+    Every note in a category folder has an id, by which records and `get` find it, and so has a `life` and a `body`,
+    which starts at `body_line`. Of those, one with several entries and none of a fact's keys is no fact.
+
+    `field_links` are the line, type and target of each link in the frontmatter. `scoped_lines` has the scopes of
+    lines that belong to no entry, by number.
     """
 
     path: str
@@ -52,12 +58,24 @@ class Note:
     body: str = ""
     body_line: int = 1
     disputed: bool = False
+    is_fact: bool = False
+    scoped_lines: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def statements(self) -> list[Entry]:
+        """The entries of its body, without the headings above them."""
+        return [entry for entry in self.entries if entry.kind not in ("section", "property")]
+
+    @property
+    def says_one_thing(self) -> bool:
+        """True for a fact that may be replaced or removed whole: it has one entry, or was stored as one text."""
+        return self.is_fact and (len(self.statements) < 2 or "origin" in self.values)
 
     def items(self, key: str) -> list[str]:
         return Header(self.values).items(key)
 
     def line_scopes(self, count: int) -> list[str | None]:
-        scopes = [self.scope] * count
+        scopes = [self.scoped_lines.get(number, self.scope) for number in range(1, count + 1)]
         for entry in self.entries:
             if entry.scope:
                 scopes[entry.start_line - 1 : entry.end_line] = [entry.scope] * (entry.end_line - entry.start_line + 1)

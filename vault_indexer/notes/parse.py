@@ -15,6 +15,8 @@ from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.promoted import copied_fact
+from vault_indexer.notes.references import is_reference
+from vault_indexer.notes.scopes import MISTYPED, one_scope, scope_in_broken_header, scopes_in
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.text import decode, split_lines
 
@@ -23,7 +25,7 @@ _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "k
 BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
     "valid_until supersedes superseded_by multi origin cssclasses permalink "
-    "auto_tier pruned duplicate corrected imported_from trust_tier".split()
+    "source_scope auto_tier pruned duplicate corrected imported_from trust_tier".split()
 ).union(LINK_TYPES)
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
@@ -38,43 +40,44 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
     written = decode(data)
     lines = split_lines(masked := mask_secrets(written))
-    if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():  # Search finds the tasks themselves.
-        for number in (number for block in task_blocks.copies_in(lines) for number in block.own[bool(block.notes) :]):
-            lines[number] = ""
+    if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():
+        lines = task_blocks.without_copied_text(lines)  # Search finds the tasks themselves.
     header = read_header(lines) if masked == written else _masked_header(written)
     values = {key: text for key in header.values if (text := header.text(key))}
     warnings = [header.problem] if header.problem else []
     times = _times(header, warnings)
     day = _note_date(path, times, warnings)
-    body = _with_words(read_blocks(lines, header.stop))
+    written_blocks = list(read_blocks(lines, header.stop))
+    body = _with_words(written_blocks)
     if is_disputed := b"<!-- vault:conflict " in data:
-        body = _with_disputed_scopes(body, lines)
+        body = _with_disputes(body, lines)
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
+    entries = tuple(_entries(blocks, day, dated_by_name=bool(layout.date_of(path))))
     category = values.get("category") or layout.folder_category(path)
-    is_fact = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
-    note_id = values.get("id", "").casefold() or (layout.id_from_path(path) if is_fact else None)
-    warnings += _vocabulary_warnings(header, values) if is_fact else []
+    is_filed = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
+    note_id = values.get("id", "").casefold() or (layout.id_from_path(path) if is_filed else None)
+    warnings += _vocabulary_warnings(header, values) if is_filed else []
+    warnings += _scope_warnings(written_blocks, lines)
     names = [path[:-3].rpartition("/")[2], *(values.get(key, "") for key in _NAMING_KEYS)]
     return Note(
         path=path,
-        entries=tuple(_entries(blocks, day, dated_by_name=bool(layout.date_of(path)))),
+        entries=entries,
         id=note_id,
         date=day,
         category=category.casefold() if category else None,
         tags=_note_tags(header, lines, body),
         names=" ".join(filter(None, names))[:_MAX_NAMES_CHARS],
-        scope=_one_scope(
-            frozenset(scope.strip().casefold() for scope in header.items("scope") or _mistyped_scope(lines, warnings))
-        )
-        or path_scope,
+        scope=_note_scope(header, lines, warnings) or path_scope,
         values=header.values,
         warnings=tuple(warnings),
         field_links=tuple(_field_links(header)),
-        supersedes=tuple(item.strip().casefold() for item in header.items("supersedes")),
+        supersedes=tuple(item.strip().casefold() for item in header.items("supersedes") if not is_reference(item)),
         life=fact.life_of(values, times) if note_id else None,
         body="\n".join(lines[header.stop :]) if note_id else "",
         body_line=header.stop + 1,
         disputed=is_disputed,
+        is_fact=bool(note_id) and _is_fact(values, entries, category),
+        scoped_lines=_scoped_lines(written_blocks, entries, lines),
     )
 
 
@@ -92,47 +95,70 @@ def _masked_header(text: str) -> Header:
     return replace(header, values=values)
 
 
+def _is_fact(values: dict[str, str], entries: Sequence[Entry], category: str | None) -> bool:
+    """True for a fact. An `id` alone does not tell, since maintenance once stamped it on any note."""
+    if not _FACT_KEYS.isdisjoint(values) or "origin" in values or "derived_from" in values:
+        return True
+    return bool(category) and ("tier" in values or sum(e.kind not in ("section", "property") for e in entries) < 2)
+
+
 def _with_words(blocks: Iterable[Block]) -> list[Block]:
-    """A scope comment on a line of its own is for the block that it follows directly, or else for the next."""
+    """The blocks that become entries."""
     kept: list[Block] = []
-    waiting: frozenset[str] = frozenset()
     has_ended = False
     for block in blocks:
         if copied_fact(block.text):  # The fact itself is what search finds, for as long as it holds.
             continue
-        if inline.words_of(block.text):
-            is_marked = waiting or has_ended
-            kept.append(replace(block, scopes=block.scopes | waiting, superseded=has_ended) if is_marked else block)
-            waiting, has_ended = frozenset(), False
+        if block.kind != "frame" and inline.words_of(block.text):
+            kept.append(replace(block, superseded=True) if has_ended else block)
+            has_ended = False
         elif inline.marks_superseded(block.text):
             has_ended = True
-            waiting |= inline.scopes_in(block.text)
-        elif block.scopes and kept and kept[-1].stop == block.start and kept[-1].kind != "heading":
-            kept[-1] = replace(kept[-1], scopes=kept[-1].scopes | block.scopes)
-        elif block.kind == "paragraph":
-            waiting |= inline.scopes_in(block.text)
     return kept
 
 
-def _with_disputed_scopes(blocks: list[Block], lines: Sequence[str]) -> list[Block]:
+def _with_disputes(blocks: list[Block], lines: Sequence[str]) -> list[Block]:
     """Both texts of a dispute get the scopes of either, or an edit on one device would undo a scope from another."""
     starts, scoped = [block.start for block in blocks], list(blocks)
     for dispute in find_disputes(lines):
         inside = slice(bisect_left(starts, dispute.start), bisect_left(starts, dispute.stop))
         scopes = frozenset(scope for block in blocks[inside] for scope in block.scopes)
-        scoped[inside] = [replace(block, scopes=scopes) for block in blocks[inside]]
+        scoped[inside] = [replace(block, scopes=scopes, disputed=True) for block in blocks[inside]]
     return scoped
 
 
-def _mistyped_scope(lines: Sequence[str], warnings: list[str]) -> list[str]:
-    """Frontmatter with no space after a colon, or never closed, must not make a private note public."""
-    for number, line in enumerate(lines[1:50] if lines and lines[0].rstrip() == "---" else (), 2):
-        if line.strip() in ("", "---"):
-            break
-        if match := re.fullmatch(r"(?i)scope *:\s*[\"']?([^\"']+?)[\"']?\s*", line):
-            warnings.append(f"line {number}: broken frontmatter; write `scope: NAME`, and close it with ---")
-            return [match[1]]
-    return []
+def _note_scope(header: Header, lines: Sequence[str], warnings: list[str]) -> str | None:
+    if scopes := header.items("scope"):
+        return one_scope(scope.strip().casefold() for scope in scopes)
+    if "scope" in header.values or not (broken := scope_in_broken_header(lines[: header.stop or None])):
+        return None
+    warnings.append(f"line {broken[0]}: broken frontmatter; write `scope: NAME`, between two lines of ---")
+    return broken[1]
+
+
+def _scope_warnings(blocks: Sequence[Block], lines: Sequence[str]) -> list[str]:
+    hidden = (number for block in blocks if MISTYPED in block.scopes for number in range(block.start, block.stop))
+    return [
+        f"line {number + 1}: this scope comment is mistyped, so only you see its text; write <!-- scope: NAME -->"
+        for number in sorted(set(hidden))
+        if MISTYPED in scopes_in(lines[number])
+    ]
+
+
+def _scoped_lines(blocks: Sequence[Block], entries: Sequence[Entry], lines: Sequence[str]) -> dict[int, str]:
+    """A line that is in no entry has the scope of its block, or else of its section."""
+    if not any(block.scopes for block in blocks):
+        return {}
+    headings = {entry.start_line: entry.scope for entry in entries if entry.kind in ("section", "heading")}
+    own = {
+        n: one_scope(block.scopes) for block in blocks if block.scopes for n in range(block.start + 1, block.stop + 1)
+    }
+    scoped, section = {}, None
+    for number, line in enumerate(lines, 1):
+        section = headings.get(number, section)
+        if line.strip() and (scope := own.get(number) or section):
+            scoped[number] = scope
+    return scoped
 
 
 def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:
@@ -216,7 +242,9 @@ def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: boo
             date=leading_date(inline.stamp_in(prose) or "") or above.date,
             tags=tuple(dict.fromkeys([*tags, *above.tags]))[:_MAX_TAGS],
             links=() if block.kind == "property" else tuple(dict.fromkeys(inline.links_in(prose))),
-            scope=_one_scope(block.scopes) or above.scope,
+            scope=one_scope(block.scopes) or above.scope,
+            context_scopes=above.context_scopes.union(filter(None, [above.scope, one_scope(block.header_scopes)])),
+            disputed=block.disputed,
         )
         if is_heading:
             title = inline.words_of(block.text).rstrip("# ")[:_MAX_HEADING_CHARS]
@@ -227,8 +255,3 @@ def _entries(blocks: Sequence[Block], note_date: date | None, dated_by_name: boo
             if following and (following.kind != "heading" or following.level > block.level):
                 entry = replace(entry, kind="section")
         yield entry
-
-
-def _one_scope(scopes: frozenset[str]) -> str | None:
-    """Text marked for two audiences gets a scope that neither has, so only the owner sees it."""
-    return " & ".join(sorted(scopes)) or None

@@ -30,7 +30,8 @@ class Copy(NamedTuple):
 
 
 def can_be_copied(text: str) -> bool:
-    return "<!--" not in text and "```" not in text and not is_private(text)
+    is_a_line = 0 < len(" ".join(words_of(text).split())) <= LONGEST_COPY_CHARS
+    return is_a_line and "<!--" not in text and "```" not in text and not is_private(text)
 
 
 def is_private(text: str) -> bool:

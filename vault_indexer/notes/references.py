@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from vault_indexer.errors import UsageError
+from vault_indexer.notes.scopes import without_scopes
 from vault_indexer.notes.text import entry_hash, is_unicode
 
 _REFERENCE = re.compile(
@@ -48,12 +49,26 @@ class Target(NamedTuple):
     def is_path(self) -> bool:
         return self.name.lower().endswith(".md")
 
-    def find_again(self, entries: Sequence[T]) -> T | None:
-        """The entry with this hash that is nearest to where it was."""
-        same = (entry for entry in entries if entry_hash(entry.text) == self.hash)
-        return min(same, key=lambda entry: abs(entry.start_line - (self.first or 0)), default=None)
+    def find_again(self, entries: Sequence[T]) -> list[T]:
+        """The entry with this hash. There are several if it has moved, and others have the very same text."""
+        same = [entry for entry in entries if entry_hash(entry.text) == self.hash]
+        return [entry for entry in same if entry.start_line == self.first][:1] or same
+
+
+def is_reference(text: str) -> bool:
+    """True if `text` names lines, and not a whole note."""
+    match = _REFERENCE.fullmatch(text.strip())
+    return bool(match and match["first"] and match["name"].lower().endswith(".md"))
 
 
 def reference_to(path: str, entry: Lines) -> str:
-    last = f"-L{entry.end_line}" if entry.end_line > entry.start_line else ""
-    return f"{path}#L{entry.start_line}{last}@{entry_hash(entry.text)}"
+    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(entry.text)}"
+
+
+def citation_of(path: str, entry: Lines) -> str:
+    """The reference that a fact keeps. It leaves the entry's scope comment out, so that it outlasts a new scope."""
+    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(without_scopes(entry.text))}"
+
+
+def place_of(path: str, first: int, last: int) -> str:
+    return f"{path}#L{first}" + (f"-L{last}" if last > first else "")

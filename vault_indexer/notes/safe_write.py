@@ -1,5 +1,6 @@
 """Writes that leave either the old bytes or the new, also after a crash."""
 
+import errno
 import os
 import stat
 from pathlib import Path
@@ -16,9 +17,7 @@ def draft_of(path: Path) -> Path:
 
 def write_draft(path: Path, data: bytes, mode: int = 0o666, like: Path | None = None) -> Path:
     """Puts the new content on disk beside `path`, with the permissions of that file or of `like`, if it exists."""
-    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
-        folder.mkdir(exist_ok=True)
-        sync_folder(folder.parent)
+    _make_folders(path)
     draft = draft_of(path)
     draft.unlink(missing_ok=True)
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -37,6 +36,30 @@ def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
     finally:
         draft_of(path).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def append_once(path: Path, known_size: int, data: bytes) -> None:
+    """Adds whole lines to the end, in place, so that a program that appends too, or has the file open, loses nothing.
+
+    The file had `known_size` bytes before. If `data` is behind those already, a crash came after the write.
+    """
+    _make_folders(path)
+    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "r+b", buffering=0) as file:
+        file.seek(known_size)
+        since = file.read()
+        if data not in since:
+            data = data if not since or since.endswith(b"\n") else b"\n" + data.lstrip(b"\r\n")
+            if (written := file.write(data)) < len(data):  # A full disk must not leave half a line.
+                file.truncate(file.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        faults.reach("write:before-sync")
+        os.fsync(file.fileno())
+
+
+def _make_folders(path: Path) -> None:
+    for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vault_indexer.notes.fact import folded
+from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.text import digest
 
 FILE = "ACTIVE-TASKS.md"
@@ -24,7 +25,10 @@ LABELS = {
     "Updated": "updated",
 }
 
+# That format has no words for these two.
+_NEAREST_STATE = {"todo": "waiting", "dropped": "failed"}
 _KEYS = {label.casefold(): key for label, key in LABELS.items()}
+_NAMES = {key: label for label, key in LABELS.items()}
 _HASHED, _HASH_CHARS = ("title", *LABELS.values()), 4
 _TASK = re.compile(r"###\s+(?:\[(?P<label>[^\]]+)\](?::|\s|$))?\s*(?P<title>.*)")
 _FIELD = re.compile(r"\s*[-*+]\s+\**([\w\s/]{1,30}?)\**:\**\s*(.*)")
@@ -46,6 +50,7 @@ class TaskBlock:
     id: str = ""
     marks: list[str] = field(default_factory=list)
     notes: dict[int, str] = field(default_factory=dict)
+    key_by_line: dict[int, str] = field(default_factory=dict)
 
     @property
     def values(self) -> dict[str, str]:
@@ -56,6 +61,10 @@ class TaskBlock:
     def hashes(self) -> str:
         values = self.values
         return "".join(_hash(values.get(key, "")) for key in _HASHED)
+
+    @property
+    def mark(self) -> str:
+        return f"<!-- vault:task {self.id} {self.hashes} -->"
 
     @property
     def receipt(self) -> str:
@@ -81,6 +90,29 @@ def copies_in(lines: Sequence[str]) -> list[TaskBlock]:
     return [block for block in blocks_in(lines) if block.marks and not block.edited()]
 
 
+def without_copied_text(lines: Sequence[str]) -> list[str]:
+    """The lines with all that we rendered made blank. What someone typed keeps a heading that names its task."""
+    kept = list(lines)
+    for block in (block for block in blocks_in(lines) if block.marks):
+        edited = block.edited()
+        for number in (number for number in block.own if block.key_by_line.get(number) not in edited):
+            kept[number] = f"### Task {block.id}" if number == block.own[0] and (edited or block.notes) else ""
+    return kept
+
+
+def status_word(state: str) -> str:
+    return _NEAREST_STATE.get(state, state).replace("-", " ").capitalize()
+
+
+def line_for(key: str, value: object, label: str = "") -> str:
+    """A task's title or one of its fields, as we render it."""
+    return as_written(f"### [{label}]: {value}" if key == "title" else f"- **{_NAMES[key]}:** {value}")
+
+
+def as_written(text: str) -> str:
+    return as_plain_text(" ".join(text.split()))
+
+
 def blocks_in(lines: Sequence[str]) -> Iterator[TaskBlock]:
     block, section, in_fence = None, "", False
     open_key: str | None = None
@@ -94,6 +126,7 @@ def blocks_in(lines: Sequence[str]) -> Iterator[TaskBlock]:
             if task and "goal" not in section and (task["label"] or "active tasks" in section):
                 label = (task["label"] or "").strip()
                 block = TaskBlock(label, {"title": [task["title"] or label]}, [number], "completed" in section)
+                block.key_by_line[number] = "title"
         elif not block or line.strip() in ("", EMPTY):
             continue
         elif mark := _MARK.fullmatch(line.strip()):
@@ -102,9 +135,11 @@ def blocks_in(lines: Sequence[str]) -> Iterator[TaskBlock]:
             block.own.append(number)
         elif item and (open_key := _KEYS.get(folded(item[1]))):
             block.versions.setdefault(open_key, []).append(item[2])
+            block.key_by_line[number] = open_key
             block.own.append(number)
         elif wrapped and not in_fence and re.match(r"\s+(?![-*+]\s)\S", line):
             block.versions[open_key := wrapped][-1] += f" {line.strip()}"
+            block.key_by_line[number] = wrapped
             block.own.append(number)
         elif _DISPUTE.fullmatch(line):
             block.own.append(number)

@@ -1,6 +1,7 @@
 """A note's bytes, text and lines."""
 
 import hashlib
+import math
 import os
 import re
 import unicodedata
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 
 from vault_indexer.errors import BadNote
 
+# A rough rule for English; other scripts cost more.
+_CHARS_A_TOKEN = 4
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -56,6 +59,10 @@ def same_name(name: str) -> str:
 
 def shortened(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def tokens_in(characters: float) -> int:
+    return math.ceil(characters / _CHARS_A_TOKEN)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 
 from vault_indexer.locks import LOCK_WAIT_SECONDS
@@ -17,6 +16,7 @@ from vault_indexer.recall.ledger import Heard, Ledger
 from vault_indexer.recall.opening import opening_context
 from vault_indexer.sync.state import sync_status
 from vault_indexer.transcripts.typed import as_typed
+from vault_indexer.view.view import View
 
 # Hosts cut a hook's text at 10,000 characters. This leaves room for the other blocks.
 MAX_CONTEXT_CHARS = 8500
@@ -39,9 +39,9 @@ class Conversation:
         if has_lost_context and self.id:
             ledger.start_over(self.id)
         budget = min(library.settings.recall.context_chars, MAX_CONTEXT_CHARS)
-        given = self._given()
-        opening = opening_context(library, self.access.audience, date.today(), budget, given)
-        return self._turn(opening.context, list(opening.keys), self._trouble(), given)
+        view, given = self.access.view, self._given()
+        opening = opening_context(view, budget, given)
+        return self._turn(opening.context, list(opening.keys), _trouble(view), given)
 
     def prompt(self, text: str) -> str:
         from vault_indexer.recall.recalling import Recalling
@@ -49,7 +49,7 @@ class Conversation:
         library, given = self.access.library, self._given()
         self._ledger.add_heard(self._heard_in([text]))
         budget = min(library.settings.recall.max_chars, MAX_CONTEXT_CHARS)
-        recalled = Recalling(library, self.access.audience, date.today(), given).run(text, budget)
+        recalled = Recalling(self.access.view, given).run(text, budget)
         keys = [each.key for each in recalled.receipt.chosen]
         if self.id:
             self._ledger.add_answers(
@@ -89,15 +89,6 @@ class Conversation:
         found = (each for text in typed if len(text) <= LONGEST_MESSAGE_CHARS for each in statements_in(text))
         return [Heard(self.id or "", each.line, audience.home) for each in found]
 
-    def _trouble(self) -> str | None:
-        """The one thing that most needs the user's attention."""
-        library = self.access.library
-        query = "SELECT count(*) FROM notes WHERE disputed"
-        if library.read_again(lambda snapshot: snapshot.catalog.db.execute(query).fetchone()[0]):
-            return "Two devices changed the same text; `vault conflicts` shows where."
-        failure = sync_status(library.root).last_failure
-        return failure and f"The last sync failed, so other devices' notes may be missing: {failure}"
-
     def _turn(self, context: str, keys: list[str], warning: str | None, given: set[str]) -> str:
         if warning and warning not in given and self.access.audience.is_owner:
             keys.append(warning)
@@ -107,3 +98,11 @@ class Conversation:
         if self.id:
             self._ledger.add_given(self.id, keys)
         return "\n".join(filter(None, [context, warning]))
+
+
+def _trouble(view: View) -> str | None:
+    """The one thing that most needs the user's attention."""
+    if view.notes.disputed():
+        return "Two devices changed the same text; `vault conflicts` shows where."
+    failure = sync_status(view.library.root).last_failure
+    return failure and f"The last sync failed, so other devices' notes may be missing: {failure}"

@@ -5,20 +5,19 @@ instead, with weights that were fitted as docs/benchmarks.md describes.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vault_indexer.index.catalog import Condition, Outline
-from vault_indexer.index.index import Snapshot
 from vault_indexer.models.embedder import Embedder, Vectors
 from vault_indexer.recall import prompts
 from vault_indexer.search.candidates import Meaning
 from vault_indexer.search.query import Query, is_identifier
 from vault_indexer.search.ranking import Ranked
 from vault_indexer.search.scoring import terms_present
+from vault_indexer.view.entries import Entries
 
 # Each model has its own cosine for texts that have nothing to do with each other. These find it.
 _UNRELATED = (
@@ -75,14 +74,14 @@ def fit_of(evidence: Evidence) -> float:
     return _logistic(float(np.dot(_WITH_MEANING, evidence)))
 
 
-def weigh(snapshot: Snapshot, query: Query, sense: Sense | None, ranked: Sequence[Ranked]) -> list[Evidence]:
+def weigh(among: Entries, query: Query, sense: Sense | None, ranked: Sequence[Ranked]) -> list[Evidence]:
     """`closeness` is NaN where the model has nothing to say."""
     if not ranked:
         return []
-    index, ids = snapshot.keywords.entries, [each.quote.id for each in ranked]
+    index, ids = among.keywords.entries, [each.quote.id for each in ranked]
     terms, shares, has = terms_present(index, query, ids)
     identifiers = np.array([is_identifier(term) for term in terms], int) @ has
-    closeness = _closeness(snapshot, sense, ids)
+    closeness = _closeness(among, sense, ids)
     own_affairs = prompts.is_about_own_affairs(query.text)
     return [
         Evidence(
@@ -99,21 +98,22 @@ def weigh(snapshot: Snapshot, query: Query, sense: Sense | None, ranked: Sequenc
     ]
 
 
-def _closeness(snapshot: Snapshot, sense: Sense | None, ids: list[int]) -> dict[int, float]:
+def _closeness(among: Entries, sense: Sense | None, ids: list[int]) -> dict[int, float]:
     if not sense or sense.meaning.query.readable < _LEAST_READABLE:
         return {}
     query, vectors = sense.meaning
 
-    def of(ids: Iterable[int]) -> dict[Outline, float]:
-        entries = [each for each in snapshot.catalog.outlines(Condition(), ids) if each.text_key in vectors.rows]
-        cosines = vectors.lookup([each.text_key for each in entries]) @ query.vector if entries else np.zeros(0)
-        return dict(zip(entries, ((cosines - sense.floor) / max(1 - sense.floor, 0.01)).tolist(), strict=True))
+    def of(text_keys: dict[int, int]) -> dict[int, float]:
+        known = {entry_id: key for entry_id, key in text_keys.items() if key in vectors.rows}
+        cosines = vectors.lookup(list(known.values())) @ query.vector if known else np.zeros(0)
+        return dict(zip(known, ((cosines - sense.floor) / max(1 - sense.floor, 0.01)).tolist(), strict=True))
 
-    own = of(ids)
-    above = {heading.id: value for heading, value in of(filter(None, (each.section for each in own))).items()}
+    entries = among.outlines(ids)
+    own, above = of({entry.id: entry.text_key for entry in entries}), of(among.heading_keys(entries))
     return {
         entry.id: value + _HEADING_SHARE * max(above.get(entry.section or 0, value) - value, 0)
-        for entry, value in own.items()
+        for entry in entries
+        if (value := own.get(entry.id)) is not None
     }
 
 

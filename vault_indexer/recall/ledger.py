@@ -6,7 +6,7 @@ Losing it costs a repeated line at worst, so no trouble with it ever reaches a c
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,6 +93,17 @@ class Ledger:
     def settle(self, heard: Iterable[Heard]) -> None:
         self._run(*(("INSERT OR REPLACE INTO heard VALUES (?, ?, ?, ?, 1)", (*each, time.time())) for each in heard))
 
+    def heard_lines(self) -> list[str]:
+        return [line for (line,) in self._run(("SELECT DISTINCT line FROM heard", ()))]
+
+    def forget(self, facts: Collection[str], heard: Iterable[str]) -> None:
+        """Every receipt goes too, since a prompt may have put the same thing in any words."""
+        self._run(
+            ("DELETE FROM receipts", ()),
+            *((f"DELETE FROM {table} WHERE fact = ?", (fact,)) for table in ("uses", "answers") for fact in facts),
+            *(("DELETE FROM heard WHERE line = ?", (line,)) for line in heard),
+        )
+
     def _run(self, *statements: tuple[str, Sequence[object]]) -> list[Any]:
         """In one transaction. Gives the rows of the last."""
         if not statements:
@@ -100,7 +111,7 @@ class Ledger:
         try:
             places.make_private(str(self._file.parent))
             with closing(sqlite3.connect(self._file, timeout=0.2)) as db, db:
-                db.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
+                db.executescript(f"PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; {_SCHEMA}")
                 return [db.execute(*statement) for statement in statements][-1].fetchall()
         except (OSError, UnicodeError, sqlite3.OperationalError):
             return []

@@ -2,26 +2,20 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
-from vault_indexer.index.catalog import Condition, Quote
-from vault_indexer.index.index import Snapshot
-from vault_indexer.index.library import Library
-from vault_indexer.memory.change import Change
-from vault_indexer.memory.withdrawal import promoted_ids
+from vault_indexer.notes.text import tokens_in
 from vault_indexer.recall import blocks
-from vault_indexer.recall.caveats import Caveats
 from vault_indexer.recall.packing import key_of
 from vault_indexer.recall.related import Related
 from vault_indexer.recall.working import active_tasks, key_of_block
 from vault_indexer.records.kinds import load_kinds
-from vault_indexer.search.audience import Audience
-from vault_indexer.search.census import tokens_in
-from vault_indexer.search.fact_table import FactTable
-from vault_indexer.search.filters import in_source
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.copies import promoted_ids
+from vault_indexer.view.entries import Quote
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.view import View
 
 # In the order given. A part that needs less than its share leaves the rest to the others.
 SHARES = {"MEMORY.md": 8, "USER.md": 3, "hot facts": 4, "yesterday": 2, "today": 3}
@@ -60,32 +54,20 @@ class _Piece(NamedTuple):
     text: str
 
 
-def opening_context(
-    library: Library,
-    audience: Audience,
-    today: date,
-    max_chars: int | None,
-    given: Collection[str] = (),
-) -> Opening:
+def opening_context(view: View, max_chars: int | None, given: Collection[str] = ()) -> Opening:
     """`given` holds the keys of entries that the reader has already."""
+    library = view.library
     max_chars = library.settings.recall.context_chars if max_chars is None else max_chars
     if max_chars < _MIN_CHARS:
         raise UsageError(f"a budget of {max_chars} characters holds no entry; give {_MIN_CHARS} or more")
     seen, wanted = set(given), {}
-    for name, pieces in library.read(lambda snapshot: _pieces(snapshot, library, audience, today)).items():
+    for name, pieces in view.at_once(lambda: _pieces(view)).items():
         by_key = {key_of(piece.quote): piece for piece in pieces}
         wanted[name] = [piece for key, piece in by_key.items() if key not in seen]
         seen.update(by_key)
 
     task_chars = min(library.settings.recall.task_chars, max_chars // 3)
-    tasks, shown, left_out = library.read_again(
-        lambda snapshot: active_tasks(
-            FactTable(snapshot.catalog, audience, Validity.parse(today=today)),
-            load_kinds(library.config),
-            task_chars,
-            given,
-        )
-    )
+    tasks, shown, left_out = active_tasks(view, load_kinds(library.config), task_chars, given)
     room, shares, kept = blocks.room_in(max_chars) - len(tasks) - bool(tasks), sum(SHARES.values()), {}
     for name in sorted(SHARES, key=lambda name: _size(_lines(wanted[name])) / SHARES[name]):
         kept[name] = _fitting(wanted[name], room * SHARES[name] // shares, from_the_end=name in _LOGS)
@@ -101,34 +83,30 @@ def opening_context(
     return Opening(context, tokens_in(len(context)), max_chars, parts, keys)
 
 
-def _pieces(snapshot: Snapshot, library: Library, audience: Audience, today: date) -> dict[str, list[_Piece]]:
-    seen = audience.condition("e.scope") & Validity.parse(today=today).entries() & in_source("memory", library.layout())
+def _pieces(view: View) -> dict[str, list[_Piece]]:
+    memory = view.entries(Filter(sources=("memory",)))
 
-    def entries(which: str, value: str) -> list[Quote]:
-        # As a subquery, so that the entries of other notes are never looked at.
-        notes = Condition(f"n.id IN (SELECT id FROM notes WHERE {which}) AND e.kind != 'heading'", (value,))
-        return [audience.trimmed(quote) for quote in snapshot.catalog.quotes_where(notes & seen)]
+    def entries(paths: list[str]) -> list[Quote]:
+        return [quote for quote in memory.narrowed(notes=paths).all() if quote.kind != "heading"]
 
-    is_log = "date = ? AND fact_id IS NULL"
-    related, promoted = Related(snapshot.catalog, audience, seen), promoted_ids(Change(library.root))
-    caveats = Caveats(library, FactTable(snapshot.catalog, audience, Validity.parse(today=today)))
+    related, curated = Related(view, memory), view.notes.at_root("MEMORY.md")
     parts = {
-        "MEMORY.md": entries("lower(path) = ?", "memory.md"),
-        "USER.md": entries("lower(path) = ?", "user.md"),
-        "hot facts": related.hot(_MOST_HOT_FACTS) + related.with_ids(promoted, len(promoted)),
-        "yesterday": entries(is_log, (today - timedelta(1)).isoformat()),
-        "today": entries(is_log, today.isoformat()),
+        "MEMORY.md": entries(curated),
+        "USER.md": entries(view.notes.at_root("USER.md")),
+        "hot facts": related.hot(_MOST_HOT_FACTS) + related.with_short_ids(promoted_ids(view, curated)),
+        "yesterday": entries(view.notes.logs_of(view.today - timedelta(1))),
+        "today": entries(view.notes.logs_of(view.today)),
     }
-    return {name: [_piece(name, quote, caveats.of(quote)) for quote in quotes] for name, quotes in parts.items()}
+    return {name: [_piece(name, quote) for quote in quotes] for name, quotes in parts.items()}
 
 
-def _piece(part: str, quote: Quote, caveat: str) -> _Piece:
+def _piece(part: str, quote: Quote) -> _Piece:
     if part == "hot facts":
-        return _Piece(quote, ("## Hot facts",), blocks.cited(quote, caveat))
+        return _Piece(quote, ("## Hot facts",), blocks.cited(quote))
     headings = [heading for heading in quote.headings if any(map(str.isalpha, heading))]
     above = [f"## {quote.path}", *(f"### {heading}" for heading in headings[-1:])]
     flat = tuple(blocks.inert(" ".join(line.split())) for line in above)
-    return _Piece(quote, flat, blocks.inert(f"- {caveat}{blocks.wording(quote)}"))
+    return _Piece(quote, flat, blocks.inert(f"- {blocks.caveat_of(quote)}{blocks.wording(quote)}"))
 
 
 def _lines(pieces: list[_Piece], out_of: int = 0) -> list[str]:

@@ -3,13 +3,12 @@
 from collections.abc import Collection
 
 from vault_indexer.index import terms
-from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.recall import blocks
-from vault_indexer.recall.caveats import Caveats
 from vault_indexer.recall.receipt import Considered, Receipt
 from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.view.entries import Quote
 
 # A long entry leaves room for the others.
 _LARGEST_SHARE, _ALWAYS_WHOLE_CHARS = 0.5, 600
@@ -25,8 +24,8 @@ def key_of(quote: Quote) -> str:
 class Packing:
     """Records each decision in the receipt."""
 
-    def __init__(self, receipt: Receipt, room: int, given: Collection[str], caveats: Caveats) -> None:
-        self._receipt, self._room, self._given, self._caveats = receipt, room, given, caveats
+    def __init__(self, receipt: Receipt, room: int, given: Collection[str]) -> None:
+        self._receipt, self._room, self._given = receipt, room, given
         self._largest = max(int(room * _LARGEST_SHARE), _ALWAYS_WHOLE_CHARS)
         self._seen: set[int] = set()
         self._said: list[frozenset[str]] = []
@@ -37,7 +36,7 @@ class Packing:
             return False
         text = f"{meaning_of(quote.text, quote.table_header)} {''.join(quote.headings[-1:]) * (len(quote.text) < 60)}"
         words = frozenset(terms.words(terms.fold(text))) - (STOP_WORDS - _NEGATIONS)
-        line = blocks.cited(quote, self._caveats.of(quote))
+        line = blocks.cited(quote)
         # Only a match is worth giving in part.
         fitting = blocks.cut_to(line, min(self._room, self._largest)) if why == "match" else line
         if key_of(quote) in self._given:

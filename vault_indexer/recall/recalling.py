@@ -5,20 +5,16 @@ import time
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
 from vault_indexer.errors import ModelUnavailable, UsageError, VaultError
-from vault_indexer.index.catalog import Condition, Quote
 from vault_indexer.index.embedding import BATCH_TEXTS
-from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.memory import inputs
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.progress import no_progress
 from vault_indexer.recall import blocks
-from vault_indexer.recall.caveats import Caveats
 from vault_indexer.recall.fit import Sense, fit_of, floor_for, weigh
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.packing import Packing
@@ -27,16 +23,16 @@ from vault_indexer.recall.receipt import Recalled, Receipt
 from vault_indexer.recall.related import Related
 from vault_indexer.recall.working import procedure_line
 from vault_indexer.records.kinds import Kinds, load_kinds
-from vault_indexer.search.audience import Audience
 from vault_indexer.search.candidates import Meaning
-from vault_indexer.search.fact_table import FactTable
-from vault_indexer.search.filters import dated_within, in_source
 from vault_indexer.search.query import Query, read_query
-from vault_indexer.search.ranking import Ranking
+from vault_indexer.search.ranking import rank
 from vault_indexer.search.results import Stopwatch
-from vault_indexer.search.validity import Validity
+from vault_indexer.view.entries import Entries, Quote
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.view import View
 
 MIN_CHARS = 300
+_SOURCES = ("memory", "docs")
 _CANDIDATES = 12
 # Once something fits, the prompt is known to be about the notes, and a runner-up needs less to be worth giving.
 _RUNNER_UP_SHARE = 0.3
@@ -55,10 +51,12 @@ class _Match(NamedTuple):
 class Recalling:
     """`given` holds the keys of entries that the reader has already."""
 
-    library: Library
-    audience: Audience
-    today: date
+    view: View
     given: Collection[str] = ()
+
+    @property
+    def library(self) -> Library:
+        return self.view.library
 
     def run(self, prompt: str, max_chars: int | None) -> Recalled:
         settings, watch = self.library.settings, Stopwatch()
@@ -68,7 +66,7 @@ class Recalling:
             raise UsageError(f"a budget of {max_chars} characters holds no cited entry; give {MIN_CHARS} or more")
         questions = [mask_secrets(question) for question in questions_in(prompt)]
         receipt = Receipt(inputs.now().isoformat(), questions, max_chars=max_chars, milliseconds=watch.milliseconds)
-        queries = [read_query(question, settings.notes.language, self.today) for question in questions]
+        queries = [read_query(question, settings.notes.language, self.view.today) for question in questions]
         watch.lap("analyse")
         context = self._answer(queries, receipt, deadline, watch) if queries else ""
         receipt.chars = len(context)
@@ -80,7 +78,7 @@ class Recalling:
         return Recalled(context, receipt)
 
     def _answer(self, queries: list[Query], receipt: Receipt, deadline: float, watch: Stopwatch) -> str:
-        self.library.read(lambda _: None)
+        self.view.refresh()
         watch.lap("refresh")
         senses: list[Sense | None] = [None] * len(queries)
         notice = None
@@ -93,23 +91,18 @@ class Recalling:
         receipt.mode = "keyword" if receipt.degraded else "hybrid"
         watch.lap("embed")
 
-        def answer(snapshot: Snapshot) -> str:
+        def answer() -> str:
             receipt.chosen, receipt.dropped, receipt.considered = [], [], 0  # A damaged index has this run twice.
-            caveats = Caveats(
-                self.library, FactTable(snapshot.catalog, self.audience, Validity.parse(today=self.today))
-            )
-            packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given, caveats)
-            seen = self.audience.condition("e.scope") & Validity.parse(today=self.today).entries()
-            layout = self.library.layout()
+            packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given)
             matches: list[_Match] = []
             receipt.sources = []
-            for source in ("memory", "docs"):
+            for source in _SOURCES:
                 receipt.sources.append(source)
-                matches += self._matches(snapshot, queries, senses, seen & in_source(source, layout), watch)
+                matches += self._matches(queries, senses, self.view.entries(Filter(sources=(source,))), watch)
                 fits = [match.fit for match in matches if match.fit >= self.library.settings.recall.min_fit]
                 if len(fits) >= _ENOUGH_MATCHES and max(fits) >= _SURE_FIT:
                     break
-            related = Related(snapshot.catalog, self.audience, seen & ~in_source("transcripts", layout))
+            related = Related(self.view, self.view.entries(Filter(sources=_SOURCES)))
             offered = self._offer_procedure(packing, matches, related, receipt.max_chars)
             others = [match for match in matches if match.quote.path != offered and not _is_step(match.quote)]
             self._pack(packing, others, related, receipt.questions)
@@ -118,31 +111,19 @@ class Recalling:
             watch.lap("pack")
             return blocks.context_block(packing.lines, notice)
 
-        return self.library.read_again(answer)
+        return self.view.at_once(answer)
 
     def _matches(
-        self, snapshot: Snapshot, queries: list[Query], senses: list[Sense | None], among: Condition, watch: Stopwatch
+        self, queries: list[Query], senses: list[Sense | None], among: Entries, watch: Stopwatch
     ) -> list[_Match]:
-        library, matches = self.library, []
+        matches = []
         for query, sense in zip(queries, senses, strict=True):
             if query.period and asks_what_happened(query.topic):
-                dated = snapshot.catalog.quotes_where(among & dated_within(query.period.first, query.period.last))
-                matches += [_Match(self.audience.trimmed(quote), 1.0) for quote in dated[-_CANDIDATES:]]
+                dated = among.within(query.period.first, query.period.last).all()
+                matches += [_Match(quote, 1.0) for quote in dated[-_CANDIDATES:]]
                 continue
-            ranked, _ = Ranking(
-                query=query,
-                meaning=sense.meaning if sense else None,
-                by_keyword=True,
-                condition=among,
-                audience=self.audience,
-                limit=_CANDIDATES,
-                today=self.today,
-                explain=False,
-                layout=library.layout(),
-                settings=library.settings,
-                watch=watch,
-            ).rank(snapshot)
-            evidence = weigh(snapshot, query, sense, ranked)
+            ranked, _ = rank(self.view, among, query, sense.meaning if sense else None, True, _CANDIDATES, watch)
+            evidence = weigh(among, query, sense, ranked)
             matches += [_Match(each.quote, fit_of(signs)) for each, signs in zip(ranked, evidence, strict=True)]
             watch.lap("judge")
         return sorted(matches, key=lambda match: -match.fit)
@@ -150,11 +131,10 @@ class Recalling:
     def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> str | None:
         """The one that fits best, as a whole. Gives its path."""
         settings = self.library.settings.recall
-        table = FactTable(related.catalog, self.audience, Validity.parse(today=self.today))
         for quote, fit in sorted(matches, key=lambda match: -match.fit):
             if quote.category == "procedure" and fit >= settings.min_fit:
                 room = min(settings.procedure_chars, max_chars // 3)
-                if line := procedure_line(table, self._kinds, quote.path, room):
+                if line := procedure_line(self.view, self._kinds, quote.path, room):
                     first = next(iter(related.of_note(quote.path, prose=True)), quote)
                     packing.offer_whole(first, line, "procedure", fit)
                     return quote.path

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from vault_indexer.notes.inline import GAP, LIST_MARKER, as_plain_text, without_bookkeeping
+from vault_indexer.notes.inline import GAP, LIST_MARKER, as_plain_text, title_in, without_bookkeeping
 from vault_indexer.notes.splice import Document
 from vault_indexer.records.kinds import Field, Kind, matching
 
@@ -45,7 +45,7 @@ def read_body(kind: Kind, text: str) -> Body:
     taken = {number for name, start, stop in sections if name for number in range(start, stop)} | {at}
     notes = "\n".join(line for number, line in enumerate(lines) if number not in taken).strip()
     title = "" if at is None else lines[at]
-    return Body(_title_in(title) or None, notes, values, bool(re.match(r"[-*+]\s\[[xX]\]\s", title)))
+    return Body(title_in(title) or None, notes, values, bool(re.match(r"[-*+]\s\[[xX]\]\s", title)))
 
 
 def items_in(section: str) -> list[str]:
@@ -108,12 +108,6 @@ def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
     heading = _HEADING.match(lines[at])
     is_title = len(heading[1]) == 1 or not matching(heading[2], kind.fields) if heading else not kind.named
     return at if is_title and not (kind.named and heading and len(heading[1]) > 1) else None
-
-
-def _title_in(line: str) -> str:
-    line = re.sub(r" \^[\w-]+$", "", without_bookkeeping(line).strip())
-    heading = _HEADING.match(line)
-    return heading[2] if heading else re.sub(r"^(\d*)\\(?=\W|_)", r"\1", _ITEM.sub("", line))
 
 
 def _headings(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import combinations
 
-from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.index.terms import fold
 from vault_indexer.notes.fact import folded
 from vault_indexer.records import merging, roster
@@ -16,7 +15,7 @@ from vault_indexer.records.lists import Listed
 from vault_indexer.records.reading import Reader, Record
 from vault_indexer.records.register import Recorded, Register, Shown
 from vault_indexer.records.writing import Editor
-from vault_indexer.search.fact_table import LISTED, Fact
+from vault_indexer.view.facts import LISTED, Fact
 
 MOST_FACTS = 100
 
@@ -82,11 +81,11 @@ def _facts_about(reader: Reader, contacts: list[Record]) -> list[Fact]:
     names = sorted({name for contact in contacts for name in contact.names})
     linking = {link.source for contact in contacts for link in reader.graph.incoming(contact.path)}
     named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")
-    plain = LISTED & ~Condition(f"coalesce(n.category, '') {IN_LIST}", (as_list(reader.kinds.by_name),))
     return [
         fact
-        for fact in reader.table.select(plain)
-        if fact.path in linking or folded(fact.entity or "") in names or named.search(folded(fact.text))
+        for fact in reader.view.facts.select(LISTED)
+        if fact.category not in reader.kinds.by_name
+        and (fact.path in linking or folded(fact.entity or "") in names or named.search(folded(fact.text)))
     ][:MOST_FACTS]
 
 

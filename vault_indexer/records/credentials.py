@@ -100,7 +100,7 @@ class Credentials(Register):
         def plan(editor: Editor) -> tuple[str, str]:
             record = editor.read(lambda reader: reader.find(self.kind, target))
             for path in (
-                access.take(editor.change, access.page(record.path)),
+                access.take(editor.change, access.view.page(record.path)),
                 *(r.path for r in self._revisions(record.id)),
             ):
                 editor.change.write(path, None)

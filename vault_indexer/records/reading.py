@@ -1,4 +1,4 @@
-"""Reads records from the catalog. Nothing that is wrong with one keeps it from being read."""
+"""Reads records. Nothing that is wrong with one keeps it from being read."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -6,18 +6,17 @@ from functools import cache, cached_property
 from typing import Any
 
 from vault_indexer.errors import NotFound, UsageError
-from vault_indexer.index.catalog import IN_LIST, Condition, as_list
 from vault_indexer.notes.fact import PLAIN_LINK, folded
 from vault_indexer.notes.header import Header
-from vault_indexer.notes.inline import scopes_in
 from vault_indexer.notes.links import target_in_field
+from vault_indexer.notes.scopes import scopes_in
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.records import values
 from vault_indexer.records.body import items_in, read_body
 from vault_indexer.records.kinds import Field, Kind, Kinds, matching
-from vault_indexer.search.excerpts import MIN_ID_PREFIX
-from vault_indexer.search.fact_table import Fact, FactTable
-from vault_indexer.search.graph import Graph
+from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.notes import MIN_ID_PREFIX
+from vault_indexer.view.view import View
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,10 @@ class Record:
 
 
 class Reader:
-    """For one look at the catalog."""
+    """For one request."""
 
-    def __init__(self, table: FactTable, kinds: Kinds) -> None:
-        self.table, self.kinds = table, kinds
-        self.graph = Graph(table.catalog, table.audience)
+    def __init__(self, view: View, kinds: Kinds) -> None:
+        self.view, self.kinds, self.graph = view, kinds, view.links
         self._unlinked, self._by_name = cache(self._read_unlinked), cache(self._read_by_name)
         self._resolve = cache(self.graph.resolve)
         self.headers: dict[str, Header] = {}
@@ -75,9 +73,8 @@ class Reader:
 
     def open_ones(self, kind: Kind) -> list[Record]:
         """With their links as they are written. Years of closed ones are passed over unread."""
-        status = "coalesce(json_extract(f.fields, '$.status'), '')"
-        which = Condition(f"n.category = ? AND NOT {status} {IN_LIST}", (kind.name, as_list(kind.closed)))
-        return [record for row in self.table.with_headers(which) if not (record := record_of(kind, *row)).closed]
+        rows = self.view.facts.with_headers(FactFilter(categories=[kind.name], other_statuses_than=kind.closed))
+        return [record for row in rows if not (record := record_of(kind, *row)).closed]
 
     def completed(self, kind: Kind, records: list[Record]) -> list[Record]:
         """With their links followed, and their progress."""
@@ -121,10 +118,10 @@ class Reader:
         return named[0].path if len(named) == 1 else None
 
     @cached_property
-    def _paths_by_kind(self) -> dict[str, set[str]]:
+    def _paths_by_kind(self) -> dict[str | None, set[str]]:
         paths = defaultdict(set)
-        for category, path in self.table.catalog.db.execute("SELECT category, path FROM notes WHERE fact_id NOT NULL"):
-            paths[category].add(path)
+        for note in self.view.notes.with_ids():
+            paths[note.category].add(note.path)
         return paths
 
     def _read_by_name(self, kind: str) -> dict[str, list[Record]]:
@@ -135,7 +132,7 @@ class Reader:
         return named
 
     def _read_unlinked(self, kind: str) -> list[Record]:
-        found = self.table.with_headers(Condition("n.category = ?", (kind,)))
+        found = self.view.facts.with_headers(FactFilter(categories=[kind]))
         self.headers |= {fact.path: header for fact, header in found}
         return [record_of(self.kinds.by_name[kind], fact, header) for fact, header in found]
 

@@ -15,7 +15,7 @@ from vault_indexer.records import values
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.reading import Reader, Record, linking_to
 from vault_indexer.records.writing import Edit, Editor
-from vault_indexer.search.filters import Names, as_names
+from vault_indexer.view.filter import Names, as_names
 
 T = TypeVar("T")
 
@@ -115,7 +115,8 @@ class Register:
                 raise Refused(f"{each.path} has that name already; update it, or give a name that tells them apart")
 
     def _read(self, reader: Callable[[Reader], T]) -> T:
-        return self._access.facts(lambda table: reader(Reader(table, self._kinds)))
+        view = self._access.view
+        return view.at_once(lambda: reader(Reader(view, self._kinds)))
 
     def _change(self, plan: Callable[[Editor], T], dry_run: bool, allow_secret: bool = False) -> tuple[T, Saved]:
         def with_editor(change: Change) -> T:

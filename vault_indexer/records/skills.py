@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer.errors import BadNote, NotFound, Refused
-from vault_indexer.memory import declined, inputs
+from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.leaks import secrets_in
+from vault_indexer.notes import declined
 from vault_indexer.notes.fact import GLOBAL, SHARED
 from vault_indexer.notes.secrets import MASK
 from vault_indexer.notes.splice import Document, new_note

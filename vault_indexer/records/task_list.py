@@ -2,22 +2,20 @@
 
 import os
 import re
+from dataclasses import replace
 
 from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.memory import inputs
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.fact import GLOBAL, folded
-from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.notes.task_blocks import EMPTY, FILE, LABELS, TaskBlock, blocks_in, was_in
+from vault_indexer.notes.task_blocks import EMPTY, FILE, LABELS, TaskBlock, blocks_in, line_for, status_word, was_in
 from vault_indexer.records.kinds import Kind
 from vault_indexer.records.lists import ListFile, Outcome
 from vault_indexer.records.reading import Reader, Record
 from vault_indexer.records.writing import Edit, Editor, Link, id_for, link_to
 
-# That format has no words for these two.
-_NEAREST_STATE = {"todo": "waiting", "dropped": "failed"}
 _TOP, _SECTION = f"# {FILE} — Working Memory", "## Active Tasks"
 
 
@@ -114,7 +112,7 @@ def render(editor: Editor, kind: Kind) -> Outcome:
             remaining += 1
         elif is_wanted or not block.is_completed:
             stays = task and _is_for_all(task) and (is_wanted or block.notes)
-            new = _rendered(task, known) if task and stays else [lines[block.own[0]]] * bool(block.notes)
+            new = _rendered(task, known) if task and stays else []
             last = block.own[-1] + (not new)
             gap = [n for n in range(block.own[0], min(last + 1, len(lines))) if not lines[n] and not block.notes]
             replaced |= {number: [] for number in block.own + gap} | {block.own[0]: new}
@@ -146,11 +144,10 @@ def _with_added(lines: list[str], added: list[str]) -> list[str]:
 
 
 def _rendered(task: Record, known: _Known) -> list[str]:
-    status = _NEAREST_STATE.get(task.status or "", task.status or "").replace("-", " ").capitalize()
+    status = status_word(task.status or "")
     values = task.fields | {"status": status, "goal": known.goal_titles.get(task.fields.get("goal", ""))}
     values |= {"created": task.created, "updated": task.updated}
     label = re.sub(r"[\[\]]", "", task.fields.get("label") or task.id[:8])
-    lines = [f"### [{label}]: {task.title}"]
-    lines += [f"- **{name}:** {values[key]}" for name, key in LABELS.items() if values.get(key)]
-    lines = [as_plain_text(" ".join(line.split())) for line in lines]
-    return [*lines, f"<!-- vault:task {inputs.short_id(task.id)} {next(blocks_in(lines)).hashes} -->"]
+    lines = [line_for("title", task.title, label)]
+    lines += [line_for(key, values[key]) for key in LABELS.values() if values.get(key)]
+    return [*lines, replace(next(blocks_in(lines)), id=inputs.short_id(task.id)).mark]

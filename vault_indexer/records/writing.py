@@ -18,8 +18,6 @@ from vault_indexer.notes.splice import Document, NewValue, new_note
 from vault_indexer.records import body, values
 from vault_indexer.records.kinds import Field, Kind, Kinds
 from vault_indexer.records.reading import Reader, Record, key_in, title_key
-from vault_indexer.search.fact_table import FactTable
-from vault_indexer.search.validity import Validity
 
 T = TypeVar("T")
 
@@ -61,13 +59,11 @@ class Editor:
 
     def __init__(self, access: Access, kinds: Kinds, change: Change) -> None:
         self._access, self._kinds, self.change = access, kinds, change
-        self._ids = access.facts(lambda table: {id for (id,) in table.catalog.db.execute("SELECT id FROM facts")})
+        self._ids = access.view.notes.taken_ids()
 
     def read(self, reader: Callable[[Reader], T]) -> T:
-        audience, now = self._access.audience, Validity.parse()
-        return self._access.library.read_again(
-            lambda snapshot: reader(Reader(FactTable(snapshot.catalog, audience, now), self._kinds))
-        )
+        view = self._access.view
+        return view.at_once(lambda: reader(Reader(view, self._kinds)))
 
     def add(self, kind: Kind, edit: Edit, scope: str | None = None, id: str | None = None) -> tuple[str, str]:
         """Gives its id and path."""
@@ -99,7 +95,7 @@ class Editor:
     def update(self, record: Record, edit: Edit) -> str:
         """Gives its path, which follows a named record's title."""
         access, change, kind = self._access, self.change, self._kinds.by_name[record.kind]
-        page = access.page(record.path)
+        page = access.view.page(record.path)
         document = change.document(access.take(change, page))
         before, path = document.dump(), record.path
         is_scoped_inside = any(entry.scope for entry in page.note.entries)
@@ -190,16 +186,9 @@ def _link(reader: Reader, field: Field, given: str, source: str, scope: str) -> 
     path = reader.target_of(field, given, source)
     if not path and field.kind:
         path = reader.find(reader.kinds.named(field.kind), given).path
-    if not path or not (row := _scope_and_id(reader, path)):
+    if not path or not (note := reader.view.notes.at(path)):
         raise UsageError(f"{field.name}: there is no note {mask_secrets(given)[:60]}; give an id or a path")
-    if row[0] not in (scope, GLOBAL) and row[1]:
-        return row[1]
+    if note.scope not in (scope, GLOBAL) and note.id:
+        return note.id
     is_unique = reader.graph.named(name_of(path)) == [path]
     return link_to(path.rpartition("/")[2] if is_unique else path).text
-
-
-def _scope_and_id(reader: Reader, path: str) -> tuple[str, str | None] | None:
-    seen = reader.table.audience.condition("scope")
-    query = f"SELECT scope, fact_id FROM notes WHERE path = ? AND {seen.sql}"
-    row: tuple[str, str | None] | None = reader.table.catalog.db.execute(query, (path, *seen.values)).fetchone()
-    return row

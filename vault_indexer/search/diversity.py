@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vault_indexer.index import terms
-from vault_indexer.index.catalog import Catalog, Quote
 from vault_indexer.index.terms import overlap
 from vault_indexer.notes.inline import words_of
+from vault_indexer.view.entries import Entries, Quote
 
 # Entries that share less of their words than this are about one topic, not copies of each other.
 _UNRELATED_BELOW = 0.6
@@ -24,9 +24,7 @@ class Pick:
     compared: int = 0
 
 
-def diversify(
-    catalog: Catalog, ids: Sequence[int], scores: Sequence[float], limit: int, diversity: float
-) -> list[Pick]:
+def diversify(among: Entries, ids: Sequence[int], scores: Sequence[float], limit: int, diversity: float) -> list[Pick]:
     """`ids` come best first. Marking down only lowers a score, so each is compared only when it reaches the top."""
     queue = [(-score, place) for place, score in enumerate(scores)]
     loaded: list[Pick] = []
@@ -35,7 +33,7 @@ def diversify(
     while queue and len(picks) < limit:
         _, place = heapq.heappop(queue)
         if place == len(loaded):
-            quotes = catalog.quotes(ids[place : place + limit])
+            quotes = among.quotes(ids[place : place + limit])
             loaded += [Pick(n, quote, _words(quote.text)) for n, quote in enumerate(quotes, place)]
         pick, before = loaded[place], loaded[place].kept
         if (line := (pick.quote.path, pick.quote.start_line)) in lines:  # Another piece of one overlong line.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from vault_indexer.errors import UsageError
 from vault_indexer.index import terms
 from vault_indexer.index.keywords import Clause, stemmer, without_stop_words
+from vault_indexer.notes.periods import Period, find_period
 from vault_indexer.search.english import IRREGULAR_FORMS, STOP_WORDS
-from vault_indexer.search.periods import Period, find_period
 
 MAX_QUERY_CHARS = 20_000
 
@@ -63,7 +63,7 @@ def read_query(text: str, language: str, today: date) -> Query:
         clauses = {forms: _DATE_WORDS_WEIGHT * weight for forms, weight in _clauses(text, language)} | clauses
     if not clauses:
         clauses = dict(_clauses(text, language, keep_stop_words=True))
-    phrases = [_stems(terms.words(terms.fold(phrase)), language) for phrase in quoted]
+    phrases = [stems_of(terms.words(terms.fold(phrase)), language) for phrase in quoted]
     heaviest = sorted(clauses.items(), key=lambda item: -item[1])
     kept = tuple(Clause(forms, weight) for forms, weight in heaviest[:_MAX_CLAUSES])
     return Query(
@@ -83,7 +83,7 @@ def is_identifier(clause: Clause) -> bool:
     return bool(_IDENTIFIER.fullmatch(clause.forms[0][0]))
 
 
-def _stems(words: list[str], language: str) -> tuple[str, ...]:
+def stems_of(words: list[str], language: str) -> tuple[str, ...]:
     return tuple(stemmer(language).analyze(" ".join(words)))
 
 
@@ -101,14 +101,14 @@ def _clauses(
         content.update(word.lower() for word in re.findall(r"(?<=[a-z,] )(?!I\b)[A-Z][A-Za-z]{0,3}\b", text))
     for first, second in pairwise(words):
         if first in content and second in content and (first.isascii() or len(first) > 1):
-            yield (_stems([first, second], language),), _ADJACENT_WORDS_WEIGHT
+            yield (stems_of([first, second], language),), _ADJACENT_WORDS_WEIGHT
     for word in filter(content.__contains__, words):
         forms = IRREGULAR_FORMS.get(word, [word]) if is_english else [word]
-        yield tuple((stem,) for stem in dict.fromkeys(_stems(forms, language))), 1.0
+        yield tuple((stem,) for stem in dict.fromkeys(stems_of(forms, language))), 1.0
     for identifier in [*terms.identifiers(folded), *terms.short_hashes(folded)]:
-        yield (_stems([identifier], language),), 1.0
+        yield (stems_of([identifier], language),), 1.0
         if len(parts := terms.words(identifier)) > 2:
-            yield (_stems(parts, language),), _ADJACENT_WORDS_WEIGHT
+            yield (stems_of(parts, language),), _ADJACENT_WORDS_WEIGHT
     for pair in terms.pairs(folded):
         yield ((pair,),), _CHARACTER_PAIR_WEIGHT
 

@@ -4,12 +4,16 @@ import datetime
 import time
 from dataclasses import dataclass, field
 
-from vault_indexer.search.periods import Period
+from vault_indexer.notes.periods import Period
 
 
 @dataclass(frozen=True)
 class Result:
-    """`text` is those lines of the file. `matches` are offsets into it, and `signals` add up to `score`."""
+    """One hit. `text` is those lines of the file, `matches` are offsets into it, and `signals` add up to `score`.
+
+    `ref` is what `update`, `forget` and `supersedes` take. `id` is set in a fact, and the hit `is_whole_fact` if that
+    fact says nothing else. `caveat` is disputed, outdated, superseded, expired or withdrawn.
+    """
 
     path: str
     start_line: int
@@ -20,6 +24,9 @@ class Result:
     date: datetime.date | None
     id: str | None
     hash: str
+    ref: str
+    is_whole_fact: bool
+    caveat: str | None
     headings: tuple[str, ...]
     table_header: str | None
     category: str | None

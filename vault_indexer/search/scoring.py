@@ -9,11 +9,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from vault_indexer.index.index import Snapshot
-from vault_indexer.index.keywords import MAX_PRESENCE, Clause, Documents
-from vault_indexer.index.schema import note_of
+from vault_indexer.index.keywords import MAX_PRESENCE, Clause, Documents, Keywords
+from vault_indexer.notes.periods import Period
 from vault_indexer.search.candidates import Meaning, Pool
-from vault_indexer.search.periods import Period
 from vault_indexer.search.query import Query, is_identifier
 from vault_indexer.settings import SearchSettings
 
@@ -38,7 +36,7 @@ _RECENCY_DAYS = 90
 
 @dataclass
 class Scorer:
-    snapshot: Snapshot
+    keywords: Keywords
     query: Query
     meaning: Meaning | None
     by_keyword: bool
@@ -83,9 +81,9 @@ class Scorer:
 
     def _keyword_parts(self) -> tuple[dict[str, Scores], Scores]:
         """Also how much of the query each entry covers, from 0 to 1."""
-        keywords, clauses = self.snapshot.keywords, self.query.clauses
+        keywords, clauses = self.keywords, self.query.clauses
         ids = [entry.id for entry in self.pool.entries]
-        notes = [note_of(entry_id) for entry_id in ids]
+        notes = [entry.note for entry in self.pool.entries]
         own = _relative(keywords.entries.search(clauses, self.settings.context_weight, len(ids), among=ids), ids)
         whole = _relative(keywords.notes.search(clauses, 0, len(ids), among=set(notes)), notes)
 

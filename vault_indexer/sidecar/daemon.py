@@ -76,13 +76,13 @@ class Sidecar:
     def run(self) -> None:
         server = Server(client.socket_path(self._root), self._respond)
         log.info("Watching %s (pid %d, version %s)", self._root, os.getpid(), vault_indexer.__version__)
-        schedule, nightly = SyncSchedule(self._root), Nightly(self._root)
+        schedule, nightly = SyncSchedule(), Nightly(self._root)
         while not self._leaving.wait(_CHECK_SECONDS):
             self._commands.submit(self._keep_current)
             if time.monotonic() - self._last_request < 3 * _CHECK_SECONDS:
                 heap.release()
             settings = self._indexer.library.settings
-            schedule.tick(settings)
+            schedule.tick(self._indexer.library)
             nightly.tick(settings.maintenance)
             idle_seconds = 60 * settings.sidecar.idle_minutes
             if self._indexer.is_busy or settings.sync.every_minutes or settings.maintenance.nightly:

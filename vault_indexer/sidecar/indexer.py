@@ -99,7 +99,7 @@ class Indexer:
     def _refresh(self) -> None:
         self._wake.clear()
         before = self.watcher.problem
-        self.library.read(self.library.embedding.pending, quietly=True)
+        self.library.prepare_for_search(quietly=True)
         if self.watcher.problem and self.watcher.problem != before:
             log.warning("Scanning before each search: %s", self.watcher.problem)
 

@@ -4,34 +4,35 @@ import logging
 import threading
 import time
 
+from vault_indexer.index.library import Library
+from vault_indexer.memory.access import Access
 from vault_indexer.memory.writer import Writer
-from vault_indexer.settings import Settings
+from vault_indexer.view.audience import Audience
 
 log = logging.getLogger(__name__)
 
 
 class SyncSchedule:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self) -> None:
         self._thread: threading.Thread | None = None
         self._last = 0.0
 
-    def tick(self, settings: Settings) -> None:
+    def tick(self, library: Library) -> None:
         # By the wall clock, which goes on while a laptop sleeps.
-        is_due = 0 < 60 * settings.sync.every_minutes <= abs(time.time() - self._last)
+        is_due = 0 < 60 * library.settings.sync.every_minutes <= abs(time.time() - self._last)
         if is_due and not (self._thread and self._thread.is_alive()):
             self._last = time.time()
-            self._thread = threading.Thread(target=self._sync, args=(settings,), name="sync", daemon=True)
+            self._thread = threading.Thread(target=self._sync, args=(library,), name="sync", daemon=True)
             self._thread.start()
 
     def finish(self, seconds: float) -> None:
         if self._thread:
             self._thread.join(seconds)
 
-    def _sync(self, settings: Settings) -> None:
-        from vault_indexer.sync.syncing import Sync
+    def _sync(self, library: Library) -> None:
+        from vault_indexer.sync.devices import Devices
 
-        report = Sync(Writer(self._root, "sidecar"), settings, allow_empty=False).run()
+        report = Devices(Access(library, Audience(), Writer(library.root, "sidecar"))).run()
         if report.error:
             log.warning("Sync failed: %s", report.error)
         elif report.pulled or report.sent_commits:

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from vault_indexer.notes.blocks import top_level_blocks
+from vault_indexer.notes.diffing import opcodes
 from vault_indexer.notes.disputes import find_disputes, write_dispute
 from vault_indexer.notes.fact import When
 from vault_indexer.notes.inline import stamp_in, words_of
@@ -16,7 +17,6 @@ from vault_indexer.sync.sequences import (
     Edits,
     edits_of,
     merge_lines,
-    opcodes,
     pick,
     text_likeness,
     without_doubled_lines,

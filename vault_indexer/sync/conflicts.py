@@ -45,8 +45,7 @@ def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Disputed]:
 
 def list_conflicts(access: Access) -> list[Disputed]:
     library = access.library
-    query = "SELECT path FROM notes WHERE disputed"
-    paths = library.read(lambda snapshot: [path for (path,) in snapshot.catalog.db.execute(query)])
+    paths = [note.path for note in access.view.notes.disputed()]
     if os.path.exists(os.path.join(library.root, ".git")):
         paths += Repository(library.root).run("ls-files", "-z", "--", "*.conflict-*").split("\0")[:-1]
     return conflicts_in(library.root, sorted(set(paths)), library.settings.notes.max_bytes)

@@ -25,9 +25,9 @@ class Devices:
     def run(self, *, allow_empty: bool = False) -> Synced:
         """Commits hand edits, fetches, merges and pushes. A failure is in the report's `error`, and loses nothing."""
         library = self._access.library
-        report = Sync(self._access.writer, library.settings, allow_empty).run()
+        report = Sync(self._access.writer, library.settings, allow_empty, self._access.catch_up_copies).run()
         if report.pulled and not client.is_running(library.root):  # A sidecar sees the files arrive.
-            library.read(lambda _: None)
+            library.prepare_for_search()
         return report
 
     def remote(self, url: str | None = None) -> RemoteSetting:

@@ -3,8 +3,8 @@
 from collections.abc import Container
 
 from vault_indexer.errors import BadNote
-from vault_indexer.memory import declined
-from vault_indexer.notes.fact import LINK_TYPES
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import LINK_TYPES, SOURCE_SCOPE
 from vault_indexer.notes.inline import links_in, without_link_targets
 from vault_indexer.notes.links import name_of, target_in_field
 from vault_indexer.notes.parse import parse_note
@@ -26,6 +26,8 @@ def is_only_stamped(before: bytes, after: bytes, departed: Container[str]) -> bo
     except BadNote:
         return False
     stamps = _STAMPED | (_FILLED_IN - old.header.values.keys()) | ({"category"} - new.header.values.keys())
+    if old.header.items(SOURCE_SCOPE) != new.header.items(SOURCE_SCOPE):  # Its scope has followed its source's.
+        stamps |= {"scope", SOURCE_SCOPE}
     (old_words, old_links), (new_words, new_links) = _words_and_links(old, stamps), _words_and_links(new, stamps)
     if old_words != new_words or len(old_links) != len(new_links):
         return False
@@ -40,8 +42,7 @@ def was_forgotten(path: str, data: bytes, markers: Container[str]) -> bool:
         note = parse_note(path, data)
     except BadNote:
         return False
-    own = [declined.marker_for_text(note.body), *declined.markers_for_linking(note.body, note.date)]
-    return any(marker in markers for marker in own)
+    return any(marker in markers for marker in declined.markers_for_statement(note.body, note.date))
 
 
 def _words_and_links(document: Document, stamps: set[str]) -> tuple[list[str], list[str]]:

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +38,12 @@ class Synced:
 
 
 class Sync:
-    def __init__(self, writer: Writer, settings: Settings, allow_empty: bool) -> None:
+    """`after_merge` may commit. One device may have copied a fact into MEMORY.md while another changed that fact."""
+
+    def __init__(
+        self, writer: Writer, settings: Settings, allow_empty: bool, after_merge: Callable[[], None] = lambda: None
+    ) -> None:
+        self._after_merge = after_merge
         self._writer, self._settings, self._allow_empty = writer, settings, allow_empty
         self._git = Repository(writer.root)
         self._report = Synced()
@@ -66,6 +72,9 @@ class Sync:
             with self._writer.locked():
                 head = self._take_in(theirs)
             faults.reach("sync:merged")
+            if head != theirs:
+                self._after_merge()
+                head = self._git.head()
             try:
                 self._push(upstream, head, theirs)
                 return

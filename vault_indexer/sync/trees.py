@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.history.git import Repository
-from vault_indexer.memory import declined
-from vault_indexer.memory.withdrawal import with_copies_following
+from vault_indexer.notes import declined
 from vault_indexer.notes.disputes import copy_name
 from vault_indexer.notes.layout import date_of, folder_category, id_from_path
 from vault_indexer.notes.links import name_of
-from vault_indexer.notes.promoted import MEMORY_FILE
 from vault_indexer.notes.splice import Document
 from vault_indexer.sync.merge import merge_file
 from vault_indexer.sync.removals import is_only_stamped, was_forgotten
@@ -58,7 +56,6 @@ def merge_commits(repository: Repository, base: str | None, ours: str, theirs: s
         for blob in merger.combine(path, None, *sorted(set(blobs))):
             # A second file for one name, or a file where the other side made a folder, is kept beside it.
             files[copy_name(path, blob.id) if path in files or path in folders else path] = blob
-    files |= merger.memory_file(gone | one.added | other.added, files)
     nothing = "0" * len(ours)
     removed = {*gone, *one.added, *(new[0] for new in one.after.values() if new)} - files.keys()
     rows = [f"0 {nothing}\t{path}\0" for path in removed] + [f"{b.mode} {b.id}\t{path}\0" for path, b in files.items()]
@@ -93,16 +90,6 @@ class _Merger:
         notes = _notes(self._repository, facts)
         forgotten = {path for path, data in notes.items() if was_forgotten(path, data, markers)}
         return {path: blob for path, blob in side.added.items() if path not in forgotten}
-
-    def memory_file(self, touched: dict[str, Blob], merged: dict[str, Blob]) -> dict[str, Blob]:
-        """One side may have promoted a fact that the other changed, scoped or forgot."""
-        path = next((p for p, blob in merged.items() if p.lower() == MEMORY_FILE.lower() and blob.is_note_at(p)), None)
-        if not path:
-            return {}
-        replaced = {name: blob for name, blob in touched.items() if merged.get(name) != blob}
-        before, after = _notes(self._repository, replaced), _notes(self._repository, merged)
-        data = with_copies_following(after[path], self._repository.root, before, after)
-        return {} if data == after[path] else {path: self._stored(data, merged[path].mode)}
 
     def combine(self, path: str, old: Blob | None, first: Blob, *others: Blob) -> list[Blob]:
         """One blob if they can be merged, and else all of them."""

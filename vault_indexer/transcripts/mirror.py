@@ -5,9 +5,11 @@ import re
 import sqlite3
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,8 +17,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from vault_indexer import places
 from vault_indexer.errors import Busy
 from vault_indexer.locks import file_lock
+from vault_indexer.notes import declined
 from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.secrets import ALLOW_MARK, mask_secrets
+from vault_indexer.notes.text import split_lines
 from vault_indexer.progress import Progress
 from vault_indexer.settings import TranscriptSettings
 
@@ -41,16 +46,19 @@ class Mirrored:
 
 
 class _Copy(NamedTuple):
+    """`forgotten` has the markers by which lines were left out of its notes."""
+
     host: str
     file: str
     stamp: str
     skipped: int
     notes: list[str]
+    forgotten: Sequence[str] = []
 
 
 class Mirror:
-    def __init__(self, folder: Path, settings: TranscriptSettings) -> None:
-        self._folder, self._settings = folder, settings
+    def __init__(self, folder: Path, settings: TranscriptSettings, root: str) -> None:
+        self._folder, self._settings, self._forgotten = folder, settings, declined.markers_in(root)
         self._list = folder / ".copies.json"
         self._oldest = date.today() - timedelta(settings.keep_days)
         self._problems: list[str] = []
@@ -92,7 +100,10 @@ class Mirror:
         earliest = time.time() - 86_400 * (self._settings.keep_days + 1)
         for done, (key, (host, source)) in enumerate(found.items()):
             stamp = f"{source.stamp} {self._settings.keep_days}"
-            if source.modified >= earliest and (key not in copies or copies[key].stamp != stamp):
+            is_current = (
+                key in copies and copies[key].stamp == stamp and self._forgotten.issuperset(copies[key].forgotten)
+            )
+            if source.modified >= earliest and not is_current:
                 progress("Reading transcripts", done, len(found))
                 try:
                     transcript = source.read()
@@ -100,8 +111,29 @@ class Mirror:
                     self._problems.append(f"{source.file} cannot be read: {error}")
                     continue
                 notes = self._write(host, transcript, datetime.fromtimestamp(source.modified).astimezone())
-                copies[key] = _Copy(host, str(source.file), stamp, transcript.skipped, notes)
-        return copies
+                markers = self._markers_for(notes)
+                copies[key] = _Copy(host, str(source.file), stamp, transcript.skipped, notes, markers)
+        return {key: self._without_forgotten(copy) for key, copy in copies.items()}
+
+    def _without_forgotten(self, copy: _Copy) -> _Copy:
+        """It needs no second reading of the host's file, which may be out of reach."""
+        if set(copy.forgotten).issuperset(markers := self._markers_for(copy.notes)):
+            return copy
+        for note in copy.notes:
+            with suppress(FileNotFoundError):
+                self._save(note, [f"{line}\n" for line in split_lines((self._folder / note).read_text("utf-8"))])
+        return copy._replace(forgotten=sorted({*copy.forgotten, *markers}))
+
+    def _markers_for(self, notes: list[str]) -> list[str]:
+        prefixes = (declined.transcript_prefix(f"{TRANSCRIPTS}/{note}") for note in notes)
+        return sorted(marker for prefix in prefixes for marker in self._forgotten_by_note.get(prefix, ()))
+
+    @cached_property
+    def _forgotten_by_note(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for marker in self._forgotten:
+            found[marker[: marker.rfind("-") + 1]].append(marker)
+        return found
 
     def _write(self, host: str, transcript: "Transcript", modified: datetime) -> list[str]:
         """One note for each day of a conversation, so that each is dated and leaves when its time is up."""
@@ -112,12 +144,18 @@ class Mirror:
             if turn.role != "tool" and at.date() >= self._oldest:
                 days[f"{host}/{at.date()}-{name}.md"] += _items(turn, at, transcript.is_group)
         for note, items in days.items():
-            file, text = self._folder / note, "".join([f"---\nscope: {SCOPE}\n---\n", *items]).encode(errors="replace")
-            if not file.exists() or file.read_bytes() != text:
-                file.parent.mkdir(exist_ok=True)
-                (draft := self._folder / ".draft").write_bytes(text)
-                draft.replace(file)
+            self._save(note, [f"---\nscope: {SCOPE}\n---\n", *items])
         return list(days)
+
+    def _save(self, note: str, lines: list[str]) -> None:
+        if markers := self._markers_for([note]):
+            path = f"{TRANSCRIPTS}/{note}"
+            lines = [line for line in lines if declined.marker_for_transcript_line(path, line) not in markers]
+        file, text = self._folder / note, "".join(lines).encode(errors="replace")
+        if not file.exists() or file.read_bytes() != text:
+            file.parent.mkdir(exist_ok=True)
+            (draft := self._folder / ".draft").write_bytes(text)
+            draft.replace(file)
 
     def _is_recent(self, note: str) -> bool:
         return note.partition("/")[2] >= self._oldest.isoformat()

@@ -7,13 +7,13 @@ from functools import partial
 
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.moving import move_notes
-from vault_indexer.notes.fact import LIFETIMES, life_of
+from vault_indexer.notes.fact import LIFETIMES, has_expired, life_of
 from vault_indexer.notes.layout import ARCHIVE
+from vault_indexer.notes.text import tokens_in
 from vault_indexer.recall.ledger import Ledger
-from vault_indexer.search.census import tokens_in
-from vault_indexer.search.validity import Validity
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
+from vault_indexer.view.validity import Validity
 
 _RENEWED_BY_USE = ("permanent", "durable", "stable", "normal", "active")
 # A fact that never expires gains little from a stamp each day, and its history would fill with them.
@@ -115,7 +115,7 @@ def _unwritten_uses(survey: Survey) -> dict[Held, str]:
 def _outlasts(held: Held, used: str, today: date) -> bool:
     written = {"confirmed": used, "valid_until": held.fact.valid_until}
     life = life_of({"decay": held.fact.decay}, {key: at for key, text in written.items() if (at := when(text))})
-    return not life.has_expired(Validity.parse(today=today).now)
+    return not has_expired(life.until, life.until_day, life.expires, Validity.parse(today=today).now)
 
 
 def _renewals(uses: dict[Held, str]) -> Iterator[Suggestion]:

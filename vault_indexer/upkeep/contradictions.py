@@ -13,7 +13,6 @@ from vault_indexer.upkeep.claims import Claim, claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
 from vault_indexer.upkeep.pairs import MAX_CHARS, related_pairs
 from vault_indexer.upkeep.readings import readings
-from vault_indexer.upkeep.sources import Sources
 from vault_indexer.upkeep.subjects import filed_subject
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, contrasted
@@ -34,10 +33,9 @@ def contradictions(occasion: Occasion) -> Iterator[Suggestion]:
             confidence if _is_clear(older, newer) else min(confidence, LIKELY), found.get((older, newer), 0)
         )
     settled = {older for (older, _), confidence in found.items() if confidence >= SURE}
-    sources = Sources(survey)
     for (older, newer), confidence in found.items():
         if confidence >= SURE or settled.isdisjoint((older, newer)):
-            if confidence < SURE and _has_last_word(older, newer, sources):
+            if confidence < SURE and _has_last_word(older, newer):
                 older, newer = newer, older
             yield Suggestion(
                 key=f"supersede {older.fact.id} {newer.fact.id}",
@@ -110,10 +108,8 @@ def _is_clear(older: Held, newer: Held) -> bool:
     return older.confirmed_day <= max(newer.start.day, newer.confirmed_day) and not (is_passing or is_doubtful)
 
 
-def _has_last_word(older: Held, newer: Held, sources: Sources) -> bool:
-    """The older was confirmed after the newer was written, or only its line still stands in the log."""
-    if sources.is_gone(older) != sources.is_gone(newer):
-        return sources.is_gone(newer)
+def _has_last_word(older: Held, newer: Held) -> bool:
+    """True if the older was confirmed after the newer was written."""
     return older.confirmed_day > newer.last_day > ""
 
 

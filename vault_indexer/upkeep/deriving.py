@@ -1,25 +1,25 @@
 """Turns findings into facts. A fact's id and date come from its source, so every device derives the same file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, partial
-from pathlib import Path
 
 from vault_indexer.errors import Conflict
-from vault_indexer.memory import declined, inputs
+from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
+from vault_indexer.memory.catch_up import source_scope_field
 from vault_indexer.memory.change import Change
-from vault_indexer.notes.fact import GLOBAL, LIFETIMES, folded, is_true
-from vault_indexer.notes.inline import as_plain_text, links_in
-from vault_indexer.notes.links import links_from_root, target_in_field
-from vault_indexer.notes.references import reference_to
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, LIFETIMES, SOURCE_SCOPE, folded, is_true
+from vault_indexer.notes.inline import as_plain_text
+from vault_indexer.notes.links import links_from_root
+from vault_indexer.notes.references import citation_of, reference_to
 from vault_indexer.notes.splice import NewValue, new_note
-from vault_indexer.notes.text import entry_hash
 from vault_indexer.upkeep.confidence import LIKELY, SURE
 from vault_indexer.upkeep.durable import findings_in
-from vault_indexer.upkeep.said import Said, cited, id_before_scoping, id_of_statement, runs_in
+from vault_indexer.upkeep.said import Said, cited, runs_in
 from vault_indexer.upkeep.suggestion import Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, when
 from vault_indexer.upkeep.wording import plain_form
@@ -34,14 +34,9 @@ def write_fact(access: Access, change: Change, category: str, text: str, values:
     change.write(path, new_note(values | {"scope": scope}, as_plain_text(text)))
 
 
-def derive(
-    survey: Survey, findings: Iterable[Said], origin: str, new_scopes: Mapping[Held, str]
-) -> Iterator[Suggestion]:
-    """One fact for each thing said, however often. Saying it again confirms the fact.
-
-    `new_scopes` are those that the same change gives to facts.
-    """
-    known = _Known(survey, new_scopes)
+def derive(survey: Survey, findings: Iterable[Said], origin: str) -> Iterator[Suggestion]:
+    """One fact for each thing said, however often. Saying it again confirms the fact."""
+    known = _Known(survey)
     for group, after in runs_in(findings):
         twins = known.twins_of(group, after)
         holding = next((each for each in twins if each.fact.state == "current" and known.covers(each, group[0])), None)
@@ -51,6 +46,8 @@ def derive(
                 confirm = partial(holding.stamp, values={"confirmed": date.fromisoformat(last)})
                 summary = f"Confirm, as it was said again: {brief(holding.fact.text)}"
                 yield Suggestion(f"said {holding.fact.id} {last}", summary, confirm, facts=[holding.fact.id])
+        elif withdrawn := known.withdrawn_twin(group):
+            yield _cite_anew(withdrawn, group[-1])
         elif fresh := [said for said in group if not any(known.covers(twin, said) for twin in twins)]:
             yield _new_fact(survey.access, known, fresh, origin)
         elif again := known.returned(group[-1], origin):
@@ -58,14 +55,18 @@ def derive(
 
 
 class _Known:
-    def __init__(self, survey: Survey, new_scopes: Mapping[Held, str]) -> None:
-        self._root = survey.access.library.root
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._root = survey, survey.access.library.root
         self._by_id = {held.fact.id: held for held in survey.every_fact}
+        self._new_ids: set[str] = set()
         self._by_content: dict[object, list[Held]] = defaultdict(list)
         self._by_slot: dict[object, list[Held]] = defaultdict(list)
-        self._scopes = {held.fact.id: new_scopes.get(held, held.fact.scope) for held in survey.every_fact}
+        self._withdrawn: dict[object, Held] = {}
         for held in survey.every_fact:
-            fact, scope = held.fact, self._scopes[held.fact.id]
+            fact, scope = held.fact, held.fact.scope
+            if fact.state == "withdrawn":
+                self._withdrawn[self._wording(fact.text, fact.path), scope] = held
+                continue
             self._by_content[self._wording(fact.text, fact.path), scope].append(held)
             if fact.entity and fact.key and fact.value:
                 self._by_content[tuple(map(folded, (fact.entity, fact.key, fact.value))), scope].append(held)
@@ -79,10 +80,7 @@ class _Known:
         contents = {self._wording(first.finding.text, first.entry.path), tuple(map(folded, first.claim or ()))} - {()}
         scopes = dict.fromkeys((first.entry.scope, GLOBAL))
         alike = (held for each in sorted(contents) for scope in scopes for held in self._by_content[each, scope])
-        twins = list(filter(None, map(self._fact_of, group)))
-        if (scope := first.entry.scope) != GLOBAL:  # Its fact may be from before it had a scope, and reworded since.
-            earlier = (id_before_scoping(said.entry, said.finding.text) for said in group)
-            twins += [self._by_id[id] for id in earlier if self._scopes.get(id) == scope]
+        twins = [held for held in map(self._fact_of, group) if held and held.fact.state != "withdrawn"]
         return twins + [held for held in alike if not held.start or held.start.seconds > after]
 
     def covers(self, twin: Held, said: Said) -> bool:
@@ -111,30 +109,42 @@ class _Known:
         again = replace(said, salt=rivals[-1].id) if rivals and all(f.origin == origin for f in rivals) else None
         return again if again and again.id not in self._by_id else None
 
-    def may_be_forgotten(self, said: Said) -> bool:
-        """One was that differed only in where its links led."""
-        markers = declined.markers_for_linking(said.finding.text, date.fromisoformat(said.day))
-        return any(Path(self._root, marker).exists() for marker in markers)
+    def withdrawn_twin(self, group: list[Said]) -> Held | None:
+        """A fact that lost its line, and whose very words these lines say."""
+        said = group[-1]
+        held = self._withdrawn.pop((self._wording(said.finding.text, said.entry.path), said.entry.scope), None)
+        return held if held and held.fact.origin == "extract" and said.entry.area != "transcripts" else None
+
+    def new_id(self, said: Said) -> str:
+        """The same words, said on the same day to other readers, are another fact."""
+        is_taken = said.id in self._by_id or said.id in self._new_ids
+        fact_id = replace(said, salt=f"{said.salt} {said.entry.scope}").id if is_taken else said.id
+        self._new_ids.add(fact_id)
+        return fact_id
 
     def _fact_of(self, said: Said) -> Held | None:
-        """The one derived from this very statement. Its id is another if a move has since rewritten a link in it."""
+        """The one derived from this very statement, whatever has become of its words, its links or its scope."""
         entry, text = said.entry, said.finding.text
-        if said.id in self._by_id or not links_in(text):
-            return self._by_id.get(said.id)
-        citing = self._by_citation.get((entry.path, entry_hash(entry.text), said.seconds), [])
-        others = [each.text for each in findings_in(entry.text, entry.headings) if each.text != text] if citing else []
-        ids = {id_of(entry, other) for other in others for id_of in (id_of_statement, id_before_scoping)}
-        wordings = {self._wording(other, entry.path) for other in others}
+        citing = self._by_citation.get((entry.path, entry.start_line), [])
+        for held in filter(None, map(self._by_id.get, (said.stored_id, said.id))):
+            if held in citing or held.fact.scope in (entry.scope, GLOBAL):
+                return held
+        citing = [held for held in citing if held.fact.origin == "extract" and _written(held) == said.seconds]
+        if not citing or said.salt:
+            return None
+        others = [Said(each, entry) for each in findings_in(entry.text, entry.headings) if each.text != text]
+        ids = {fact_id for other in others for fact_id in (other.id, other.stored_id)}
+        wordings = {self._wording(other.finding.text, entry.path) for other in others}
         own = (h for h in citing if h.fact.id not in ids and self._wording(h.fact.text, h.fact.path) not in wordings)
         return next(own, None)
 
     @cached_property
-    def _by_citation(self) -> dict[tuple[str, str, float], list[Held]]:
-        """Extracted facts by a cited line's path and hash, and by their own time, which is that of their first line."""
+    def _by_citation(self) -> dict[tuple[str, int], list[Held]]:
+        """The facts that are derived from a line, by that line's path and number."""
         found = defaultdict(list)
-        for held in self._by_id.values():
-            for cited_line in held.header.items("derived_from") if held.fact.origin == "extract" else ():
-                found[target_in_field(cited_line), cited_line.rpartition("@")[2], _written(held)].append(held)
+        for each in self._survey.view.lineage.citing():
+            if each.source and each.kind == DERIVED_FROM and each.fact_id in self._by_id:
+                found[each.source.path, each.source.start_line].append(self._by_id[each.fact_id])
         return found
 
     def _wording(self, text: str, path: str) -> tuple[str, ...]:
@@ -146,31 +156,46 @@ def _written(held: Held) -> float:
     return created.seconds if created else float("-inf")
 
 
+def _cite_anew(held: Held, said: Said) -> Suggestion:
+    source = citation_of(said.entry.path, said.entry)
+    values = {DERIVED_FROM: [source], SOURCE_SCOPE: source_scope_field([said.entry.scope])}
+    summary = f"Keep, as another line says it: {brief(held.fact.text)}"
+    edit = partial(held.stamp, values=values)
+    return Suggestion(
+        f"cite {held.fact.id} {source}", summary, edit, said.finding.confidence, [cited(said.entry)], [held.fact.id]
+    )
+
+
 def _new_fact(access: Access, known: _Known, group: list[Said], origin: str) -> Suggestion:
     first = max(group, key=lambda said: said.finding.confidence)
     (kind, text, confidence), last = first.finding, group[-1]
     sources = [said.entry for said in dict.fromkeys((first, last))]
     references = list(dict.fromkeys(reference_to(entry.path, entry) for entry in sources))
-    rivals = known.unordered_rivals(first)
+    citations = list(dict.fromkeys(citation_of(entry.path, entry) for entry in sources))
+    fact_id, rivals = known.new_id(first), known.unordered_rivals(first)
     holding = [held for held in rivals if held.fact.state == "current"]
-    values: dict[str, NewValue | None] = {"id": first.id, **(first.claim._asdict() if first.claim else {})}
+    values: dict[str, NewValue | None] = {"id": fact_id, **(first.claim._asdict() if first.claim else {})}
     values |= {"scope": first.entry.scope, "created": first.moment, "origin": origin}
     values["confirmed"] = date.fromisoformat(last.day) if last.day > first.day else None
-    values |= {"derived_from": references, "supersedes": [held.fact.id for held in rivals] or None}
+    values |= {DERIVED_FROM: citations, SOURCE_SCOPE: source_scope_field([first.entry.scope])}
+    values |= {"supersedes": [held.fact.id for held in rivals] or None}
     text = links_from_root(text, first.entry.path, access.library.root)
     # A log's later or corrected line wins over its earlier one. Over a fact of the user's own, only on approval.
     doubts = [f"It would supersede {held.quoted}" for held in holding]
-    if may_be_forgotten := known.may_be_forgotten(first):
-        doubts.append("You forgot a fact of that day which differed only in its links")
-    is_clear = all(held.fact.origin == origin for held in holding) and not may_be_forgotten
+    is_clear = all(held.fact.origin == origin for held in holding)
+    forgotten = declined.markers_for_statement(first.finding.text, date.fromisoformat(first.day))
     return Suggestion(
-        key=first.id,
+        key=fact_id,
         summary=f"Add a {kind}: {brief(text)}",
         edit=lambda change: write_fact(access, change, kind, text, values),
         confidence=confidence if is_clear else min(confidence, LIKELY),
         evidence=[*map(cited, sources), *doubts],
-        facts=[first.id],
+        facts=[fact_id],
         also_declines=[declined.marker_for_text(text)],
-        unless=[declined.marker_for_text(each) for each in (first.finding.text, first.entry.text)],
+        unless=[
+            *forgotten,
+            declined.marker_for_text(first.entry.text),
+            *map(declined.marker_for_id, (first.id, first.stored_id)),
+        ],
         sources=references if origin == "extract" else (),
     )

@@ -14,7 +14,6 @@ from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import PASSING
 from vault_indexer.search.english import STOP_WORDS
-from vault_indexer.search.fact_table import Fact
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.contradictions import clear_successors
 from vault_indexer.upkeep.pairs import Pair, related_pairs
@@ -22,6 +21,7 @@ from vault_indexer.upkeep.subjects import filed_subject
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Held, Survey, brief, contrasted
 from vault_indexer.upkeep.wording import differ_in_particulars, plain_form
+from vault_indexer.view.facts import Fact
 
 # Where one has all the words of the other, and where each has words of its own.
 _CONTAINED_FROM, _REWORDED_FROM = 0.8, 0.9

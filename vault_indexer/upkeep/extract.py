@@ -1,10 +1,8 @@
 """`extract` and `distill`: durable statements, from the daily logs and from transcripts."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date
 from itertools import groupby
 
-from vault_indexer.index.catalog import Quote
 from vault_indexer.memory.inputs import choose_category
 from vault_indexer.notes.statements import CONFIDENTIAL, own_part, statements_in
 from vault_indexer.notes.text import digest
@@ -13,20 +11,21 @@ from vault_indexer.upkeep.deriving import derive
 from vault_indexer.upkeep.durable import Finding, findings_in, is_worth_judging, own_words, whole_statement
 from vault_indexer.upkeep.resemblance import DURABLE_FROM, PASSING_BELOW, resemblances
 from vault_indexer.upkeep.said import Said
-from vault_indexer.upkeep.sources import follow_sources
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.turns import Typed, typed_by_user
+from vault_indexer.upkeep.withdrawn import removals
+from vault_indexer.view.entries import Quote
 
 
 def extract(occasion: Occasion) -> Iterator[Suggestion]:
     """It reads every log each time, so that its outcome depends on the files alone."""
-    survey, since = occasion.survey, (occasion.since or date.min).isoformat()
-    entries = [entry for log in survey.logs.values() for entry in log if (entry.date or "") >= since]
+    survey = occasion.survey
+    entries = survey.log_entries(occasion.since)
     scores = resemblances(survey, [entry.text for entry in entries])
     judged = [(entry, entry.text, _logged(entry, scores.get(entry.text))) for entry in entries]
-    following, new_scopes = follow_sources(survey)
-    yield from following
-    yield from derive(survey, _with_advice(occasion, judged), "extract", new_scopes)
+    derived = list(derive(survey, _with_advice(occasion, judged), "extract"))
+    yield from derived
+    yield from removals(survey, spared={fact_id for each in derived for fact_id in each.facts})
 
 
 def _logged(entry: Quote, resemblance: float | None) -> list[Finding]:
@@ -53,7 +52,7 @@ def distill(occasion: Occasion) -> Iterator[Suggestion]:
             unread += entries
             occasion.cursor[path] = stamp
     judged = [(each.entry, each.text, list(_spoken(each))) for each in typed_by_user(unread)]
-    return derive(survey, _with_advice(occasion, judged), "distill", {})
+    return derive(survey, _with_advice(occasion, judged), "distill")
 
 
 def _spoken(typed: Typed) -> Iterator[Finding]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.inline import LIST_MARKER, meaning_of
 from vault_indexer.notes.statements import any_of
+from vault_indexer.view.entries import Quote
 
 OF_SOMEONE_ELSE = any_of(
     r"""\b(?!(?:user|\w*day|tomorrow|tonight|week|month|morning|evening|let|what|that|it)['’])\w+['’]s\b

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator
 
 from vault_indexer.errors import Refused
-from vault_indexer.index.schema import ID_PREFIX_CHARS
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change
-from vault_indexer.notes.fact import GLOBAL, LIFETIMES, SHARED, wording_hash
+from vault_indexer.notes.fact import GLOBAL, ID_PREFIX_CHARS, LIFETIMES, SHARED, wording_hash
 from vault_indexer.notes.inline import words_of
 from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.promoted import (
     END,
-    LONGEST_COPY_CHARS,
     MEMORY_CHARS,
     MEMORY_FILE,
     MEMORY_LINES,
@@ -109,8 +107,7 @@ def _fitting(survey: Survey, ranked: list[Held], own: list[str]) -> list[Copy]:
         copy = _copy(held, survey.access.library.root)
         if not text or copy.id in edited or wording_hash(text) in said:
             continue
-        is_a_line = len(text) <= LONGEST_COPY_CHARS and can_be_copied(fact.text)
-        if is_a_line and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
+        if can_be_copied(fact.text) and len(copy.line) + 2 <= chars and len(own) + len(wanted) < MEMORY_LINES:
             wanted.append(copy)
             said.add(wording_hash(text))
             chars -= len(copy.line) + 2

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from vault_indexer.errors import NotFound, Refused, UsageError
-from vault_indexer.memory import declined, inputs
+from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, FileEdit, Saved
+from vault_indexer.notes import declined
 from vault_indexer.notes.text import count
-from vault_indexer.search.filters import Names, as_names
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.upkeep.shelf import Pending, Proposal, Shelf
+from vault_indexer.view.filter import Names, as_names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from vault_indexer.index.catalog import Quote
-from vault_indexer.memory import declined
+from vault_indexer.memory.catch_up import source_scope_field
 from vault_indexer.memory.change import Change
-from vault_indexer.notes.references import reference_to
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import SOURCE_SCOPE, derived_id
+from vault_indexer.notes.references import citation_of
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, any_of
 from vault_indexer.notes.text import entry_hash
@@ -17,10 +18,11 @@ from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.deriving import write_fact
 from vault_indexer.upkeep.durable import findings_in, is_worth_judging, own_words
-from vault_indexer.upkeep.said import cited, derived_id
+from vault_indexer.upkeep.said import cited
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion
 from vault_indexer.upkeep.survey import Survey, brief
 from vault_indexer.upkeep.wording import WEEKDAYS
+from vault_indexer.view.entries import Quote
 
 _WINDOW_DAYS, _MOST_LINES = 90, 2000
 _LEAST_DAYS, _MOST_THEMES, _MOST_EVIDENCE = 3, 20, 8
@@ -100,7 +102,8 @@ def _suggestion(occasion: Occasion, typical: Quote, lines: list[Quote], theme: l
         "scope": typical.scope,
         "created": days[-1],
         "origin": "reflect",
-        "derived_from": [reference_to(line.path, line) for line in evidence],
+        "derived_from": [citation_of(line.path, line) for line in evidence],
+        SOURCE_SCOPE: source_scope_field([typical.scope]),
     }
 
     def edit(change: Change) -> None:

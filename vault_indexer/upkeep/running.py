@@ -8,9 +8,10 @@ from datetime import date
 
 from vault_indexer import faults
 from vault_indexer.errors import BadNote, Refused, UsageError, VaultError
-from vault_indexer.memory import declined, inputs, leaks
+from vault_indexer.memory import inputs, leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
+from vault_indexer.notes import declined
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import count
 from vault_indexer.upkeep import (
@@ -90,6 +91,8 @@ class Run:
         return replace(report, seconds=round(time.monotonic() - started, 3))
 
     def _step(self, name: str, since: date | None, only_propose: bool) -> StepReport:
+        if not (self._survey or self.dry_run or only_propose):
+            self.access.catch_up()
         survey = self._survey = self._survey or Survey(self.access, self.today)
         notes = survey.notes
         notes.clear()
@@ -142,7 +145,7 @@ class Run:
             return applied
 
         nothing = Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
-        return self.access.change(plan, self.dry_run) if suggestions else ([], nothing)
+        return self.access.change(plan, self.dry_run, catch_up_first=False) if suggestions else ([], nothing)
 
     def _propose(self, name: str, suggestions: Sequence[Suggestion]) -> list[Proposal]:
         """They replace the step's earlier ones, which keep their dates."""

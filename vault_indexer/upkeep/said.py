@@ -1,7 +1,6 @@
 """A statement in its place and time, and the runs of statements that each make one fact."""
 
 import re
-import uuid
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,9 +8,8 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import GLOBAL, When, folded, wording_hash
+from vault_indexer.notes.fact import When, folded, id_of_statement
 from vault_indexer.notes.inline import stamp_in
 from vault_indexer.upkeep.claims import Claim, claim_in
 from vault_indexer.upkeep.confidence import SURE
@@ -19,31 +17,18 @@ from vault_indexer.upkeep.durable import Finding
 from vault_indexer.upkeep.readings import readings
 from vault_indexer.upkeep.survey import brief, when
 from vault_indexer.upkeep.wording import plain_form
+from vault_indexer.view.entries import Quote
 
 _NEVER = float("-inf")
-_NAMESPACE = uuid.UUID("c4a7d1e8-3b52-5f09-9e6a-71d20f8b4c35")
-
-
-def derived_id(*source: str) -> str:
-    return str(uuid.uuid5(_NAMESPACE, "\n".join(source)))
 
 
 def cited(entry: Quote) -> str:
     return f"{entry.path}:{entry.start_line}: {brief(entry.text)}"
 
 
-def id_of_statement(entry: Quote, text: str, *more: str) -> str:
-    return derived_id(entry.date or "", entry.scope, wording_hash(text), *more)
-
-
-def id_before_scoping(entry: Quote, text: str) -> str:
-    """The id that its fact has if that was derived before the line was given a scope."""
-    return id_of_statement(entry._replace(scope=GLOBAL), text)
-
-
 @dataclass(frozen=True)
 class Said:
-    """A finding, and the entry that it is in. A `salt` tells it from the same words, ended earlier that day."""
+    """A finding, and the entry that it is in. A `salt` tells it from another fact of that day with the same words."""
 
     finding: Finding
     entry: Quote
@@ -55,7 +40,12 @@ class Said:
 
     @cached_property
     def id(self) -> str:
-        return id_of_statement(self.entry, self.finding.text, *filter(None, [self.salt]))
+        return id_of_statement(self.day, self.finding.text, *filter(None, [self.salt]))
+
+    @cached_property
+    def stored_id(self) -> str:
+        """The id that 0.1.0 gave to its fact, which depended on the line's scope."""
+        return id_of_statement(self.day, self.finding.text, *filter(None, [self.salt]), scope=self.entry.scope)
 
     @cached_property
     def moment(self) -> date:
@@ -93,7 +83,7 @@ def runs_in(findings: Iterable[Said]) -> Iterator[Run]:
     """A to B to A is three runs."""
     runs: dict[tuple[Hashable, float], list[Said]] = defaultdict(list)
     standing: dict[Hashable, tuple[Hashable, float, float]] = {}  # A frame's value, its `after`, and its last time.
-    first_after: dict[str, float] = {}
+    first_after: dict[tuple[str, str], float] = {}
     for said in _last_of_each_moment(sorted(findings, key=lambda said: said.seconds)):
         after = _NEVER
         if filled := said.filled_frame:
@@ -101,7 +91,7 @@ def runs_in(findings: Iterable[Said]) -> Iterator[Run]:
             before, after, last = standing.get(frame, (value, _NEVER, _NEVER))
             after = last if value != before and last < said.seconds else after
             standing[frame] = value, after, said.seconds
-        if first_after.setdefault(said.id, after) != after:
+        if first_after.setdefault((said.id, said.entry.scope), after) != after:
             said = replace(said, salt=said.moment.isoformat())
         runs[filled if said.claim else (plain_form(said.finding.text), said.entry.scope), after].append(said)
     return (Run(sayings, after) for (_, after), sayings in runs.items())

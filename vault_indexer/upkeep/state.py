@@ -44,6 +44,16 @@ class State:
             rows = [(shelf, name, json.dumps(value)) for name, value in values.items()]
             self._run("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", many=rows)
 
+    def chat_answers(self) -> dict[str, str]:
+        """The sentences that the chat model wrote, by the name of each question."""
+        text = "json_extract(value, '$.text')"
+        query = f"SELECT name, {text} FROM kept WHERE shelf GLOB 'answers *' AND {text} NOT NULL"
+        return dict(self._run(query)) if self._file.exists() else {}
+
+    def drop_chat_answers(self, names: Iterable[str]) -> None:
+        if rows := [(name,) for name in names]:
+            self._run("DELETE FROM kept WHERE shelf GLOB 'answers *' AND name = ?", many=rows)
+
     def record(self, name: str, at: str, error: str | None) -> None:
         success = self.status(name).last_success if error else at
         self.add("runs", {name: {"last_run": at, "last_success": success, "error": error}})
@@ -59,6 +69,7 @@ class State:
         places.make_private(str(self._file.parent))
         try:
             with closing(sqlite3.connect(self._file)) as db, db:
+                db.execute("PRAGMA secure_delete = ON")
                 db.execute(_SCHEMA)
                 return (db.execute(query, values) if many is None else db.executemany(query, many)).fetchall()
         except sqlite3.OperationalError as error:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from vault_indexer.memory import declined
 from vault_indexer.memory.change import Change
+from vault_indexer.notes import declined
 from vault_indexer.upkeep.advice import Adviser
 from vault_indexer.upkeep.survey import Survey
 

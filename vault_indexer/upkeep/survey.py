@@ -8,29 +8,31 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vault_indexer.errors import Busy, Conflict, ModelUnavailable
-from vault_indexer.index.catalog import Condition, Quote
-from vault_indexer.index.schema import key_of
+from vault_indexer.index.terms import key_of
 from vault_indexer.memory import leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.fact import When
 from vault_indexer.notes.header import Header
-from vault_indexer.notes.inline import meaning_of, scopes_in
-from vault_indexer.notes.layout import ARCHIVE, TRANSCRIPTS, date_of, folder_category
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.layout import ARCHIVE, date_of, folder_category
+from vault_indexer.notes.scopes import scopes_in
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.text import digest, shortened
 from vault_indexer.records.kinds import load_kinds
-from vault_indexer.search.fact_table import LISTED, Fact, FactTable
-from vault_indexer.search.filters import in_source
-from vault_indexer.search.validity import Validity
 from vault_indexer.settings import Settings
 from vault_indexer.upkeep.lead_ins import with_lead_ins
+from vault_indexer.view.entries import Quote
+from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.view import View
 
 if TYPE_CHECKING:
     from vault_indexer.models.embedder import Vectors
 
 # OpenClaw's own summaries of the logs.
 _GENERATED = "memory/dreaming/"
+_PROSE = ("item", "paragraph")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +107,23 @@ class Survey:
         return self.access.library.settings
 
     @cached_property
+    def view(self) -> View:
+        return View.open(self.access.library, self.access.audience, self.today)
+
+    @cached_property
     def every_fact(self) -> list[Held]:
         """In whatever state, the oldest first. Only those in the memory's own folders are maintenance's to touch."""
+        view = self.view.with_ended
 
-        def read(table: FactTable) -> list[Held]:
-            digests = dict(table.catalog.db.execute("SELECT path, digest FROM notes WHERE fact_id NOT NULL"))
-            found = table.with_headers(LISTED & Condition("NOT n.disputed AND n.warnings IS NULL"))
-            return [Held(fact, header, digests[fact.path]) for fact, header in found if _is_in_memory(fact.path)]
+        def read() -> list[Held]:
+            notes = {note.path: note for note in view.notes.with_ids() if _is_in_memory(note.path)}
+            return [
+                Held(fact, header, note.digest)
+                for fact, header in view.facts.with_headers(FactFilter(is_filed=True, is_sound=True))
+                if (note := notes.get(fact.path)) and (note.is_fact or note.category in self.record_kinds)
+            ]
 
-        return sorted(self.access.facts(read, Validity.parse(everything=True, today=self.today)), key=lambda h: h.order)
+        return sorted(view.at_once(read), key=lambda held: held.order)
 
     @cached_property
     def current(self) -> list[Held]:
@@ -128,32 +138,21 @@ class Survey:
 
     def log_entries(self, since: date | None = None) -> list[Quote]:
         """Of the daily logs that have no dispute, the oldest first."""
-        library = self.access.library
-        is_dated = Condition("n.fact_id IS NULL AND NOT n.disputed AND n.date >= ?", ((since or date.min).isoformat(),))
-        entries = self._entries(is_dated & in_source("memory", library.layout()))
-        logs = set(filter(_is_log, {entry.path for entry in entries}))
-        return sorted(with_lead_ins(e for e in entries if e.path in logs), key=lambda entry: entry.date or "")
-
-    @cached_property
-    def logs(self) -> dict[str, list[Quote]]:
-        """The entries of each daily log that could be read and has no dispute, by its path."""
-        library = self.access.library
-        which = Condition("n.fact_id IS NULL AND n.skipped IS NULL") & in_source("memory", library.layout())
-        query = f"SELECT n.path, n.disputed FROM notes n WHERE {which.sql}"
-        paths = library.read(lambda snapshot: snapshot.catalog.db.execute(query, which.values).fetchall())
-        logs: dict[str, list[Quote]] = {path: [] for path, disputed in paths if _is_log(path) and not disputed}
-        waiting = (path for path, disputed in paths if disputed and _is_log(path))
-        self.notes += [f"{path} waits until its dispute is settled; see `vault conflicts`" for path in waiting]
-        for entry in self.log_entries():
-            logs.setdefault(entry.path, []).append(entry)
-        return logs
+        first_day, paths = (since or date.min).isoformat(), []
+        for note in self.view.notes.all():
+            is_in_memory = self.view.layout.source_of(note.area) == "memory"
+            if is_in_memory and not note.id and _is_log(note.path) and (note.date or "") >= first_day:
+                paths += [] if note.disputed else [note.path]
+                self.notes += [f"{note.path} waits until its dispute is settled; see `vault conflicts`"] * note.disputed
+        entries = self.view.entries(Filter(notes=paths, kinds=_PROSE)).all()
+        return sorted(with_lead_ins(entries), key=lambda entry: entry.date or "")
 
     def transcript_entries(self) -> list[Quote]:
-        library = self.access.library
-        if not (copied := library.copy_transcripts()):
+        if not (copied := self.access.library.copy_transcripts()):
             return []
         self.notes += copied.problems
-        return self._entries(Condition("n.path GLOB ?", (f"{TRANSCRIPTS}/*",)))
+        # The survey's own view may have been refreshed before these copies were made.
+        return self.access.view.entries(Filter(sources=("transcripts",), kinds=_PROSE)).all()
 
     def vectors(self, texts: Sequence[str]) -> "dict[str, Vectors]":
         """For those of the texts that are one entry of some note. Without a model there are none."""
@@ -171,10 +170,6 @@ class Survey:
         with library.guard:
             held = {text: key for text, key in keys.items() if key in vectors.rows}
             return dict(zip(held, vectors.lookup(list(held.values())), strict=True)) if held else {}
-
-    def _entries(self, which: Condition) -> list[Quote]:
-        prose = Condition("e.kind IN ('item', 'paragraph')")
-        return self.access.library.read(lambda snapshot: snapshot.catalog.quotes_where(which & prose))
 
 
 def when(written: str | None) -> When | None:

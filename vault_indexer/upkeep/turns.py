@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from vault_indexer.index.catalog import Quote
 from vault_indexer.notes.inline import stamp_in, without_bookkeeping
 from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS, own_part
 from vault_indexer.transcripts.mirror import USER
+from vault_indexer.view.entries import Quote
 
 
 class Typed(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from vault_indexer.search.graph import Subgraph
+from vault_indexer.view.links import Subgraph
 
 MOST_DRAWN = 40
 WIDTH, HEIGHT = 900, 560

@@ -7,7 +7,7 @@ from typing import Any
 from flask import url_for
 from markupsafe import Markup
 
-from vault_indexer.memory import declined
+from vault_indexer.notes import declined
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.inline import bookkeeping_spans, meaning_of, without_bookkeeping
 from vault_indexer.notes.text import digest

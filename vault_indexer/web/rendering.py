@@ -10,7 +10,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from vault_indexer.notes.inline import WIKILINK, local_target, scopes_in, without_bookkeeping
+from vault_indexer.notes.inline import WIKILINK, local_target, without_bookkeeping
+from vault_indexer.notes.scopes import scopes_in
 
 _BLOCKS = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
 _WEB = re.compile(r"(?i)https?://|mailto:")

@@ -12,8 +12,8 @@ from flask import Blueprint, render_template, request
 from vault_indexer.doctor.examine import examine
 from vault_indexer.errors import GitError, VaultError
 from vault_indexer.notes.header import read_header
-from vault_indexer.search.filters import days_of
 from vault_indexer.vault import Vault
+from vault_indexer.view.filter import days_of
 from vault_indexer.web import drawing
 from vault_indexer.web.formatting import note_url
 from vault_indexer.web.live import live, with_vault

@@ -1,0 +1,97 @@
+"""`search` and `get`."""
+
+import sys
+from typing import Any
+
+import click
+
+from vault_indexer.cli.options import audience_options, json_option, one_of, time_options
+from vault_indexer.cli.output import print_json, printable, warn
+from vault_indexer.cli.session import open_vault
+from vault_indexer.notes.text import count
+from vault_indexer.search.results import Result
+from vault_indexer.view.entries import CAVEATS
+
+
+@click.command("search")
+@click.argument("query", nargs=-1, required=True)
+@click.option("-n", "--limit", type=int, help="How many results.  [default: search.limit]")
+@click.option(
+    "--mode",
+    type=click.Choice(["hybrid", "keyword", "vector"], case_sensitive=False),
+    default="hybrid",
+    help="By both (the default), by words only, or by meaning only.",
+)
+@click.option("--since", metavar="DATE", help='From this day on: 2026-03-02, 2026-03, "last week".')
+@click.option("--until", metavar="DATE", help="Up to and including this day.")
+@click.option("--tag", multiple=True, help="With this tag or one nested in it. Repeat to require several.")
+@click.option("--category", multiple=True, help="In this category. Repeat to allow several.")
+@click.option("--path", multiple=True, help="In this note or folder, or matching this pattern.")
+@click.option("--source", multiple=True, **one_of(("memory", "docs", "transcripts")), help="From this source.")
+@time_options
+@audience_options
+@click.option("--explain", is_flag=True, help="Show each signal's part in the scores, and each stage's time.")
+@json_option
+def search_command(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Find entries by keyword and by meaning.
+
+    QUERY is plain text. Put "double quotes" inside it to ask for a phrase.
+    """
+    with open_vault() as vault:
+        found = vault.search(" ".join(query), **options)
+    if as_json:
+        print_json(found)
+        return
+    for result in found.results:
+        _print_result(result)
+    if not found.results:
+        click.echo("Nothing found.")
+    if explanation := found.explain:
+        click.secho(f"terms: {printable(', '.join(explanation.terms))}", dim=True)
+        if explanation.period:
+            click.secho(f"period: {explanation.period.first} to {explanation.period.last}", dim=True)
+        stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in explanation.milliseconds.items())
+        click.secho(f"{count(explanation.candidates, 'candidate')}; milliseconds: {stages}", dim=True)
+    if found.degraded:
+        warn(("Searched by keyword only: " if found.mode != options["mode"] else "") + found.degraded)
+
+
+def _print_result(result: Result) -> None:
+    place = result.ref
+    trail = " > ".join(heading for heading in result.headings if heading != str(result.date))
+    day = str(result.date) if result.date and str(result.date) not in place else ""
+    details = "  ".join(filter(None, [day, trail, f"({result.score:.2f})"]))
+    click.echo(f"{click.style(printable(place), fg='cyan', bold=True)}  {click.style(printable(details), dim=True)}")
+    if result.caveat:
+        click.secho(f"  [{CAVEATS[result.caveat]}]", fg="yellow")
+    if result.table_header:
+        click.secho(f"  {printable(result.table_header)}", dim=True)
+    for line in _highlighted(printable(result.text), result.matches).split("\n"):
+        before, stamp, after = line.partition(" <!-- at: ")
+        click.echo(f"  {before}{after.partition('-->')[2] if stamp else ''}")
+    if result.signals:
+        click.secho("  = " + " ".join(f"{name} {part:+.2f}" for name, part in result.signals.items()), dim=True)
+    click.echo()
+
+
+def _highlighted(text: str, matches: list[tuple[int, int]]) -> str:
+    for start, stop in reversed(matches):
+        text = text[:start] + click.style(text[start:stop], fg="yellow", bold=True) + text[stop:]
+    return text
+
+
+@click.command("get")
+@click.argument("target")
+@audience_options
+@json_option
+def get_command(target: str, as_json: bool) -> None:
+    """Print a note, or some of its lines.
+
+    TARGET is PATH, PATH:LINE, PATH:FIRST-LAST, a hit's reference, or a fact's id.
+    """
+    with open_vault() as vault:
+        excerpt = vault.get(target)
+    if as_json:
+        print_json(excerpt)
+    elif excerpt.total_lines:
+        click.echo(printable(excerpt.text) if sys.stdout.isatty() else excerpt.text, color=True)

@@ -1,0 +1,320 @@
+"""Ties each fact to the lines that it cites, and works out what follows for its scope and its standing.
+
+This is the only place where a citation is matched to a line. It runs within the refresh, and uses nothing but the
+files as they are now, so a hand edit counts at once and a rebuilt index comes to the same result.
+
+| A citation is | When its line                                           | The fact                        |
+|---------------|---------------------------------------------------------|---------------------------------|
+| intact        | is in the note that was cited                           | follows the line's scope        |
+| moved         | is in another note, or its note has moved               | the same                        |
+| retouched     | was edited, and still says what was cited               | the same                        |
+| gone          | was corrected or deleted                                | is withdrawn                    |
+| unreachable   | is in a note that was cleared out or cannot be read     | stays as it is written          |
+"""
+
+import json
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from vault_indexer.index.schema import POSITION_BITS, note_of
+from vault_indexer.index.terms import key_of
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import (
+    DERIVED_FROM,
+    GLOBAL,
+    ID_PREFIX_CHARS,
+    SHARED,
+    SOURCE_SCOPE,
+    folded,
+    id_of_statement,
+    is_true,
+)
+from vault_indexer.notes.header import Header
+from vault_indexer.notes.inline import LIST_MARKER, links_in, meaning_of, without_tags, words_of
+from vault_indexer.notes.layout import TRANSCRIPTS, date_of
+from vault_indexer.notes.links import name_of, resolve
+from vault_indexer.notes.scopes import narrowest, without_scopes
+from vault_indexer.notes.text import entry_hash
+
+INTACT, MOVED, RETOUCHED, GONE, UNREACHABLE = "intact", "moved", "retouched", "gone", "unreachable"
+# A fact whose source is gone is withdrawn, unless the user has said that it stands by itself.
+WITHDRAWN, KEPT = "withdrawn", "kept"
+
+_DERIVING_STEPS = ("extract", "distill")
+_ENTRY = (
+    "SELECT e.id, e.start_line, e.text, e.scope, e.date, n.area "
+    f"FROM entries e CROSS JOIN notes n ON n.id = e.id >> {POSITION_BITS}"
+)
+_STRUCK = re.compile(r"~~[^~]*+~~")
+_BULLET = re.compile(rf"\A\s*{LIST_MARKER}\s+")
+
+
+class _Line(NamedTuple):
+    id: int
+    start_line: int
+    text: str
+    scope: str
+    date: str | None
+    area: str
+
+
+class _Source(NamedTuple):
+    """What one citation leads to. It `says` the fact if the line has the fact's very words."""
+
+    status: str
+    note: int | None = None
+    line: _Line | None = None
+    scope: str | None = None
+    says: bool = False
+
+
+class _Fact(NamedTuple):
+    note: int
+    id: str
+    path: str
+    scope: str
+    header: Header
+    body: str
+
+
+def update_lineage(db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool]) -> None:
+    """Brings up to date the facts that the changes of this generation may bear on."""
+    if db.execute("SELECT 1 FROM citations").fetchone():
+        _Lineage(db, generation, has_marker).update()
+
+
+def markers_have_changed(db: sqlite3.Connection, has_marker: Callable[[str], bool]) -> bool:
+    """True if the user has kept a withdrawn fact since the last update, or has taken that back."""
+    query = "SELECT fact_id, standing FROM notes WHERE standing NOT NULL"
+    return any(has_marker(_keeping_marker(fact_id)) != (standing == KEPT) for fact_id, standing in db.execute(query))
+
+
+def says(line: str, fact: str) -> bool:
+    """True if the fact is one or more whole sentences of the line, with the same links."""
+    words = folded(meaning_of(without_tags(fact))).rstrip(".!。")
+    said = folded(meaning_of(without_tags(_STRUCK.sub("", line))))
+    if not words or words not in said or not {*map(name_of, links_in(fact))} <= {*map(name_of, links_in(line))}:
+        return False
+    return bool(re.search(rf"(?:^|[.!?:;–—-] |[。：]){re.escape(words)}(?:$|[.!;](?: |$)|。)", said))
+
+
+class _Lineage:
+    def __init__(self, db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool]) -> None:
+        self._db, self._generation, self._has_marker = db, generation, has_marker
+        self._waiting: set[int] = set()
+        self._lines_of = cache(self._read_lines)
+
+    def update(self) -> None:
+        self._waiting = self._affected()
+        while self._waiting:
+            self._settle(min(self._waiting))
+
+    def _affected(self) -> set[int]:
+        """The facts to work out again, and all that are derived from them."""
+        rows = self._db.execute(
+            f"""WITH RECURSIVE
+            names(name) AS (SELECT name FROM notes WHERE generation = :now
+                UNION SELECT substr(fact_id, 1, {ID_PREFIX_CHARS}) FROM notes WHERE generation = :now),
+            affected(note) AS (
+                SELECT note FROM citations c WHERE status IS NULL OR name IN names
+                    OR (source NOT NULL AND NOT EXISTS (SELECT 1 FROM notes WHERE id = c.source))
+                    OR (entry IS NULL AND (EXISTS (SELECT 1 FROM entries WHERE hash = c.hash)
+                        OR EXISTS (SELECT 1 FROM entries WHERE unscoped_hash = c.hash)))
+                UNION SELECT id FROM notes WHERE standing NOT NULL
+                UNION SELECT id FROM notes WHERE is_behind
+                UNION SELECT c.note FROM citations c JOIN affected a ON c.source = a.note)
+            SELECT note FROM affected""",
+            {"now": self._generation},
+        )
+        found = {note for (note,) in rows}
+        for note in found:  # Facts that cite each other must not keep each other's earlier outcome alive.
+            self._set_scope(note, self._fact(note).scope)
+            self._db.execute("UPDATE notes SET standing = NULL WHERE id = ?", (note,))
+        return found
+
+    def _settle(self, first: int) -> None:
+        """Works out one fact, after any facts that it is derived from."""
+        self._waiting.remove(first)
+        stack = [first]
+        while stack:
+            fact = self._fact(stack[-1])
+            found = list(self._sources(fact))
+            earlier = {source.note for _, _, source in found if source.note} & self._waiting
+            self._waiting -= earlier
+            stack += earlier
+            if not earlier:
+                self._record(fact, found)
+                stack.pop()
+
+    def _record(self, fact: _Fact, found: list[tuple[int, str, _Source]]) -> None:
+        db = self._db
+        for row, _, source in found:
+            values = source.status, source.note, source.line and source.line.id, source.says, row
+            db.execute("UPDATE citations SET status = ?, source = ?, entry = ?, says = ? WHERE rowid = ?", values)
+        # Transcripts are on one device only and for a time, so a fact never depends on one.
+        sources = [
+            source
+            for _, kind, source in found
+            if kind == DERIVED_FROM and not (source.line and source.line.area == "transcripts")
+        ]
+        scope, is_lost = _scope(fact, sources), _is_lost(sources)
+        repeat = self._repeat(fact) if is_lost or scope != fact.scope else None
+        if repeat:
+            sources.append(_Source(INTACT, note_of(repeat.id), repeat, repeat.scope, says=True))
+            scope, is_lost = _scope(fact, sources), False
+        standing = None
+        if is_lost and not self._has_another_author(fact):
+            standing = KEPT if self._has_marker(_keeping_marker(fact.id)) else WITHDRAWN
+        has_drifted = any(source.status in (MOVED, RETOUCHED) and source.line for _, _, source in found)
+        is_behind = bool(repeat or has_drifted or scope != fact.scope)
+        outcome = standing, is_behind, repeat and repeat.id, fact.note
+        db.execute("UPDATE notes SET standing = ?, is_behind = ?, repeated_at = ? WHERE id = ?", outcome)
+        self._set_scope(fact.note, scope)
+
+    def _set_scope(self, note: int, scope: str) -> None:
+        db, written = self._db, self._fact(note).scope
+        if not db.execute("UPDATE notes SET scope = ?1 WHERE id = ?2 AND scope != ?1", (scope, note)).rowcount:
+            return
+        db.execute("UPDATE facts SET scope = ? WHERE note = ?", (scope, note))
+        span = note << POSITION_BITS, (note + 1) << POSITION_BITS
+        for entry, own in db.execute("SELECT id, own_scope FROM entries WHERE id >= ? AND id < ?", span).fetchall():
+            db.execute("UPDATE entries SET scope = ? WHERE id = ?", (scope_within(own, written, scope), entry))
+        # The keyword index holds the scope too, so it reads the note again.
+        db.execute("UPDATE notes SET generation = ? WHERE id = ?", (self._generation, note))
+        db.execute("INSERT OR REPLACE INTO retired VALUES (?, ?)", (note, self._generation))
+        self._lines_of.cache_clear()
+
+    def _fact(self, note: int) -> _Fact:
+        query = "SELECT f.id, n.path, n.own_scope, f.fields, f.body FROM facts f JOIN notes n ON n.id = f.note"
+        fact_id, path, scope, fields, body = self._db.execute(f"{query} WHERE f.note = ?", (note,)).fetchone()
+        return _Fact(note, fact_id, path, scope, Header(json.loads(fields)), body)
+
+    def _sources(self, fact: _Fact) -> Iterator[tuple[int, str, _Source]]:
+        query = "SELECT rowid, kind, target, line, hash FROM citations WHERE note = ? ORDER BY rowid"
+        for row, kind, target, line, cited_hash in self._db.execute(query, (fact.note,)).fetchall():
+            if cited_hash is None:
+                yield row, kind, self._whole_source(fact, target, line)
+            else:
+                yield row, kind, self._line_source(fact, kind, target, line, f"{cited_hash:08x}")
+
+    def _whole_source(self, fact: _Fact, target: str, number: int | None) -> _Source:
+        """For a citation by id, by wikilink or by a line number alone, which cannot tell a correction."""
+        start = target.casefold()
+        end = start + "\U0010ffff" * (len(start) >= ID_PREFIX_CHARS)
+        query = "SELECT id, scope, standing FROM notes WHERE skipped IS NULL AND"
+        row = self._db.execute(f"{query} fact_id BETWEEN ? AND ? ORDER BY fact_id, path", (start, end)).fetchone()
+        row = row or self._db.execute(f"{query} path = ?", (resolve(target, fact.path, self._named),)).fetchone()
+        if not row:
+            return _Source(UNREACHABLE)
+        note, scope, standing = row
+        above = [line for line in self._lines_of(note) if line.start_line <= number] if number else []
+        return _Source(GONE if standing == WITHDRAWN else INTACT, note, scope=above[-1].scope if above else scope)
+
+    def _line_source(self, fact: _Fact, kind: str, path: str, number: int, cited_hash: str) -> _Source:
+        query = "SELECT id, path FROM notes WHERE name = ? AND id != ? AND skipped IS NULL ORDER BY path"
+        namesakes = self._db.execute(query, (name_of(path), fact.note)).fetchall()
+        home = next((note for note, its_path in namesakes if its_path == path), None)
+        for status, lines in self._candidates(fact, kind, path, home, [note for note, _ in namesakes], cited_hash):
+            if line := min(
+                lines, key=lambda line: (abs(line.start_line - number), line.text, line.scope), default=None
+            ):
+                # Only a fact of 0.1.0 cites a line with its scope comment. A scope of its own was then set on purpose.
+                was_scoped = entry_hash(without_scopes(line.text)) != cited_hash == entry_hash(line.text)
+                scope = fact.scope if was_scoped and "scope" in fact.header.values else line.scope
+                return _Source(status, note_of(line.id), line, scope, says(line.text, fact.body))
+        return _Source(GONE, home) if home and not path.startswith(f"{TRANSCRIPTS}/") else _Source(UNREACHABLE)
+
+    def _candidates(
+        self, fact: _Fact, kind: str, path: str, home: int | None, namesakes: list[int], cited_hash: str
+    ) -> Iterator[tuple[str, list[_Line]]]:
+        """The lines that may be the cited one, the surest first."""
+        query = f"{_ENTRY} WHERE e.hash = ?1 UNION {_ENTRY} WHERE e.unscoped_hash = ?1"
+        same = list(map(_Line._make, self._db.execute(query, (int(cited_hash, 16),))))
+        yield INTACT, [line for line in same if note_of(line.id) == home]
+        yield MOVED, [line for line in same if not home and note_of(line.id) in namesakes]
+        near = [line for note in ([home] if home else namesakes) for line in self._lines_of(note)]
+        yield RETOUCHED, [line for line in near if cited_hash in _earlier_hashes(line.text)]
+        if kind == DERIVED_FROM:
+            yield RETOUCHED, [line for line in near if says(line.text, fact.body) or _was_made_into(line, fact)]
+        # The same words on another day are another statement, which a superseding fact has not ended.
+        elsewhere = [line for line in same if note_of(line.id) != fact.note]
+        day = date_of(path)
+        renamed = [line for line in elsewhere if not home and line.date in (None, day and day.isoformat())]
+        yield MOVED, elsewhere if kind == DERIVED_FROM else renamed
+
+    def _repeat(self, fact: _Fact) -> _Line | None:
+        """A line of the vault's own that has just the fact's words, and is open to the fact's readers."""
+        query = f"{_ENTRY} WHERE e.text_key = ? AND n.fact_id IS NULL AND n.area IN ('memory', 'other') ORDER BY n.path"
+        lines = map(_Line._make, self._db.execute(query, (key_of(meaning_of(fact.body)),)))
+        return next(
+            (each for each in lines if _is_open_to(each.scope, fact.scope) and says(each.text, fact.body)), None
+        )
+
+    def _has_another_author(self, fact: _Fact) -> bool:
+        """True if someone has vouched for its words since: by correcting it, or by storing its duplicate."""
+        merged = self._db.execute(
+            "SELECT f.fields FROM supersessions s JOIN notes n ON n.fact_id = s.target JOIN facts f ON f.note = n.id "
+            "WHERE s.note = ?",
+            (fact.note,),
+        )
+        headers = [Header(json.loads(fields)) for (fields,) in merged]
+        duplicates = [header for header in headers if is_true(header.text("duplicate"))]
+        origins = {header.text("origin") for header in (fact.header, *duplicates)}
+        return "corrected" in fact.header.values or bool(duplicates and origins.difference(_DERIVING_STEPS))
+
+    def _read_lines(self, note: int) -> list[_Line]:
+        span = note << POSITION_BITS, (note + 1) << POSITION_BITS
+        return list(map(_Line._make, self._db.execute(f"{_ENTRY} WHERE e.id >= ? AND e.id < ? ORDER BY e.id", span)))
+
+    def _named(self, name: str) -> list[str]:
+        return [path for (path,) in self._db.execute("SELECT path FROM notes WHERE name = ? ORDER BY 1", (name,))]
+
+
+def scope_within(own: str | None, written: str, scope: str) -> str:
+    """The scope of a line that may have its `own`, in a fact that is `written` for one scope and now has another."""
+    if not own:
+        return scope
+    return own if scope == written else narrowest([own, scope])
+
+
+def _scope(fact: _Fact, sources: list[_Source]) -> str:
+    """A fact keeps its written scope until a source gets a new one."""
+    known = {scope.strip().casefold() for scope in fact.header.items(SOURCE_SCOPE)} or {GLOBAL}
+    new = {source.scope for source in sources if source.scope} - known - {fact.scope}
+    word_for_word = sorted(source.scope for source in sources if source.says and source.scope)
+    if not new or not new.issuperset(word_for_word):
+        return fact.scope
+    # A line that has all the fact's words hides nothing that the fact shows, so the fact may even widen with it.
+    if word_for_word and fact.scope in known:
+        return GLOBAL if GLOBAL in word_for_word else word_for_word[0]
+    return narrowest([fact.scope, *new])
+
+
+def _is_lost(sources: list[_Source]) -> bool:
+    return any(source.status == GONE for source in sources) and not any(source.says for source in sources)
+
+
+def _is_open_to(scope: str, readers: str) -> bool:
+    return scope == readers or (scope == GLOBAL and readers != SHARED)
+
+
+def _was_made_into(line: _Line, fact: _Fact) -> bool:
+    """True if the fact's id comes from this line's words, which tells even after the user has added to the fact."""
+    return id_of_statement(line.date or "", re.sub(r"^\d\d?:\d\d ", "", words_of(line.text))) == fact.id
+
+
+def _earlier_hashes(text: str) -> Iterator[str]:
+    """The hashes that an entry had before it got a scope, a tag, another bullet or further lines."""
+    lines = without_scopes(text).split("\n")
+    for count in range(1, len(lines) + 1):
+        start = "\n".join(lines[:count])
+        for earlier in (start, without_tags(start)):
+            yield entry_hash(earlier)
+            yield entry_hash(_BULLET.sub("- ", " ".join(earlier.split())))
+
+
+def _keeping_marker(fact_id: str) -> str:
+    return declined.marker_for_id(declined.withdrawal_key(fact_id))

@@ -1,0 +1,57 @@
+"""`vault.history`: what happened, who did it, and taking it back."""
+
+from __future__ import annotations
+
+import builtins
+
+from vault_indexer.history.log import Commit
+from vault_indexer.memory import checkpoints
+from vault_indexer.memory.access import Access
+from vault_indexer.memory.audit import audit_log
+from vault_indexer.memory.checkpoints import Checkpointed
+from vault_indexer.memory.provenance import Provenance, trace
+from vault_indexer.memory.undo import Recent, Undone, recent_changes, undo
+from vault_indexer.view.filter import Day
+
+
+class History:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def list(
+        self,
+        target: str | None = None,
+        *,
+        since: Day = None,
+        until: Day = None,
+        author: str | None = None,
+        limit: int = 20,
+    ) -> builtins.list[Commit]:
+        """Newest first. `author` is any part of a git name or address, or of who acted: cli, hand, agent:NAME."""
+        return audit_log(self._access, target, since, until, author, limit)
+
+    def provenance(self, target: str) -> Provenance:
+        """For a fact, a note, or `PATH:FIRST-LAST`."""
+        return trace(self._access, target)
+
+    def undo(self, change: str | None = None, *, dry_run: bool = False, diff: str | None = None) -> Undone:
+        """Takes back one of the `recent` changes, by default the last, as a new commit.
+
+        Given the `diff` of a dry run, it does that or nothing.
+        """
+        return undo(self._access.as_owner(), change, dry_run, diff)
+
+    def recent(self) -> builtins.list[Recent]:
+        """This device's changes that `undo` can take back, the newest first."""
+        return recent_changes(self._access.as_owner().library.root)
+
+    def checkpoint(self, name: str, *, dry_run: bool = False) -> Checkpointed:
+        """Commits every hand edit in the vault under a name."""
+        return checkpoints.save_checkpoint(self._access.as_owner(), name, dry_run)
+
+    def checkpoints(self) -> builtins.list[Commit]:
+        return checkpoints.list_checkpoints(self._access.as_owner())
+
+    def restore(self, name: str, *, dry_run: bool = False) -> Checkpointed:
+        """Puts the notes back as they were at the latest checkpoint of that name, as a new commit."""
+        return checkpoints.restore_checkpoint(self._access.as_owner(), name, dry_run)

@@ -1,0 +1,55 @@
+"""What `forget --about` looks for: whole words in any order and letter case, and no other forms of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from vault_indexer.errors import UsageError
+from vault_indexer.index import terms
+from vault_indexer.notes.inline import LIST_MARKER, without_bookkeeping
+from vault_indexer.notes.model import Entry, Note
+from vault_indexer.search.query import check_query, stems_of
+from vault_indexer.view.view import View
+
+_ITEM = re.compile(rf"[ \t>]*+(?={LIST_MARKER}\s)")
+
+
+class Topic:
+    def __init__(self, words: str) -> None:
+        check_query(words)
+        # What is typed without a space, such as `ops-731` or a Chinese name, must stand together.
+        self._phrases = [phrase for word in words.split() if (phrase := terms.words(terms.fold(word)))]
+        if not self._phrases:
+            raise UsageError("that has no words to look for; give a name or a few words")
+
+    def is_in(self, text: str) -> bool:
+        written = f" {' '.join(terms.words(terms.fold(without_bookkeeping(text))))} "
+        return all(f" {' '.join(phrase)} " in written for phrase in self._phrases)
+
+    def is_subject_of(self, note: Note) -> bool:
+        """True for a fact that goes whole, because its fields or its only words have the topic."""
+        fields = " ".join(value for key in ("entity", "key", "value") for value in note.items(key))
+        is_brief = len(note.statements) < 2
+        return note.says_one_thing and self.is_in(f"{fields}\n{note.body}" if is_brief else fields)
+
+    def candidate_paths(self, view: View) -> list[str]:
+        """The notes with an entry that has the words, in any form, in its text, its headings or its note's names."""
+        phrases = [stems_of(phrase, view.library.settings.notes.language) for phrase in self._phrases]
+        entries = view.entries()
+        return view.at_once(lambda: entries.narrowed(ids=entries.keywords.entries.containing(phrases)).paths())
+
+    def parts_of(self, entry: Entry) -> Iterator[Entry]:
+        """The entry, or only those items under it that have the words, so that their neighbours are spared."""
+        lines = entry.text.split("\n")
+        depths = {number: item.end() for number, line in enumerate(lines) if (item := _ITEM.match(line))}
+        starts = [*depths, len(lines)]
+        found = [a for a, b in pairwise(starts) if self.is_in("\n".join(lines[a:b]))] if entry.kind == "item" else []
+        if not found or found[0] == 0:
+            yield entry
+            return
+        stop = 0
+        for start in (start for start in found if start >= stop):
+            stop = next((n for n in depths if n > start and depths[n] <= depths[start]), len(lines))
+            span = {"start_line": entry.start_line + start, "end_line": entry.start_line + stop - 1}
+            yield replace(entry, text="\n".join(lines[start:stop]), **span)  # type: ignore[arg-type]

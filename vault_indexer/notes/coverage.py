@@ -1,0 +1,101 @@
+"""Which blocks a scope comment covers: all that a reader would take it to cover.
+
+Where a reader could take it in two ways, a comment that hides covers both, and one that shares covers the less.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from vault_indexer.notes.inline import words_of
+from vault_indexer.notes.scopes import is_only_a_scope, only_hide, scopes_in
+
+_PROSE = ("paragraph", "html_block")
+_INTRODUCED = ("bullet_list", "ordered_list", "table", "fence", "code_block", "blockquote")
+
+
+@dataclass
+class Node:
+    """A block of markdown, from line `start` up to but not including `stop`, counted from 0.
+
+    `scopes` come from comments beside it. `default_scopes` apply to those of its parts that have none of their own.
+    """
+
+    type: str
+    start: int
+    stop: int
+    level: int = 0
+    children: list["Node"] = field(default_factory=list)
+    scopes: frozenset[str] = frozenset()
+    default_scopes: frozenset[str] = frozenset()
+    is_comment: bool = False
+
+    @property
+    def is_list(self) -> bool:
+        return self.type.endswith("_list")
+
+    def cover(self, scopes: frozenset[str]) -> None:
+        if self.is_list or self.type == "table":
+            self.default_scopes |= scopes
+        else:
+            self.scopes |= scopes
+
+
+def spread_scopes(parent: Node, lines: Sequence[str]) -> None:
+    """Hands the scope of each comment below `parent` to the blocks beside it."""
+    comments: list[tuple[Node, frozenset[str], int]] = []
+    blocks: list[tuple[Node, str]] = []
+    for node in parent.children:
+        spread_scopes(node, lines)
+        text = "\n".join(lines[node.start : node.stop]) if node.type in _PROSE else ""
+        scopes = scopes_in(text)
+        if node.type == "table":
+            node.cover(scopes_in(lines[node.start]))
+        if scopes and (is_only_a_scope(text) or not words_of(text)):
+            node.is_comment, node.scopes = True, scopes
+            comments.append((node, scopes, len(blocks)))
+        elif node.type != "hr" and (node.type not in _PROSE or words_of(text)):
+            blocks.append((node, text))
+    for comment, scopes, place in comments:
+        before = blocks[place - 1][0] if place else None
+        after = blocks[place][0] if place < len(blocks) else None
+        for node in _covered(comment, scopes, before, after, lines) or [parent]:
+            if node is parent:
+                parent.default_scopes |= scopes
+            else:
+                node.cover(scopes)
+    for (node, text), (following, _) in pairwise(blocks):
+        if text and only_hide(scopes := node.scopes | scopes_in(text)) and scopes and _runs_on(node, text, following):
+            following.cover(scopes)
+
+
+def _covered(
+    comment: Node, scopes: frozenset[str], before: Node | None, after: Node | None, lines: Sequence[str]
+) -> list[Node]:
+    """The blocks that a comment on a line of its own is for. With none, it is for all that it stands in."""
+    hides = only_hide(scopes)
+    touches_above = bool(before and lines[comment.start - 1].strip(" \t>"))
+    touches_below = bool(after and lines[comment.stop].strip(" \t>"))
+    if not before:
+        return [after] if after and (touches_below or not hides) else [] if hides else [comment]
+    if before.type == "heading":
+        is_for_section = (touches_above or not touches_below) if hides else (touches_above and not touches_below)
+        if not after or is_for_section:
+            return [before, after] if after and touches_below and after.type == "heading" else [before]
+        return [after]
+    last = before.children[-1] if before.is_list else before
+    if not after:
+        return [last] if touches_above or hides else [comment]
+    if not touches_above:
+        return [after]
+    if touches_below and hides:
+        # A comment between two items cuts their list in two.
+        return [last, after.children[0] if before.is_list and after.is_list else after]
+    return [last]
+
+
+def _runs_on(node: Node, text: str, following: Node) -> bool:
+    """True if `following` is what a lead-in announces, or the rest of a paragraph that opens with a comment."""
+    if following.type in _INTRODUCED:
+        return words_of(text).rstrip("*_").endswith((":", "："))
+    return node.type == "html_block" and following.type == "paragraph" and following.start == node.stop

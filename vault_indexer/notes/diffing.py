@@ -1,0 +1,18 @@
+"""How one sequence differs from another."""
+
+from collections.abc import Hashable, Sequence
+from difflib import SequenceMatcher
+
+
+def opcodes(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[str, int, int, int, int]]:
+    """As difflib's, which is only shown the middle: most changes are at the end of a long file."""
+    shortest = min(len(one), len(other))
+    head = next((n for n in range(shortest) if one[n] != other[n]), shortest)
+    tail = next((n for n in range(shortest - head) if one[-1 - n] != other[-1 - n]), shortest - head)
+    middles = one[head : len(one) - tail], other[head : len(other) - tail]
+    matcher = SequenceMatcher(None, *middles, autojunk=len(middles[1]) > 1000)
+    return [
+        ("equal", 0, head, 0, head),
+        *((kind, a + head, b + head, c + head, d + head) for kind, a, b, c, d in matcher.get_opcodes()),
+        ("equal", len(one) - tail, len(one), len(other) - tail, len(other)),
+    ]

@@ -1,0 +1,73 @@
+"""Wipes what was forgotten from this device's own records: recall's ledger, proposals and the chat model's answers."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from vault_indexer.errors import VaultError
+from vault_indexer.index import terms
+from vault_indexer.index.library import Library
+from vault_indexer.memory.forgetting import Forgotten
+from vault_indexer.memory.topics import Topic
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.text import count
+from vault_indexer.recall.ledger import Ledger
+from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.upkeep.shelf import Pending, Shelf
+from vault_indexer.upkeep.state import State
+
+# A record that shares this much of the shorter text's words is taken to repeat it. A wrong guess costs a little work.
+_REPEATS_FROM = 0.8
+
+
+def with_traces_wiped(library: Library, gone: Forgotten, about: str | None) -> Forgotten:
+    """A dry run only names them."""
+    ledger, shelf, state, mention = (
+        Ledger(library.root),
+        Shelf(library.root),
+        State(library.root),
+        _Mention(gone, about),
+    )
+    receipts = len(ledger.receipts())
+    heard = list(filter(mention.is_in, ledger.heard_lines()))
+    proposals = list(filter(mention.bears_on, shelf.load()))
+    answers = [name for name, text in state.chat_answers().items() if mention.is_in(text)]
+    if not gone.dry_run:
+        ledger.forget(mention.ids, heard)
+        shelf.drop(proposals)
+        state.drop_chat_answers(answers)
+        with suppress(VaultError):  # The next read would do the same.
+            library.copy_transcripts(quietly=True)
+            library.prepare_for_search(quietly=True)
+    found = (
+        (receipts, "recall receipt"),
+        (len(heard), "captured line"),
+        (len(proposals), "proposal"),
+        (len(answers), "chat model answer"),
+    )
+    return replace(gone, traces=[count(number, noun) for number, noun in found if number])
+
+
+class _Mention:
+    def __init__(self, gone: Forgotten, about: str | None) -> None:
+        self._gone, self._topic = gone, Topic(about) if about else None
+        self.ids = {each.id for each in gone.removed if each.id}
+        lines = (line for each in gone.removed for line in each.text.split("\n"))
+        self._wordings = set(filter(None, map(_words, lines)))
+
+    def is_in(self, text: str) -> bool:
+        words = _words(text)
+        repeats = (len(words & each) >= _REPEATS_FROM * min(len(words), len(each)) for each in self._wordings)
+        return bool(words) and (any(repeats) or bool(self._topic and self._topic.is_in(text)))
+
+    def bears_on(self, pending: Pending) -> bool:
+        """A proposal holds a copy of each file that it would change."""
+        if self.ids.intersection(pending.facts) or any(edit.path in self._gone.changed for edit in pending.edits):
+            return True
+        return any(
+            self.is_in(text.partition(": ")[2] or text)
+            for text in (pending.proposal.summary, *pending.proposal.evidence)
+        )
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(terms.words(terms.fold(meaning_of(text)))) - STOP_WORDS

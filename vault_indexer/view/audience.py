@@ -1,0 +1,47 @@
+"""Who is reading."""
+
+import re
+from typing import NamedTuple
+
+from vault_indexer.errors import UsageError
+from vault_indexer.notes.fact import GLOBAL, SHARED
+from vault_indexer.notes.secrets import find_secrets
+
+_SCOPE = re.compile(r"\w(?:[\w .:@/+]|-(?!-)){0,127}")
+
+
+def checked_scope(scope: str) -> str:
+    if find_secrets(scope):
+        raise UsageError("that scope looks like a secret; use a plain name")
+    scope = scope.strip().casefold()
+    if not _SCOPE.fullmatch(scope) or scope.endswith(":") or scope in ("user", "agent", "session"):
+        raise UsageError(f"{scope!r} is not a scope; use global, shared, user:ID, agent:ID, session:ID or a plain name")
+    return scope
+
+
+class Audience(NamedTuple):
+    """The `scopes` that it sees; None is the owner, who sees all. What it writes goes to `home`."""
+
+    scopes: frozenset[str] | None = None
+    home: str | None = None
+
+    def narrowed(self, scope: str | None, shared: bool) -> "Audience":
+        """Never wider than this one."""
+        if scope is not None and shared:
+            raise UsageError("give a scope or ask for what is shared, not both")
+        if scope is None and not shared:
+            return self
+        home = SHARED if scope is None else checked_scope(scope)
+        scopes = frozenset([home] if shared else [home, GLOBAL])
+        return Audience(scopes if self.scopes is None else scopes & self.scopes, home if self.sees(home) else self.home)
+
+    @property
+    def is_owner(self) -> bool:
+        return self.scopes is None
+
+    def sees(self, scope: str | None) -> bool:
+        return self.scopes is None or (scope or GLOBAL) in self.scopes
+
+    def owns(self, scope: str | None) -> bool:
+        """One that is limited to a scope reads what is global, and must not change it for everybody else."""
+        return self.sees(scope) and self.home in (None, scope or GLOBAL)

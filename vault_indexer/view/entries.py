@@ -1,0 +1,256 @@
+"""The entries that pass a filter, for one reader at one moment."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from vault_indexer.errors import IndexDamaged
+from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, NOTE_TO_ENTRIES, as_list
+from vault_indexer.index.facets import Facets
+from vault_indexer.index.schema import checksum
+from vault_indexer.index.terms import key_of
+from vault_indexer.notes.fact import DERIVED_FROM, SUPERSEDED_TAG
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.layout import AREAS
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.reading import Reading
+from vault_indexer.view.sql import Sql, among, any_of, tagged
+
+if TYPE_CHECKING:
+    from vault_indexer.index.keywords import Clause, Keywords
+    from vault_indexer.index.vectors import VectorIndex
+    from vault_indexer.models.embedder import Vectors
+
+# Each caveat, as a reader is told it.
+CAVEATS = {
+    "disputed": "one of two disputed versions",
+    "superseded": "superseded",
+    "expired": "expired",
+    "withdrawn": "the line that this came from has since been corrected or deleted",
+    "outdated": "a fact from this line has since been corrected or superseded",
+}
+
+
+class Outline(NamedTuple):
+    """As much of an entry as ranking needs."""
+
+    id: int
+    kind: str
+    section: int | None
+    date: str | None
+    text_key: int
+    size: int
+    path: str
+    note: int
+
+
+class Quote(NamedTuple):
+    """An entry with all that a result shows.
+
+    It `is_alone`, without its headings and tags, for a reader who may not see those. `fact_id` is set in a fact, and
+    the entry `is_whole_fact` if that fact has no other. `caveat` is a key of CAVEATS.
+    """
+
+    id: int
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+    kind: str
+    date: str | None
+    scope: str
+    area: str
+    links: tuple[str, ...]
+    caveat: str | None
+    headings: tuple[str, ...] = ()
+    table_header: str = ""
+    tags: tuple[str, ...] = ()
+    category: str | None = None
+    fact_id: str | None = None
+    is_whole_fact: bool = False
+    is_alone: bool = True
+
+
+class Entries:
+    """Ids are those of one state of the index, so calls that pass them on belong inside one `View.at_once`."""
+
+    def __init__(self, reading: Reading, which: Filter) -> None:
+        self._reading, self.filter = reading, which
+
+    def narrowed(self, **changes: Any) -> "Entries":
+        return Entries(self._reading, replace(self.filter, **changes))
+
+    def within(self, first: date, last: date) -> "Entries":
+        which = self.filter
+        return self.narrowed(since=max(which.since or first, first), until=min(which.until or last, last))
+
+    @property
+    def keywords(self) -> "Keywords":
+        """For scores and word counts. It holds no text, and knows nothing of this filter."""
+        return self._reading.with_snapshot(lambda snapshot: snapshot.keywords())
+
+    def all(self) -> list[Quote]:
+        """In the order of their notes' paths and their lines, without the headings that only stand above others."""
+        where = self._condition & Sql("e.kind != 'section'")
+        query = f"SELECT e.id FROM {self._tables} WHERE {where.text} ORDER BY n.path, e.id"
+        return self._reading.with_snapshot(
+            lambda _: self.quotes([entry_id for (entry_id,) in self._reading.rows(query, where.values)])
+        )
+
+    def paths(self) -> list[str]:
+        query = f"SELECT DISTINCT n.path FROM {self._tables} WHERE {self._condition.text} ORDER BY 1"
+        return [path for (path,) in self._reading.rows(query, self._condition.values)]
+
+    @cached_property
+    def text_keys(self) -> dict[int, int]:
+        """The text key of every one, by its id. Without a narrow filter, this reads the whole catalog."""
+        query = f"SELECT e.id, e.text_key FROM {self._tables} WHERE {self._condition.text}"
+        return dict(self._reading.rows(query, self._condition.values))
+
+    def any_reads(self, texts: Iterable[str]) -> bool:
+        """True if one of them has one of these texts, apart from markers and marks."""
+        return bool(self._with_text([key_of(meaning_of(text)) for text in texts]))
+
+    def passing(self, ids: Iterable[int]) -> set[int]:
+        return {entry_id for (entry_id,) in self._select("e.id", "e.id", ids)}
+
+    def outlines(self, ids: Iterable[int]) -> list[Outline]:
+        columns = "e.id, e.kind, e.section, e.date, e.text_key, e.size, n.path, n.id"
+        return list(map(Outline._make, self._select(columns, "e.id", ids)))
+
+    def heading_keys(self, entries: Iterable[Outline]) -> dict[int, int]:
+        """The text key of the heading above each of these, by that heading's id."""
+        headings = {entry.section for entry in entries if entry.section is not None}
+        return dict(self._reading.rows(f"SELECT id, text_key FROM entries WHERE id {IN_LIST}", (as_list(headings),)))
+
+    def best_by_keyword(self, clauses: "Sequence[Clause]", context_weight: float, size: int) -> list[int]:
+        """The index applies the facets. Only if too few of its best pass the rest is every entry that does listed."""
+        index = self.keywords.entries
+        best = index.search(clauses, context_weight, 2 * size, facets=self._facets)
+        passed = self.passing(best)
+        if len(passed) >= size or len(best) < 2 * size:
+            return [entry_id for entry_id in best if entry_id in passed][:size]
+        return list(index.search(clauses, context_weight, size, among=self.text_keys))
+
+    def best_by_meaning(self, vectors: "VectorIndex", query: "Vectors", size: int) -> list[tuple[float, list[int]]]:
+        """The cosine and the entries of each of the nearest texts, up to three times `size`, the nearest first."""
+        masks = self._reading.library.embedding.facet_masks
+        allowed = self._reading.with_snapshot(lambda now: masks.rows(self._facets, now.catalog, now.epoch, vectors))
+        best = vectors.nearest(query, 3 * size, allowed)
+        passed = self._with_text(best)
+        if len({key for _, key in passed}) < size and len(best) == 3 * size:
+            best = vectors.nearest(query, 3 * size, vectors.rows_of(set(self.text_keys.values())))
+            passed = [(entry_id, key) for entry_id, key in self.text_keys.items() if key in best]
+        by_text: dict[int, list[int]] = {}
+        for entry_id, key in passed:
+            by_text.setdefault(key, []).append(entry_id)
+        return [(cosine, by_text[key]) for key, cosine in best.items() if key in by_text]
+
+    def quotes(self, ids: Sequence[int]) -> list[Quote]:
+        """For ids that have passed this filter."""
+        caveat, visible = self._caveat(), self._reading.visible("e.scope")
+        rows = self._reading.rows(
+            "SELECT e.id, n.path, e.start_line, e.end_line, e.text, e.kind, e.date, e.scope, n.area, e.checksum, "
+            f"(SELECT json_group_array(target) FROM links WHERE note = n.id AND entry = e.id), {caveat.text}, "
+            "n.scope, e.context_scopes, e.headings, e.table_header, n.tags || e.tags, n.category, "
+            f"iif(n.is_fact, n.fact_id, NULL), n.statements FROM {ENTRY_TO_NOTE} "
+            f"WHERE e.id {IN_LIST} AND {visible.text}",
+            (*caveat.values, as_list(ids), *visible.values),
+        )
+        quotes = {row[0]: self._quote(row) for row in rows}
+        if not quotes.keys() >= set(ids):
+            raise IndexDamaged("an entry is missing from the catalog")
+        return [quotes[entry_id] for entry_id in ids]
+
+    def _quote(self, row: Sequence[Any]) -> Quote:
+        stored, links, caveat, note_scope, context_scopes, headings, header, tags, category, fact_id, count = row[9:]
+        if stored != checksum(*row[1:5]):
+            raise IndexDamaged("an entry does not match its checksum")
+        quote = Quote(*row[:9], tuple(json.loads(links)), caveat)  # type: ignore[call-arg]
+        if not all(map(self._reading.audience.sees, [note_scope, *filter(None, context_scopes.split("\n"))])):
+            return quote
+        return quote._replace(
+            headings=tuple(headings.split("\n")) if headings else (),
+            table_header=header,
+            tags=tuple(dict.fromkeys(tags.split())),
+            category=category,
+            fact_id=fact_id,
+            is_whole_fact=bool(fact_id and count == 1 and quote.kind not in ("property", "section")),
+            is_alone=False,
+        )
+
+    def _caveat(self) -> Sql:
+        """What a reader must know before believing the entry `e`. A log is never rewritten when a fact from it is."""
+        validity, visible = self._reading.validity, self._reading.visible("n.scope")
+        state, successor, line_successor = validity.state(), validity.successor(), validity.line_successor()
+        has_moved_on = (
+            "json_extract(f.fields, '$.corrected') NOT NULL "
+            f"OR ({successor.text} NOT NULL AND json_extract(f.fields, '$.duplicate') IS NULL)"
+        )
+        caveats = [
+            Sql("iif(e.disputed, 'disputed', NULL)"),
+            Sql(
+                "(SELECT 'outdated' FROM citations x CROSS JOIN facts f ON f.note = x.note CROSS JOIN notes n "
+                f"ON n.id = f.note WHERE x.entry = e.id AND x.kind = '{DERIVED_FROM}' AND ({has_moved_on}) "
+                f"AND {visible.text})",
+                successor.values + visible.values,
+            ),
+        ]
+        if validity.everything:
+            has_ended = f"{line_successor.text} NOT NULL OR instr(e.tags, ' {SUPERSEDED_TAG} ')"
+            ended_states = "'superseded', 'expired', 'withdrawn'"
+            of_fact = f"SELECT {state.text} AS state FROM facts f WHERE f.note = n.id AND state IN ({ended_states})"
+            caveats[1:1] = [
+                Sql(f"iif({has_ended}, 'superseded', NULL)", line_successor.values),
+                Sql(f"({of_fact})", state.values),
+            ]
+        values = tuple(value for each in caveats for value in each.values)
+        return Sql(f"coalesce({', '.join(each.text for each in caveats)})", values)
+
+    def _with_text(self, keys: Collection[int]) -> list[tuple[int, int]]:
+        return self._select("e.id, e.text_key", "e.text_key", keys)
+
+    def _select(self, columns: str, key: str, wanted: Iterable[int]) -> list[Any]:
+        # The list drives the query. Left to itself, SQLite may prefer the index of a wide range of days.
+        tables = f"json_each(?) w CROSS JOIN {ENTRY_TO_NOTE}"
+        query = f"SELECT {columns} FROM {tables} WHERE {key} = w.value AND {self._condition.text}"
+        return self._reading.rows(query, (as_list(wanted), *self._condition.values))
+
+    @property
+    def _tables(self) -> str:
+        which = self.filter
+        return ENTRY_TO_NOTE if which.notes is None and (which.days or which.ids is not None) else NOTE_TO_ENTRIES
+
+    @cached_property
+    def _facets(self) -> Facets:
+        which, scopes = self.filter, self._reading.audience.scopes
+        if which.scopes is not None:
+            scopes = frozenset(filter(self._reading.audience.sees, which.scopes))
+        areas = None
+        if which.sources:
+            layout = self._reading.layout
+            areas = frozenset(area for area in AREAS if layout.source_of(area) in which.sources)
+        return Facets(scopes, areas, which.days)
+
+    @cached_property
+    def _condition(self) -> Sql:
+        which, condition = self.filter, among("n.path", self.filter.notes) & among("e.kind", self.filter.kinds)
+        # Beside notes, the plus keeps SQLite from walking the whole list once for each note.
+        condition &= among("e.id" if which.notes is None else "+e.id", which.ids)
+        for text, values in self._facets._replace(scopes=None).conditions():
+            condition &= Sql(text, values)
+        for tag in which.tags:
+            condition &= tagged(tag, "n.tags || e.tags")
+        condition &= among("n.category", which.categories or None) & any_of(map(_at_path, which.paths))
+        condition &= among("e.scope", which.scopes) & self._reading.visible("e.scope")
+        return condition & self._reading.validity.entries()
+
+
+def _at_path(pattern: str) -> Sql:
+    """A note, a folder, or a pattern in which `*` matches anything and `?` one character."""
+    glob = re.sub(r"^\.(/|$)", "", pattern).strip("/").replace("[", "[[]").replace("**/", "*") or "*"
+    return Sql("lower(n.path) GLOB lower(?) OR lower(n.path) GLOB lower(?)", (glob, glob + "/*"))

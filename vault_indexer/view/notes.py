@@ -1,0 +1,118 @@
+"""Whole notes as the index knows them, among those that the reader may see."""
+
+import json
+from datetime import date
+from typing import NamedTuple
+
+from vault_indexer.errors import NotFound
+from vault_indexer.notes.links import name_of
+from vault_indexer.view.reading import Reading
+from vault_indexer.view.sql import Sql
+
+MIN_ID_PREFIX = 4
+
+
+class Listed(NamedTuple):
+    """A note's row in the index. `id` is set for a fact, and for any other note in a category folder."""
+
+    path: str
+    id: str | None
+    is_fact: bool
+    scope: str
+    category: str | None
+    area: str
+    date: str | None
+    entries: int
+    disputed: bool
+    digest: str
+
+
+class Problem(NamedTuple):
+    """`skipped` says why the note is not searchable, and `warnings` what is wrong in one that is."""
+
+    path: str
+    skipped: str | None
+    warnings: list[str]
+
+
+class Notes:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def all(self) -> list[Listed]:
+        return self._select(Sql())
+
+    def at(self, path: str) -> Listed | None:
+        return next(iter(self._select(Sql("n.path = ?", (path,)))), None)
+
+    def named(self, name: str) -> list[Listed]:
+        """Those whose file has this name, as `name_of` gives it."""
+        return self._select(Sql("n.name = ?", (name,)))
+
+    def at_root(self, file_name: str) -> list[str]:
+        """The paths of a root file in any letter case. The reader may see only some of its lines, or none."""
+        query = "SELECT path FROM notes WHERE name = ? AND instr(path, '/') = 0 AND skipped IS NULL ORDER BY path"
+        return [path for (path,) in self._reading.rows(query, (name_of(file_name),))]
+
+    def with_ids(self) -> list[Listed]:
+        return self._select(Sql("n.fact_id NOT NULL"))
+
+    def disputed(self) -> list[Listed]:
+        return self._select(Sql("n.disputed"))
+
+    def with_id_starting(self, start: str, at_least: int) -> list[Listed]:
+        """A `start` of under `at_least` characters must be a whole id."""
+        start = start.casefold()
+        end = start + "\U0010ffff" if len(start) >= at_least else start
+        return self._select(Sql("n.fact_id BETWEEN ? AND ?", (start, end)), "n.fact_id, n.path LIMIT 6")
+
+    def path_of_id(self, prefix: str) -> str:
+        """The one note whose id is, or starts with, `prefix`."""
+        found = self.with_id_starting(prefix, MIN_ID_PREFIX)
+        found = [note for note in found if note.id == prefix.casefold()] or found
+        if not found:
+            raise NotFound(
+                f"{prefix} is neither a path ending in .md nor {MIN_ID_PREFIX} or more characters of a fact's id"
+            )
+        if len(found) > 1:
+            paths = ", ".join(note.path for note in found)
+            raise NotFound(f"{prefix} fits several facts ({paths}); give more of it, or a path")
+        return found[0].path
+
+    def logs_of(self, day: date) -> list[str]:
+        """The paths of the notes of that date that have no id. The reader may see only some of their lines, or none."""
+        rows = self._reading.rows("SELECT path FROM notes WHERE date = ? AND fact_id IS NULL", (day.isoformat(),))
+        return [path for (path,) in rows]
+
+    def taken_ids(self) -> set[str]:
+        """Every id in use, in any scope, so that a new fact never gets one of them."""
+        return set(json.loads(self._reading.rows("SELECT json_group_array(id) FROM facts")[0][0]))
+
+    def counts(self) -> tuple[int, int]:
+        """The notes that could be read, and their entries."""
+        visible = self._reading.visible("n.scope")
+        query = f"SELECT count(*), total(entries) FROM notes n WHERE skipped IS NULL AND {visible.text}"
+        [(files, entries)] = self._reading.rows(query, visible.values)
+        return files, int(entries)
+
+    def problems(self) -> list[Problem]:
+        """Only the owner is told, since the scope of a note that cannot be read is not known."""
+        if not self._reading.audience.is_owner:
+            return []
+        rows = self._reading.rows(
+            "SELECT path, skipped, warnings FROM notes WHERE coalesce(skipped, warnings) NOT NULL"
+        )
+        found = {path: Problem(path, why, warnings.split("\n") if warnings else []) for path, why, warnings in rows}
+        for path, why in self.unreadable().items():
+            found[path] = found.get(path, Problem(path, None, []))._replace(skipped=why)
+        return sorted(found.values())
+
+    def unreadable(self) -> dict[str, str]:
+        """The files and folders that cannot be read just now, with the reason. The index keeps what it had of them."""
+        return self._reading.with_snapshot(lambda snapshot: snapshot.unreadable)
+
+    def _select(self, which: Sql, order: str = "n.path") -> list[Listed]:
+        where = which & Sql("n.skipped IS NULL") & self._reading.visible("n.scope")
+        columns = "path, fact_id, is_fact, scope, category, area, date, entries, disputed, digest"
+        rows = self._reading.rows(f"SELECT {columns} FROM notes n WHERE {where.text} ORDER BY {order}", where.values)
+        return list(map(Listed._make, rows))

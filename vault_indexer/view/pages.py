@@ -1,0 +1,150 @@
+"""One note as it is on disk now, as far as the reader may see it, and the entries that a reference means in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from vault_indexer.errors import BadNote, NotFound, UsageError
+from vault_indexer.index.catalog import ENTRY_TO_NOTE
+from vault_indexer.index.lineage import scope_within
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL
+from vault_indexer.notes.layout import TRANSCRIPTS, date_of
+from vault_indexer.notes.links import name_of
+from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.references import Target, reference_to
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import decode, read_bytes, shortened, split_lines
+from vault_indexer.notes.walk import is_within, no_such_note
+from vault_indexer.view.copies import holds_copies, mends_for
+from vault_indexer.view.notes import Notes
+from vault_indexer.view.reading import Reading
+
+_SHOWN_ENTRIES, _SHOWN_CHARS = 5, 400
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """An empty note has the lines 1 to 0."""
+
+    path: str
+    start_line: int
+    end_line: int
+    text: str
+    total_lines: int
+
+
+class Page(NamedTuple):
+    """In `lines`, secrets are masked, our copies say what their facts say now, and the `hidden` lines are blank."""
+
+    data: bytes
+    note: Note
+    lines: list[str]
+    hidden: frozenset[int]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.note.entries if entry.start_line not in self.hidden]
+
+    def span(self, target: Target) -> tuple[int, int]:
+        path, count = self.note.path, len(self.lines)
+        if target.hash:
+            entry = self.entry(target)
+            return entry.start_line, entry.end_line
+        if target.first and target.first > count:
+            raise NotFound(f"{path} ends at line {count}; ask for lines up to there")
+        return target.first or 1, min(target.last or count, count)
+
+    def excerpt(self, target: Target) -> Excerpt:
+        first, last = self.span(target)
+        return Excerpt(self.note.path, first, last, "\n".join(self.lines[first - 1 : last]), len(self.lines))
+
+    def entries_at(self, target: Target) -> list[Entry]:
+        """The entry that a reference means, or all that have one of the target's lines."""
+        return [self.entry(target)] if target.hash else self._overlapping(*self.span(target))
+
+    def entry(self, target: Target) -> Entry:
+        """The one entry that the target means. If there is none, the error shows what stands there now."""
+        path, first = self.note.path, target.first or 1
+        found = target.find_again(self.entries) if target.hash else self._overlapping(*self.span(target))
+        if len(found) == 1:
+            return found[0]
+        if not target.hash:
+            raise UsageError(f"that names {len(found)} entries of {path}; give one reference{self.listing(found)}")
+        if found:
+            raise NotFound(
+                f"that entry has moved, and {path} has it more than once; give one of these{self.listing(found)}"
+            )
+        now = self.listing(self._overlapping(first, target.last or first))
+        advice = f"those lines now read{now}" if now else "search for it again"
+        raise NotFound(f"{path} no longer has the entry @{target.hash}, so nothing was done; {advice}")
+
+    def listing(self, entries: Iterable[Entry]) -> str:
+        """The first few with their references, for the end of a message."""
+        shown = list(entries)[:_SHOWN_ENTRIES]
+        lines = (f"\n{reference_to(self.note.path, each)}  {shortened(each.text, _SHOWN_CHARS)}" for each in shown)
+        return ":" + "".join(lines) if shown else ""
+
+    def _overlapping(self, first: int, last: int) -> list[Entry]:
+        return [entry for entry in self.entries if entry.start_line <= last and entry.end_line >= first]
+
+
+def open_page(reading: Reading, target: Target) -> Page:
+    """A note that the reader may not see is reported just as one that is not there."""
+    from vault_indexer.notes.parse import parse_note
+
+    library, audience = reading.library, reading.audience
+    path = _path_of(reading, target)
+    try:
+        data = read_bytes(library.tree.locate(path), library.settings.notes.max_bytes)
+        note = parse_note(path, data, library.tree.scope_of(path))
+    except (BadNote, OSError) as error:
+        if not audience.is_owner:
+            raise no_such_note(target.name) from None
+        raise BadNote(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+    if note.id and DERIVED_FROM in note.values:
+        if not (listed := Notes(reading).at(path)):
+            raise no_such_note(target.name)
+        note = _with_scope(note, listed.scope)
+    lines = split_lines(mask_secrets(decode(data)))
+    hidden = frozenset(n for n, scope in enumerate(note.line_scopes(len(lines)), 1) if not audience.sees(scope))
+    if not audience.sees(note.scope) and len(hidden) == len(lines):
+        raise no_such_note(target.name)
+    for mend in mends_for(reading, path, lines) if holds_copies(path, data) else ():
+        for number, line in mend.lines.items():
+            lines[number] = line or ""
+    return Page(data, note, ["" if n in hidden else line for n, line in enumerate(lines, 1)], hidden)
+
+
+def _path_of(reading: Reading, target: Target) -> str:
+    if not target.is_path:
+        return Notes(reading).path_of_id(target.name)
+    if is_within(target.name, TRANSCRIPTS):
+        reading.library.copy_transcripts()
+    try:
+        return reading.library.tree.note_path(target.name)
+    except NotFound:
+        if not target.hash or not (moved_to := _new_path(reading, target)):
+            raise
+        return moved_to
+
+
+def _new_path(reading: Reading, target: Target) -> str | None:
+    """Where a reference's note has moved to: the one note that has the entry, and the old name or the old line."""
+    visible, day = reading.visible("e.scope"), date_of(target.name)
+    query = f"SELECT n.path, e.start_line FROM {ENTRY_TO_NOTE} WHERE e.hash = ? AND {visible.text}"
+    rows = reading.rows(query, (int(target.hash or "", 16), *visible.values))
+    namesakes = {path for path, _ in rows if name_of(path) == name_of(target.name)}
+    # Another day's log is no renamed note, although it may have the same line in the same place.
+    renamed = {path for path, line in rows if line == target.first and date_of(path) in (None, day)}
+    paths = namesakes or renamed
+    return paths.pop() if len(paths) == 1 else None
+
+
+def _with_scope(note: Note, scope: str) -> Note:
+    """A derived fact with the scope that it has from its source."""
+    written = note.scope or GLOBAL
+    if scope == written:
+        return note
+    entries = tuple(replace(e, scope=scope_within(e.scope, written, scope)) if e.scope else e for e in note.entries)
+    lines = {number: scope_within(own, written, scope) for number, own in note.scoped_lines.items()}
+    return replace(note, scope=scope, entries=entries, scoped_lines=lines)

@@ -1,0 +1,63 @@
+"""What the parts of a View share: who reads, at what moment, and one refresh of the index."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.notes.layout import Layout
+from vault_indexer.view.audience import Audience
+from vault_indexer.view.sql import Sql, among
+from vault_indexer.view.validity import Validity
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Request:
+    """`snapshot` is set while the index's lock is held."""
+
+    is_refreshed: bool = False
+    snapshot: Snapshot | None = None
+    layout: Layout | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """It is for one request on one thread. Its first look at the index refreshes that, and no later one does."""
+
+    library: Library
+    audience: Audience
+    validity: Validity
+    request: _Request = field(default_factory=_Request, repr=False)
+
+    @property
+    def layout(self) -> Layout:
+        self.request.layout = self.request.layout or self.library.layout()
+        return self.request.layout
+
+    def with_snapshot(self, reader: Callable[[Snapshot], T]) -> T:
+        """`reader` runs under the index's lock, and runs again if the index turns out to be damaged."""
+        request = self.request
+        if request.snapshot:
+            return reader(request.snapshot)
+
+        def read(snapshot: Snapshot) -> T:
+            request.is_refreshed, request.snapshot = True, snapshot
+            try:
+                return reader(snapshot)
+            finally:
+                request.snapshot = None
+
+        return self.library.read_again(read) if request.is_refreshed else self.library.read(read)
+
+    def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        return self.with_snapshot(lambda snapshot: snapshot.catalog.db.execute(query, values).fetchall())
+
+    def visible(self, scope: str) -> Sql:
+        """The condition that the reader may see what has this `scope` column, in the note `n`."""
+        if self.audience.scopes is None:
+            return Sql()
+        # Nothing tells whether the line that a withdrawn fact came from was hidden as well as changed.
+        return among(scope, sorted(self.audience.scopes)) & Sql("n.standing IS NOT 'withdrawn'")

@@ -1,0 +1,92 @@
+"""The View: the vault as one reader sees it at one moment, for one request."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Self, TypeVar
+
+from vault_indexer.index.index import Snapshot
+from vault_indexer.index.library import Library
+from vault_indexer.notes.references import Target
+from vault_indexer.view.audience import Audience
+from vault_indexer.view.entries import Entries
+from vault_indexer.view.facts import FactTable
+from vault_indexer.view.filter import Day, Filter
+from vault_indexer.view.lineage import Lineage
+from vault_indexer.view.links import Graph
+from vault_indexer.view.notes import Notes
+from vault_indexer.view.pages import Page, open_page
+from vault_indexer.view.reading import Reading
+from vault_indexer.view.validity import Validity
+
+T = TypeVar("T")
+
+
+class View(Reading):
+    """Nothing that it gives is hidden from its reader, or has ended. It holds no lock between calls.
+
+    The views that are made from it share its one refresh.
+    """
+
+    @classmethod
+    def open(cls, library: Library, audience: Audience | None = None, today: date | None = None) -> Self:
+        return cls(library, audience or Audience(), Validity.parse(today=today))
+
+    @property
+    def today(self) -> date:
+        return date.fromisoformat(self.validity.now.day)
+
+    def at(self, as_of: Day = None, include_ended: bool = False) -> Self:
+        """The same view at another time, or with what is superseded, expired, withdrawn or archived."""
+        return replace(self, validity=Validity.parse(as_of, include_ended, self.today)._replace(now=self.validity.now))
+
+    @property
+    def with_ended(self) -> Self:
+        return replace(self, validity=self.validity._replace(everything=True))
+
+    def seen_by(self, audience: Audience) -> Self:
+        return replace(self, audience=audience)
+
+    def entries(self, which: Filter | None = None) -> Entries:
+        return Entries(self, which or Filter())
+
+    @property
+    def facts(self) -> FactTable:
+        return FactTable(self)
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(self)
+
+    @property
+    def links(self) -> Graph:
+        return Graph(self)
+
+    @property
+    def lineage(self) -> Lineage:
+        return Lineage(self)
+
+    def page(self, target: str | Target) -> Page:
+        """A note as it is on disk now, by its path, its id or a reference into it."""
+        return open_page(self, Target.parse(target) if isinstance(target, str) else target)
+
+    def refresh(self) -> None:
+        """Has the one refresh happen now, for a caller that needs it done before the model works."""
+        self.with_snapshot(lambda _: None)
+
+    def at_once(self, work: Callable[[], T]) -> T:
+        """Runs `work` on one state of the index, under its lock. If the index is found damaged, `work` runs again."""
+        return self.with_snapshot(lambda _: work())
+
+    def supposing(self, files: Mapping[str, bytes | None], work: Callable[[], T]) -> T:
+        """Runs `work` as if these files had been written. Pages and keywords stay as they are."""
+
+        def read(snapshot: Snapshot) -> T:
+            with snapshot.supposing(files):
+                return work()
+
+        return self.with_snapshot(read)
+
+    def pending_vectors(self) -> int:
+        """How many entries have no vector yet."""
+        return self.with_snapshot(self.library.embedding.pending)
