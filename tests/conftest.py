@@ -131,3 +131,9 @@ def user(tmp_path, monkeypatch):
 def hosts(repo, user):
     repo.run("config", "set", "transcripts.hosts", "Claude-Code, codex", "openclaw")
     return user
+
+
+@pytest.fixture
+def no_model(user_config):
+    """For tests that search by keyword alone."""
+    user_config('[model]\nname = "none"\n')

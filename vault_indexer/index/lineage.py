@@ -225,7 +225,9 @@ class _Lineage:
                 was_scoped = entry_hash(without_scopes(line.text)) != cited_hash == entry_hash(line.text)
                 scope = fact.scope if was_scoped and "scope" in fact.header.values else line.scope
                 return _Source(status, note_of(line.id), line, scope, says(line.text, fact.body))
-        return _Source(GONE, home) if home and not path.startswith(f"{TRANSCRIPTS}/") else _Source(UNREACHABLE)
+        if not namesakes or path.startswith(f"{TRANSCRIPTS}/"):
+            return _Source(UNREACHABLE)
+        return _Source(GONE, home or namesakes[0][0])
 
     def _candidates(
         self, fact: _Fact, kind: str, path: str, home: int | None, namesakes: list[int], cited_hash: str
@@ -234,8 +236,8 @@ class _Lineage:
         query = f"{_ENTRY} WHERE e.hash = ?1 UNION {_ENTRY} WHERE e.unscoped_hash = ?1"
         same = list(map(_Line._make, self._db.execute(query, (int(cited_hash, 16),))))
         yield INTACT, [line for line in same if note_of(line.id) == home]
-        yield MOVED, [line for line in same if not home and note_of(line.id) in namesakes]
-        near = [line for note in ([home] if home else namesakes) for line in self._lines_of(note)]
+        yield MOVED, [line for line in same if note_of(line.id) in namesakes]
+        near = [line for note in namesakes for line in self._lines_of(note)]
         yield RETOUCHED, [line for line in near if cited_hash in _earlier_hashes(line.text)]
         if kind == DERIVED_FROM:
             yield RETOUCHED, [line for line in near if says(line.text, fact.body) or _was_made_into(line, fact)]

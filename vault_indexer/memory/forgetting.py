@@ -15,11 +15,11 @@ from vault_indexer.memory.topics import Topic
 from vault_indexer.notes import declined
 from vault_indexer.notes.fact import DERIVED_FROM, ID_PREFIX_CHARS
 from vault_indexer.notes.inline import meaning_of, without_bookkeeping, without_tags
-from vault_indexer.notes.layout import TRANSCRIPTS
+from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Entry
 from vault_indexer.notes.promoted import MEMORY_FILE
-from vault_indexer.notes.references import Lines, Target, place_of, reference_to
+from vault_indexer.notes.references import Lines, Target, citation_of, place_of, reference_to
 from vault_indexer.notes.rewording import is_part_of_a_line
 from vault_indexer.notes.statements import LABELS
 from vault_indexer.notes.text import count
@@ -332,6 +332,12 @@ class _Forgetting:
                 remove_lines(self._access, self._change, page, parts.bare_lines)
             if not (note.id and note.is_fact and path in self._whole):
                 markers += [declined.marker_for_text(entry.text) for entry in entries if entry.kind != "section"]
+                logged = (
+                    entry
+                    for entry in entries
+                    if entry.kind != "section" and date_of(path) and not is_within(path, TRANSCRIPTS)
+                )
+                markers += [declined.marker_for_citation(citation_of(path, entry)) for entry in logged]
             elif DERIVED_FROM in note.values:
                 markers += [declined.marker_for_id(note.id), *declined.markers_for_statement(note.body, note.date)]
             else:

@@ -9,6 +9,7 @@ from datetime import date
 
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.notes.inline import MARKDOWN_LINK, WIKILINK, links_in
+from vault_indexer.notes.links import name_of
 from vault_indexer.notes.text import digest
 
 FOLDER = ".vault/declined"
@@ -27,6 +28,12 @@ def markers_for_statement(text: str, day: date | None) -> list[str]:
     """For what a log said on a day, wherever its links lead, since moving a note rewrites them."""
     unlinked = MARKDOWN_LINK.sub(r"\g<label>", WIKILINK.sub("", text)) if links_in(text) else None
     return [marker_for_text(text), *([marker_for_id(f"linking {day} {wording_hash(unlinked)}")] if unlinked else [])]
+
+
+def marker_for_citation(citation: str) -> str:
+    """For a log's line, from which another device may be deriving a fact at the same time."""
+    place, _, line_hash = citation.rpartition("@")
+    return marker_for_id(f"line {name_of(place.rpartition('#')[0])} {line_hash}")
 
 
 def withdrawal_key(fact_id: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from vault_indexer.errors import BadNote
 from vault_indexer.notes import declined
-from vault_indexer.notes.fact import LINK_TYPES, SOURCE_SCOPE
+from vault_indexer.notes.fact import DERIVED_FROM, LINK_TYPES, SOURCE_SCOPE
 from vault_indexer.notes.inline import links_in, without_link_targets
 from vault_indexer.notes.links import name_of, target_in_field
 from vault_indexer.notes.parse import parse_note
@@ -35,13 +35,16 @@ def is_only_stamped(before: bytes, after: bytes, departed: Container[str]) -> bo
 
 
 def was_forgotten(path: str, data: bytes, markers: Container[str]) -> bool:
-    """Whether this is a derived fact in the very words that one of the markers declines, wherever its links lead."""
+    """True for a derived fact whose lines, or whose words apart from their links, the markers decline."""
     try:
         if Document.load(data).header.text("origin") not in _DERIVING_STEPS:
             return False
         note = parse_note(path, data)
     except BadNote:
         return False
+    sources = note.items(DERIVED_FROM)
+    if sources and all(declined.marker_for_citation(each) in markers for each in sources):
+        return True
     return any(marker in markers for marker in declined.markers_for_statement(note.body, note.date))
 
 

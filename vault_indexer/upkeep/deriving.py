@@ -159,6 +159,7 @@ def _written(held: Held) -> float:
 def _cite_anew(held: Held, said: Said) -> Suggestion:
     source = citation_of(said.entry.path, said.entry)
     values = {DERIVED_FROM: [source], SOURCE_SCOPE: source_scope_field([said.entry.scope])}
+    values |= {"confirmed": date.fromisoformat(said.day)} if said.day > held.last_day else {}
     summary = f"Keep, as another line says it: {brief(held.fact.text)}"
     edit = partial(held.stamp, values=values)
     return Suggestion(
