@@ -1,9 +1,8 @@
 """Long-term memory for AI agents, kept as plain markdown in git."""
 
-from typing import TYPE_CHECKING
-
 from vault_indexer.errors import UsageError, VaultError
 
+TYPE_CHECKING = False  # Importing it from `typing` would add a tenth to a hook that the sidecar answers.
 if TYPE_CHECKING:
     from vault_indexer.vault import Vault
 

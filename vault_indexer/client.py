@@ -14,9 +14,11 @@ import socket
 import stat
 import sys
 from collections.abc import Callable
-from typing import Any
 
-from vault_indexer import __version__, places
+from vault_indexer import TYPE_CHECKING, __version__, places
+
+if TYPE_CHECKING:
+    from typing import Any
 
 PROTOCOL = 1
 HEARTBEAT_SECONDS = 0.2
@@ -30,7 +32,7 @@ _FORWARDED += tuple(variable for variable, _ in places.HOST_FOLDERS.values() if 
 # `sockaddr_un` holds 104 bytes on macOS and 108 on Linux.
 _MAX_SOCKET_PATH = 100
 
-Message = dict[str, Any]
+Message = dict[str, "Any"]
 
 
 class NoAnswer(Exception):

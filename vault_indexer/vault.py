@@ -13,7 +13,6 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
 from vault_indexer.locks import LOCK_WAIT_SECONDS
 from vault_indexer.progress import Progress, no_progress
-from vault_indexer.search.results import Found
 from vault_indexer.view.audience import Audience
 from vault_indexer.view.filter import Day, Filter, Names, as_names, first_day
 from vault_indexer.view.view import View
@@ -42,6 +41,7 @@ if TYPE_CHECKING:
     from vault_indexer.records.skills import Skills
     from vault_indexer.records.tasks import Tasks
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
+    from vault_indexer.search.results import Found
     from vault_indexer.sync.devices import Devices
     from vault_indexer.upkeep.maintenance import Maintenance
     from vault_indexer.upkeep.proposals import Proposals

@@ -111,7 +111,7 @@ def test_a_frozen_sidecar_is_found_and_stopped(repo):
 
 def test_deep_finds_what_stamps_hide_and_a_broken_round_trip(repo, monkeypatch):
     monkeypatch.setattr(seal, "stamp_of", lambda status: ())
-    monkeypatch.setattr(refresh, "_CLOCK_TICK_NS", -1)
+    monkeypatch.setattr(refresh, "CLOCK_TICK_NS", -1)
     repo.index()
     with closing(sqlite3.connect(repo.index_folder / "current/catalog.db")) as db, db:
         db.execute("PRAGMA journal_mode = TRUNCATE")

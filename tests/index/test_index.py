@@ -85,7 +85,7 @@ def test_an_edit_that_keeps_its_whole_stamp_is_seen_while_fresh(notes, monkeypat
 
 
 def test_an_old_note_edited_with_its_mtime_kept_is_seen(notes, monkeypatch):
-    monkeypatch.setattr(refresh, "_CLOCK_TICK_NS", -1)
+    monkeypatch.setattr(refresh, "CLOCK_TICK_NS", -1)
     path = notes.write("a.md", "green")
     status = path.stat()
     assert notes.paths("green") == ["a.md"]

@@ -30,6 +30,8 @@ _RECORDS = (
 )
 _SYLLABLES = "ka lo mi ran tor vel su den bri pa nor eth is wa gol fen"
 _LAST_DAY = date(2026, 3, 31)
+# Each of these lets about one entry in a hundred of a large vault through, or fewer.
+NARROW_FILTERS = {"scope": ("--shared",), "date": ("--since", str(_LAST_DAY - timedelta(20)))}
 
 
 class Corpus:
@@ -81,6 +83,8 @@ class Corpus:
         day = _LAST_DAY - timedelta(number // 5)
         clocks = sorted(f"{self._random.randrange(7, 23):02}:{self._random.randrange(60):02}" for _ in range(15))
         lines = [f"- {clock} {self.sentence()} <!-- at: {day}T{clock}:00+01:00 -->\n" for clock in clocks]
+        if number % 10 == 0:
+            lines[0] = f"{lines[0].rstrip()} <!-- scope: shared -->\n"
         return f"memory/{day}-{number % 5}.md", f"# {day}\n\n{''.join(lines)}"
 
     def _fact(self, number: int) -> tuple[str, str]:

@@ -79,8 +79,8 @@ class Subject:
         root = str(self.root)
         return json.loads(client.ask(root, client.command_request(root, [*arguments, "--json"]))["stdout"])
 
-    def query(self, search: Callable[..., Any]) -> Any:
-        found = search("search", self.corpus.question())
+    def query(self, search: Callable[..., Any], *options: str, question: str = "") -> Any:
+        found = search("search", *options, question or self.corpus.question())
         if found["mode"] != "hybrid":
             raise VaultError(f"the benchmark needs the model: {found['degraded']}")
         return found

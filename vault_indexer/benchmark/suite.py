@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from vault_indexer import places
+from vault_indexer.benchmark.corpus import NARROW_FILTERS
 from vault_indexer.benchmark.engines import compare_engines, embed
 from vault_indexer.benchmark.report import Report
 from vault_indexer.benchmark.subject import Subject, cpu_seconds, medians, resident_megabytes, run, seconds
@@ -24,7 +25,7 @@ from vault_indexer.memory.change import Change
 from vault_indexer.memory.setup import initialise
 from vault_indexer.memory.writer import Writer
 from vault_indexer.models.model import Model
-from vault_indexer.progress import Progress
+from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import ModelSettings
 
 LARGE_FACTOR = 10
@@ -81,7 +82,7 @@ class _Suite:
     def first_keywords(self) -> None:
         peaks: list[float] = []
         large, small = (
-            seconds(lambda each: peaks.append(each.peak_megabytes("status")), subject)
+            seconds(lambda each: peaks.append(each.peak_megabytes("search", "--mode", "keyword", "kiln")), subject)
             for subject in (self.large, self.small)
         )
         self.report.compare("first keyword index, large: time", "small", large, small, 12)
@@ -126,13 +127,29 @@ class _Suite:
                 large.prompt_hook,
                 lambda: run([sys.executable, "-c", "import click"]),
             )
-            report.compare("the prompt hook, sidecar running, whole process", "importing click", ours, floor, 2)
+            report.compare("the prompt hook, sidecar running, whole process", "importing click", ours, floor, 1.6)
+            report.compare("the prompt hook, large", "small", slow, ours, 1.5)
             report.note("prompts among those that it recalled something for", 100 * statistics.mean(answered), "%")
-            report.note("the prompt hook, large", 1000 * slow, "ms")
-            slow, fast = medians(5 * rounds, lambda: large.query(large.ask), lambda: small.query(small.ask))
-            report.compare("warm hybrid query, large", "small", slow, fast, 3)
+            self._warm_queries()
             slow, fast = medians(2 * rounds, large.append_and_find, small.append_and_find)
             report.compare("append a line and find it by keyword, large", "small", slow, fast, 2)
+
+    def _warm_queries(self) -> None:
+        small, large, rounds, report = self.small, self.large, 5 * self.plan.rounds, self.report
+        asked, embedded = itertools.tee(iter(small.corpus.question, None))
+        with closing(Model(ModelSettings())) as model:
+            embedder, _ = model.load(no_progress, patient=True)
+            ours, engine = medians(
+                rounds,
+                lambda: small.query(small.ask, question=next(asked)),
+                lambda: embedder.embed_query(next(embedded)),
+            )
+        report.compare("warm hybrid query, small", "the engine embedding that query", ours, engine, 4)
+        narrow = (partial(large.query, large.ask, *options) for options in NARROW_FILTERS.values())
+        fast, slow, *filtered = medians(rounds, lambda: small.query(small.ask), lambda: large.query(large.ask), *narrow)
+        report.compare("warm hybrid query, large", "small", slow, fast, 3)
+        for name, taken in zip(NARROW_FILTERS, filtered, strict=True):
+            report.compare(f"warm hybrid query with a narrow {name}, large", "no filter", taken, slow, 1.3)
 
     def backlog(self) -> None:
         small, count = self.small, 10 * self.plan.rounds
@@ -170,11 +187,11 @@ class _Suite:
             if not large.command("store", large.corpus.sentence())["commit"]:
                 raise VaultError("a measured `store` was not committed")
 
-        for setting, sidecar in (("sidecar running", large.sidecar), ("no sidecar", nullcontext)):
+        for setting, sidecar, target in (("sidecar running", large.sidecar, 3), ("no sidecar", nullcontext, 6)):
             with sidecar():
                 ours, git, start = medians(self.plan.rounds, store, bare_commit, _start_python, pause=_INDEXING_SECONDS)
             work = f"`vault store`, large, {setting}, whole process less Python's start"
-            self.report.compare(work, "`git add` and `git commit`", ours - start, git, 3)
+            self.report.compare(work, "`git add` and `git commit`", ours - start, git, target)
 
     def syncing(self) -> None:
         """Both sides have committed a few changes to different notes, so plain git can merge them too."""

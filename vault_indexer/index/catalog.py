@@ -5,7 +5,7 @@ therefore consecutive, and anything derived catches up by reading the ids above 
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,6 +112,12 @@ class Catalog:
     def next_generation(self) -> int:
         self.set_meta("generation", generation := self.generation + 1)
         return generation
+
+    def differing(self, stamps: Mapping[str, Stamp]) -> list[str]:
+        """Of a whole listing, the paths that are new, gone, or not trusted to be unchanged."""
+        held = dict(self.db.execute("SELECT path, iif(trusted, stamp, NULL) FROM notes"))
+        changed = [path for path, stamp in stamps.items() if held.pop(path, None) != stamp_text(stamp)]
+        return changed + list(held)
 
     def known(self, under: Iterable[str]) -> dict[str, Known]:
         found: dict[str, Known] = {}

@@ -82,7 +82,7 @@ class Embedding:
         embedder, vectors = self.ready(patient=patience == math.inf)
         with _store_errors(), self._turn(vectors):
             with self._guard:
-                texts = self._index.read(lambda snapshot: self.next_texts(snapshot, count), changed=())
+                texts = self._index.read(lambda snapshot: self.next_texts(snapshot, count), changed=None)
             if not texts:
                 return 0
             done = embedder.embed_documents(list(texts.values()), give_way, patience)
@@ -94,7 +94,7 @@ class Embedding:
                 remove_older_stores(vectors.store.path)
             with self._guard:
                 if vectors.store.has_outgrown(vectors.size + len(done)):
-                    vectors.store.compact(self._index.read(_live_keys, changed=()))
+                    vectors.store.compact(self._index.read(_live_keys, changed=None))
                 vectors.catch_up(searchable=True)
             return len(done)
 
@@ -121,7 +121,7 @@ class Embedding:
 
     def texts_left(self) -> int:
         with self._guard:
-            self._index.read(self.pending, changed=())
+            self._index.read(self.pending, changed=None)
             return len(self.backlog)
 
     @contextmanager

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from vault_indexer.index.keywords import Keywords
 
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 11
+INDEX_VERSION = 12
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
 _MOST_TRAILING_NOTES = 100
@@ -67,10 +67,13 @@ class Index:
     def read(
         self,
         reader: Callable[[Snapshot], T],
-        changed: Sequence[str] = EVERYWHERE,
+        changed: Sequence[str] | None = EVERYWHERE,
         progress: Progress = no_progress,
     ) -> T:
-        """Runs `reader` on an index that agrees with the disk. A caller that knows what `changed` saves the scan."""
+        """Runs `reader` on an index that agrees with the disk. A caller that knows what `changed` saves the scan.
+
+        None is for a later step of a request whose first step has refreshed the index.
+        """
         with ExitStack() as stack:
             try:
                 stack.enter_context(self._lock(0 if self._stand_in else LOCK_WAIT_SECONDS))
@@ -107,7 +110,7 @@ class Index:
         stack.enter_context(file_lock(self._folder / "index.lock", wait))
         return stack
 
-    def _read_locked(self, reader: Callable[[Snapshot], T], changed: Sequence[str], progress: Progress) -> T:
+    def _read_locked(self, reader: Callable[[Snapshot], T], changed: Sequence[str] | None, progress: Progress) -> T:
         try:
             try:
                 with sorted_errors():
@@ -122,8 +125,9 @@ class Index:
                 "or move it with XDG_CACHE_HOME. Your notes are not affected"
             ) from error
 
-    def _refresh(self, changed: Sequence[str], progress: Progress) -> Snapshot:
-        state, token = self._seal.inspect()
+    def _refresh(self, changed: Sequence[str] | None, progress: Progress) -> Snapshot:
+        # The later steps of a request need only know that no other process has written since its first.
+        state, token = self._seal.inspect(self._token if changed is None else None)
         if not token or token != self._token or state is not State.INTACT:
             self.close()
             changed = EVERYWHERE
@@ -137,7 +141,8 @@ class Index:
                 listing = refresh.run(changed)
                 self.unreadable = _outside(self.unreadable, changed) | listing.unreadable
                 self._misnamed = _outside(self._misnamed, changed) | listing.misnamed
-            refresh.follow_markers()
+            if changed is not None:
+                refresh.follow_markers()
 
         @contextmanager
         def supposing(files: Mapping[str, bytes | None]) -> Iterator[None]:

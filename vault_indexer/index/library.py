@@ -72,7 +72,7 @@ class Library:
     def read_again(self, reader: Callable[[Snapshot], T]) -> T:
         """For the later steps of one request, which need not look at the disk again."""
         with self.guard:
-            return self.index.read(reader, (), self.progress)
+            return self.index.read(reader, None, self.progress)
 
     def copy_transcripts(self, quietly: bool = False) -> "Mirrored | None":
         """Brings the searchable copy of the hosts' conversations up to date, if one was asked for."""

@@ -12,11 +12,9 @@ from vault_indexer.index.lineage import markers_have_changed, update_lineage
 from vault_indexer.notes.layout import area_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.text import digest, read_bytes
-from vault_indexer.notes.walk import Listing, Stamp, Tree, is_within
+from vault_indexer.notes.walk import CLOCK_TICK_NS, Listing, Stamp, Tree, is_within
 from vault_indexer.progress import Progress
 
-# The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
-_CLOCK_TICK_NS = 2_100_000_000
 _NOTES_PER_COMMIT = 1000
 _BYTES_PER_COMMIT = 8_000_000
 
@@ -46,6 +44,11 @@ class Refresh:
     def run(self, under: Sequence[str]) -> Listing:
         started = time.time_ns()
         listing = self.tree.scan(under)
+        if "" in under:
+            under = self.catalog.differing(listing.notes)
+            found = {path: listing.notes[path] for path in under if path in listing.notes}
+        else:
+            found = listing.notes
         known = self.catalog.known(under)
         gone = [
             known[path].id
@@ -56,7 +59,7 @@ class Refresh:
             self._refuse_an_empty_stand_in()
         suspects = [
             (path, stamp)
-            for path, stamp in listing.notes.items()
+            for path, stamp in found.items()
             if not (before := known.get(path)) or not before.trusted or before.stamp != stamp_text(stamp)
         ]
         readings: list[_Reading] = []
@@ -111,7 +114,7 @@ class Refresh:
         return area_of(path, self.tree.is_extra(path))
 
     def _read(self, path: str, stamp: Stamp, before: Known | None, started: int) -> _Reading | None:
-        trusted = all(abs(started - moment) > _CLOCK_TICK_NS for moment in stamp[1:3])
+        trusted = all(abs(started - moment) > CLOCK_TICK_NS for moment in stamp[1:3])
         reading = _Reading(before, stamp, "", trusted)
         try:
             data = read_bytes(self.tree.locate(path), self.max_bytes)

@@ -28,6 +28,7 @@ CREATE TABLE notes (
     trusted INTEGER, mtime INTEGER, bytes INTEGER, entries INTEGER, statements INTEGER, skipped TEXT, warnings TEXT,
     fact_id TEXT, is_fact INTEGER, area TEXT, date TEXT, category TEXT, scope TEXT, own_scope TEXT, disputed INTEGER,
     standing TEXT, is_behind INTEGER, repeated_at INTEGER, name TEXT, tags TEXT, names TEXT);
+CREATE INDEX notes_with_stamps ON notes (trusted, stamp, path);
 CREATE INDEX notes_by_generation ON notes (generation);
 CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
 CREATE INDEX notes_by_name ON notes (name);

@@ -28,12 +28,14 @@ class Seal:
         self._file = folder / "seal"
         self._recipe = recipe
 
-    def inspect(self) -> tuple[State, bytes]:
-        """The state, and a token that changes with every write."""
+    def inspect(self, just_seen: bytes | None = None) -> tuple[State, bytes]:
+        """The state, and a token that changes with every write. The files of a token `just_seen` are not looked at."""
         try:
             recorded = self._file.read_bytes()
         except FileNotFoundError:
             return State.BROKEN, b""
+        if just_seen and recorded == just_seen:
+            return State.INTACT, recorded
         if recorded == self._text(_WRITING):
             return State.INTERRUPTED, b""
         return State.INTACT if recorded == self._text(self._stamps()) else State.BROKEN, recorded

@@ -5,6 +5,7 @@ It outlives rebuilds of the catalog, so no text is embedded twice.
 
 import os
 import sqlite3
+import time
 import zlib
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from vault_indexer import faults, places
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.database import connect, sorted_errors, transaction
+from vault_indexer.notes.walk import CLOCK_TICK_NS, stamp_of
 
 # Vectors of deleted text are kept this long, because cut text is often pasted and a checkout often undone.
 _SPARE_VECTORS = 1000
@@ -49,6 +51,15 @@ class VectorStore:
         except IndexDamaged:
             self.delete()
             raise
+
+    def stamp(self) -> object:
+        """It changes with every write. It is None while a further write could still leave it as it is."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        is_settled = time.time_ns() - status.st_ctime_ns > CLOCK_TICK_NS
+        return stamp_of(status) if is_settled else None
 
     def delete(self) -> None:
         self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)

@@ -30,10 +30,15 @@ class VectorIndex:
         self._centre: Vectors | None = None
         self._searchable = False
         self._position = (b"", 0)
+        self._stamp: object = None
 
     def catch_up(self, searchable: bool) -> None:
         if searchable and not self._searchable:
             self._searchable, self._position = True, (b"", 0)
+        stamp = self.store.stamp()
+        if stamp and self._position[0] and stamp == self._stamp:
+            return
+        self._stamp = stamp
         position, self._position = self._position, (b"", 0)  # An error part of the way starts over.
         try:
             self._position = self.store.follow(position, self._searchable, self._restart, self._take)

@@ -13,6 +13,8 @@ from vault_indexer.notes.text import is_unicode, read_bytes
 
 # Size, mtime, ctime and inode: an edit that keeps the first two still moves the third.
 Stamp = tuple[int, int, int, int]
+# The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
+CLOCK_TICK_NS = 2_100_000_000
 
 
 @dataclass
@@ -194,7 +196,7 @@ def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
 
 
 def _add(listing: Listing, path: str, status: os.stat_result) -> None:
-    if is_unicode(path):
+    if path.isascii() or is_unicode(path):
         listing.notes[path] = stamp_of(status)
     else:
         listing.misnamed[_printable(path)] = "its name is not UTF-8; rename it"

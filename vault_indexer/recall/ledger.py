@@ -16,6 +16,8 @@ from vault_indexer.plain import to_plain
 
 KEPT_RECEIPTS = 50
 _KEPT_SECONDS = 30 * 86_400
+# A journal in memory leaves no forgotten text in a freed file, and a ledger that a crash has damaged is made anew.
+_PRAGMAS = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON;"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, receipt TEXT);
 CREATE TABLE IF NOT EXISTS uses (fact TEXT, day TEXT, PRIMARY KEY (fact, day)) WITHOUT ROWID;
@@ -111,7 +113,7 @@ class Ledger:
         try:
             places.make_private(str(self._file.parent))
             with closing(sqlite3.connect(self._file, timeout=0.2)) as db, db:
-                db.executescript(f"PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; {_SCHEMA}")
+                db.executescript(f"{_PRAGMAS} {_SCHEMA}")
                 return [db.execute(*statement) for statement in statements][-1].fetchall()
         except (OSError, UnicodeError, sqlite3.OperationalError):
             return []
