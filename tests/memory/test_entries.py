@@ -84,6 +84,37 @@ def test_of_two_equal_lines_that_have_moved_none_is_guessed(repo, vault):
         vault.forget(stale)
 
 
+@pytest.mark.parametrize("heading", ["## {}", "{}:"])
+def test_a_reference_never_comes_to_mean_an_equal_line_about_someone_else(repo, vault, heading):
+    ann, bob = (f"{heading.format(name)}\n\n- Owes money.\n- Likes {name}.\n\n" for name in ("Ann", "Bob"))
+    repo.write("n.md", ann + bob)
+    anns, bobs = (
+        hit.ref for hit in sorted(vault.search("Owes").results, key=lambda hit: hit.start_line) if "Owes" in hit.text
+    )
+    vault.facts.store("Ann has paid.", supersedes=anns)
+    assert [hit.ref for hit in vault.search("Owes").results if "Owes" in hit.text] == [bobs]
+    vault.forget(anns)
+    with pytest.raises(NotFound):
+        vault.forget(anns)
+    assert [hit.start_line for hit in vault.search("Owes").results if "Owes" in hit.text] == [7]
+    vault.forget(bobs)
+    assert "Owes" not in repo.read("n.md")
+
+
+def test_text_that_is_meant_for_a_sub_item_does_not_replace_its_parent(repo, vault):
+    repo.write("n.md", text := "- Kiwi server is in Oslo\n  - port is 8080\n")
+    with pytest.raises(Refused, match="give all of its lines"):
+        vault.facts.update(ref(vault, "8080"), "port is 9090")
+    vault.facts.update(ref(vault, "8080"), text.replace("8080", "9090"))
+    assert repo.read("n.md") == text.replace("8080", "9090")
+
+
+def test_a_lead_in_keeps_the_colon_by_which_its_list_is_private(repo, vault):
+    repo.write("n.md", "Medical things: <!-- scope: private -->\n\n- Lithium.\n")
+    vault.facts.update(ref(vault, "Medical"), "Health things")
+    assert repo.read("n.md") == "Health things: <!-- scope: private -->\n\n- Lithium.\n"
+
+
 def test_a_note_with_several_entries_is_never_one_fact(repo, vault):
     path = "memory/projects/kiln.md"
     repo.write(path, KILN)

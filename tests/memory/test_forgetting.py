@@ -94,6 +94,19 @@ def test_text_that_was_never_committed_is_not_committed_to_be_forgotten(repo, va
     assert "resigning" not in repo.git("log", "--all", "-p") and repo.is_clean
     vault.history.undo()
     assert repo.read(LOG) == "- Swept the yard.\n- Thinking of resigning.\n- Fed the cat.\n"
+    assert "resigning" not in repo.git("log", "--all", "-p")
+
+
+@pytest.mark.parametrize("deleted", ["line", "fact"])
+def test_a_copy_goes_although_its_source_was_deleted_by_hand(repo, vault, deleted):
+    repo.write(LOG, SAID)
+    [path] = step(vault, "extract").changed
+    step(vault, "promote")
+    repo.write(LOG, "- Swept the yard.\n")
+    if deleted == "fact":
+        (repo.root / path).unlink()
+    repo.run("forget", "--about", "Lindqvist", "--yes", code=deleted == "fact")
+    assert holders(repo, "Lindqvist") == []
 
 
 def test_a_fact_that_another_device_derived_meanwhile_does_not_arrive(devices):

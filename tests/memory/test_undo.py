@@ -12,6 +12,7 @@ TODAY = f"memory/{date.today()}.md"
 
 def test_a_chosen_change_is_taken_back_and_later_ones_stay(repo, vault):
     repo.write("n.md", "- piano\n- cello\n- harp\n")
+    repo.commit_all()
     forgot = vault.forget("n.md:2")
     vault.facts.update("n.md:1", "organ")
     vault.log("one")
@@ -67,3 +68,11 @@ def test_log_neither_loses_nor_refuses_lines_that_arrive_at_any_moment(repo, vau
     lines = repo.read(TODAY).splitlines()
     assert len(arrived) > 3 and [line for line in lines if line.startswith("- line")] == arrived
     assert [n for n, line in enumerate(lines, 1) if " ours " in line] == [logged.start_line]
+
+
+def test_undoing_a_move_does_not_bring_back_a_note_that_was_forgotten_since(repo, vault):
+    repo.write("p.md", "- piano\n")
+    moved = vault.notes.move("p.md", "q.md")
+    vault.forget("q.md")
+    with pytest.raises(Refused, match="would lose"):
+        vault.history.undo(moved.commit)

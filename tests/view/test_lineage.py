@@ -144,3 +144,64 @@ def test_copies_show_what_their_facts_say_now(repo, vault):
         assert "zinc" in vault.get(copy).text and "lithium" not in vault.get(copy).text
     vault.facts.update(task.id, scope="private")
     assert "Collect" not in repo.read("ACTIVE-TASKS.md") and "zinc" in repo.read("MEMORY.md")
+
+
+def test_a_fact_whose_log_cannot_be_read_is_for_the_owner_alone(repo, vault, derived):
+    repo.write(LOG, f"{LINE} <!-- scope: private -->\n".encode() + b"caf\xe9\n")
+    assert not seen_at_work(repo, vault) and texts(vault) == ["I am allergic to penicillin."]
+    repo.write(LOG, f"{LINE}\n")
+    assert seen_at_work(repo, vault)
+
+
+def test_a_line_is_followed_when_its_log_is_renamed_in_the_same_edit(repo, vault, derived):
+    (repo.root / LOG).unlink()
+    assert seen_at_work(repo, vault)
+    repo.write("memory/2026-03-02-doctor.md", f"{LINE} #health <!-- scope: private -->\n")
+    assert not seen_at_work(repo, vault)
+
+
+def test_a_withdrawn_fact_does_not_come_back_when_its_log_is_cleared_out(repo, vault, derived):
+    vault.facts.update(f"{LOG}:3", "I have no allergies.")
+    (repo.root / LOG).unlink()
+    assert vault.facts.show(derived).state == "withdrawn"
+    repo.write(LOG, f"{LINE}\n")
+    settle(vault)
+    assert vault.facts.show(derived).state == "current" and "withdrawn" not in repo.read(derived)
+
+
+@pytest.mark.parametrize("target", [LOG, f"{LOG}:1"])
+def test_forgetting_a_reworded_line_takes_the_fact_from_its_earlier_words(repo, vault, derived, target):
+    repo.write(LOG, LINE.replace("penicillin", "penicillin and nuts"))
+    vault.forget(target)
+    assert not any(b"penicillin" in data for data in repo.files().values())
+
+
+def test_a_fact_that_was_widened_does_not_name_its_hidden_source(repo, vault):
+    repo.write("divorce-lawyer.md", "---\nscope: private\n---\n- I am away on Friday.\n- I am in on Friday.\n")
+    sources = {"derived_from": "divorce-lawyer.md:4", "supersedes": "divorce-lawyer.md:5"}
+    fact = vault.facts.store("I am away on Friday.", scope="global", **sources)
+    agent = vault.seen_by("work")
+    shown = [
+        agent.get(fact.id),
+        agent.facts.show(fact.id),
+        agent.history.provenance(fact.id),
+        agent.links.list(fact.id),
+    ]
+    assert "away on Friday" in str(shown) and "divorce" not in str(shown) and "private" not in str(shown)
+
+
+def test_a_full_stop_does_not_revive_a_superseded_line(repo, vault):
+    repo.write(LOG, "- The office is in Leeds\n")
+    vault.facts.store("The office is in York.", supersedes=f"{LOG}:1")
+    repo.write(LOG, "* The office is in Leeds. #work\n")
+    assert vault.search("Leeds").results == []
+
+
+def test_the_index_follows_the_removal_of_a_duplicate_that_vouched_for_a_fact(repo, vault, derived):
+    twin = "00000000-0000-4000-8000-000000000001"
+    repo.write("memory/fact/twin.md", f"---\nid: {twin}\norigin: cli\nduplicate: true\n---\nAllergic.\n")
+    repo.write(derived, repo.read(derived).replace("---\n", f"---\nsupersedes: {twin}\n", 1))
+    repo.write(LOG, "# Day\n")
+    assert vault.facts.show(derived).state == "current"
+    (repo.root / "memory/fact/twin.md").unlink()
+    assert vault.facts.show(derived).state == "withdrawn"

@@ -64,6 +64,8 @@ def _store(vault: Vault, **options: Any) -> object:
 def _update(vault: Vault, id: str, **fields: Any) -> object:
     _refuse_bare_lines(vault, id)
     record_tools.spare_credentials(vault, id)
+    if not fields and Target.parse(id).first:
+        raise UsageError("only a fact can be confirmed, and that id names a line; give its new text")
     return vault.facts.update(id, **fields) if fields else vault.facts.confirm(id)
 
 

@@ -9,16 +9,17 @@ files as they are now, so a hand edit counts at once and a rebuilt index comes t
 | moved         | is in another note, or its note has moved               | the same                        |
 | retouched     | was edited, and still says what was cited               | the same                        |
 | gone          | was corrected or deleted                                | is withdrawn                    |
-| unreachable   | is in a note that was cleared out or cannot be read     | stays as it is written          |
+| unreadable    | is in a note that cannot be read                        | holds, for the owner alone      |
+| unreachable   | is in a note that was cleared out                       | stays as its file has it        |
 """
 
 import json
-import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from functools import cache
+from datetime import date
 from typing import NamedTuple
 
+from vault_indexer.index.cited_lines import Line, NoteLines, says
 from vault_indexer.index.schema import POSITION_BITS, note_of
 from vault_indexer.index.terms import key_of
 from vault_indexer.notes import declined
@@ -28,37 +29,26 @@ from vault_indexer.notes.fact import (
     ID_PREFIX_CHARS,
     SHARED,
     SOURCE_SCOPE,
-    folded,
-    id_of_statement,
+    WITHDRAWN,
     is_true,
 )
 from vault_indexer.notes.header import Header
-from vault_indexer.notes.inline import LIST_MARKER, links_in, meaning_of, without_tags, words_of
+from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import name_of, resolve
 from vault_indexer.notes.scopes import narrowest, without_scopes
 from vault_indexer.notes.text import entry_hash
 
-INTACT, MOVED, RETOUCHED, GONE, UNREACHABLE = "intact", "moved", "retouched", "gone", "unreachable"
-# A fact whose source is gone is withdrawn, unless the user has said that it stands by itself.
-WITHDRAWN, KEPT = "withdrawn", "kept"
+INTACT, MOVED, RETOUCHED, GONE = "intact", "moved", "retouched", "gone"
+UNREADABLE, UNREACHABLE = "unreadable", "unreachable"
+# A fact's standing is WITHDRAWN or UNREADABLE by its sources, unless the user has said that it stands by itself.
+KEPT = "kept"
 
 _DERIVING_STEPS = ("extract", "distill")
 _ENTRY = (
-    "SELECT e.id, e.start_line, e.text, e.scope, e.date, n.area "
+    "SELECT e.id, e.start_line, e.text, e.scope, e.date, n.area, e.kind, e.headings "
     f"FROM entries e CROSS JOIN notes n ON n.id = e.id >> {POSITION_BITS}"
 )
-_STRUCK = re.compile(r"~~[^~]*+~~")
-_BULLET = re.compile(rf"\A\s*{LIST_MARKER}\s+")
-
-
-class _Line(NamedTuple):
-    id: int
-    start_line: int
-    text: str
-    scope: str
-    date: str | None
-    area: str
 
 
 class _Source(NamedTuple):
@@ -66,7 +56,7 @@ class _Source(NamedTuple):
 
     status: str
     note: int | None = None
-    line: _Line | None = None
+    line: Line | None = None
     scope: str | None = None
     says: bool = False
 
@@ -92,20 +82,11 @@ def markers_have_changed(db: sqlite3.Connection, has_marker: Callable[[str], boo
     return any(has_marker(_keeping_marker(fact_id)) != (standing == KEPT) for fact_id, standing in db.execute(query))
 
 
-def says(line: str, fact: str) -> bool:
-    """True if the fact is one or more whole sentences of the line, with the same links."""
-    words = folded(meaning_of(without_tags(fact))).rstrip(".!。")
-    said = folded(meaning_of(without_tags(_STRUCK.sub("", line))))
-    if not words or words not in said or not {*map(name_of, links_in(fact))} <= {*map(name_of, links_in(line))}:
-        return False
-    return bool(re.search(rf"(?:^|[.!?:;–—-] |[。：]){re.escape(words)}(?:$|[.!;](?: |$)|。)", said))
-
-
 class _Lineage:
     def __init__(self, db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool]) -> None:
         self._db, self._generation, self._has_marker = db, generation, has_marker
         self._waiting: set[int] = set()
-        self._lines_of = cache(self._read_lines)
+        self._notes: dict[int, NoteLines] = {}
 
     def update(self) -> None:
         self._waiting = self._affected()
@@ -118,8 +99,10 @@ class _Lineage:
             f"""WITH RECURSIVE
             names(name) AS (SELECT name FROM notes WHERE generation = :now
                 UNION SELECT substr(fact_id, 1, {ID_PREFIX_CHARS}) FROM notes WHERE generation = :now),
+            days(day) AS (SELECT date FROM notes WHERE generation = :now AND fact_id IS NULL),
             affected(note) AS (
-                SELECT note FROM citations c WHERE status IS NULL OR name IN names
+                SELECT note FROM citations c WHERE status IS NULL OR status = '{GONE}' OR name IN names
+                    OR (status = '{UNREACHABLE}' AND day IN days)
                     OR (source NOT NULL AND NOT EXISTS (SELECT 1 FROM notes WHERE id = c.source))
                     OR (entry IS NULL AND (EXISTS (SELECT 1 FROM entries WHERE hash = c.hash)
                         OR EXISTS (SELECT 1 FROM entries WHERE unscoped_hash = c.hash)))
@@ -160,16 +143,21 @@ class _Lineage:
             for _, kind, source in found
             if kind == DERIVED_FROM and not (source.line and source.line.area == "transcripts")
         ]
-        scope, is_lost = _scope(fact, sources), _is_lost(sources)
+        scope, is_lost = _scope(fact, sources), _is_lost(fact, sources)
         repeat = self._repeat(fact) if is_lost or scope != fact.scope else None
         if repeat:
             sources.append(_Source(INTACT, note_of(repeat.id), repeat, repeat.scope, says=True))
             scope, is_lost = _scope(fact, sources), False
         standing = None
         if is_lost and not self._has_another_author(fact):
-            standing = KEPT if self._has_marker(_keeping_marker(fact.id)) else WITHDRAWN
+            standing = WITHDRAWN
+        elif any(source.status == UNREADABLE for source in sources):
+            standing = UNREADABLE
+        if standing and self._has_marker(_keeping_marker(fact.id)):
+            standing = KEPT
         has_drifted = any(source.status in (MOVED, RETOUCHED) and source.line for _, _, source in found)
-        is_behind = bool(repeat or has_drifted or scope != fact.scope)
+        is_unstamped = (standing == WITHDRAWN) != is_true(fact.header.text(WITHDRAWN))
+        is_behind = bool(repeat or has_drifted or is_unstamped or scope != fact.scope)
         outcome = standing, is_behind, repeat and repeat.id, fact.note
         db.execute("UPDATE notes SET standing = ?, is_behind = ?, repeated_at = ? WHERE id = ?", outcome)
         self._set_scope(fact.note, scope)
@@ -185,7 +173,7 @@ class _Lineage:
         # The keyword index holds the scope too, so it reads the note again.
         db.execute("UPDATE notes SET generation = ? WHERE id = ?", (self._generation, note))
         db.execute("INSERT OR REPLACE INTO retired VALUES (?, ?)", (note, self._generation))
-        self._lines_of.cache_clear()
+        self._notes.pop(note, None)
 
     def _fact(self, note: int) -> _Fact:
         query = "SELECT f.id, n.path, n.own_scope, f.fields, f.body FROM facts f JOIN notes n ON n.id = f.note"
@@ -210,47 +198,54 @@ class _Lineage:
         if not row:
             return _Source(UNREACHABLE)
         note, scope, standing = row
-        above = [line for line in self._lines_of(note) if line.start_line <= number] if number else []
+        above = [line for line in self._lines_of(note).lines if line.start_line <= number] if number else []
         return _Source(GONE if standing == WITHDRAWN else INTACT, note, scope=above[-1].scope if above else scope)
 
     def _line_source(self, fact: _Fact, kind: str, path: str, number: int, cited_hash: str) -> _Source:
-        query = "SELECT id, path FROM notes WHERE name = ? AND id != ? AND skipped IS NULL ORDER BY path"
-        namesakes = self._db.execute(query, (name_of(path), fact.note)).fetchall()
-        home = next((note for note, its_path in namesakes if its_path == path), None)
-        for status, lines in self._candidates(fact, kind, path, home, [note for note, _ in namesakes], cited_hash):
+        query = "SELECT id, path, skipped FROM notes WHERE name = ? AND id != ? ORDER BY path"
+        rows = self._db.execute(query, (name_of(path), fact.note)).fetchall()
+        namesakes = [note for note, _, skipped in rows if not skipped]
+        home = next((note for note, its_path, _ in rows if its_path == path), None)
+        for status, lines in self._candidates(fact, kind, path, home, namesakes, cited_hash):
             if line := min(
-                lines, key=lambda line: (abs(line.start_line - number), line.text, line.scope), default=None
+                lines,
+                key=lambda line: (line.scope != fact.scope, abs(line.start_line - number), line.text),
+                default=None,
             ):
                 # Only a fact of 0.1.0 cites a line with its scope comment. A scope of its own was then set on purpose.
                 was_scoped = entry_hash(without_scopes(line.text)) != cited_hash == entry_hash(line.text)
                 scope = fact.scope if was_scoped and "scope" in fact.header.values else line.scope
                 return _Source(status, note_of(line.id), line, scope, says(line.text, fact.body))
-        if not namesakes or path.startswith(f"{TRANSCRIPTS}/"):
+        if not rows or path.startswith(f"{TRANSCRIPTS}/"):
             return _Source(UNREACHABLE)
-        return _Source(GONE, home or namesakes[0][0])
+        note = home or rows[0][0]
+        return _Source(GONE if note in namesakes else UNREADABLE, note)
 
     def _candidates(
         self, fact: _Fact, kind: str, path: str, home: int | None, namesakes: list[int], cited_hash: str
-    ) -> Iterator[tuple[str, list[_Line]]]:
+    ) -> Iterator[tuple[str, list[Line]]]:
         """The lines that may be the cited one, the surest first."""
         query = f"{_ENTRY} WHERE e.hash = ?1 UNION {_ENTRY} WHERE e.unscoped_hash = ?1"
-        same = list(map(_Line._make, self._db.execute(query, (int(cited_hash, 16),))))
+        same = list(map(Line._make, self._db.execute(query, (int(cited_hash, 16),))))
         yield INTACT, [line for line in same if note_of(line.id) == home]
         yield MOVED, [line for line in same if note_of(line.id) in namesakes]
-        near = [line for note in namesakes for line in self._lines_of(note)]
-        yield RETOUCHED, [line for line in near if cited_hash in _earlier_hashes(line.text)]
+        day = date_of(path)
+        near = list(map(self._lines_of, namesakes or self._logs_of(day)))
+        twins = [line for note in near for line in note.cited_as_twin(cited_hash)]
+        yield INTACT, [line for line in twins if note_of(line.id) == home]
+        yield MOVED, twins
+        yield RETOUCHED, [line for note in near for line in note.retouched_from(cited_hash)]
         if kind == DERIVED_FROM:
-            yield RETOUCHED, [line for line in near if says(line.text, fact.body) or _was_made_into(line, fact)]
+            yield RETOUCHED, [line for note in near for line in note.saying(fact.body, fact.id)]
         # The same words on another day are another statement, which a superseding fact has not ended.
         elsewhere = [line for line in same if note_of(line.id) != fact.note]
-        day = date_of(path)
         renamed = [line for line in elsewhere if not home and line.date in (None, day and day.isoformat())]
         yield MOVED, elsewhere if kind == DERIVED_FROM else renamed
 
-    def _repeat(self, fact: _Fact) -> _Line | None:
+    def _repeat(self, fact: _Fact) -> Line | None:
         """A line of the vault's own that has just the fact's words, and is open to the fact's readers."""
         query = f"{_ENTRY} WHERE e.text_key = ? AND n.fact_id IS NULL AND n.area IN ('memory', 'other') ORDER BY n.path"
-        lines = map(_Line._make, self._db.execute(query, (key_of(meaning_of(fact.body)),)))
+        lines = map(Line._make, self._db.execute(query, (key_of(meaning_of(fact.body)),)))
         return next(
             (each for each in lines if _is_open_to(each.scope, fact.scope) and says(each.text, fact.body)), None
         )
@@ -267,9 +262,16 @@ class _Lineage:
         origins = {header.text("origin") for header in (fact.header, *duplicates)}
         return "corrected" in fact.header.values or bool(duplicates and origins.difference(_DERIVING_STEPS))
 
-    def _read_lines(self, note: int) -> list[_Line]:
-        span = note << POSITION_BITS, (note + 1) << POSITION_BITS
-        return list(map(_Line._make, self._db.execute(f"{_ENTRY} WHERE e.id >= ? AND e.id < ? ORDER BY e.id", span)))
+    def _lines_of(self, note: int) -> NoteLines:
+        if note not in self._notes:
+            span = note << POSITION_BITS, (note + 1) << POSITION_BITS
+            rows = self._db.execute(f"{_ENTRY} WHERE e.id >= ? AND e.id < ? ORDER BY e.id", span)
+            self._notes[note] = NoteLines(list(map(Line._make, rows)))
+        return self._notes[note]
+
+    def _logs_of(self, day: date | None) -> list[int]:
+        query = "SELECT id FROM notes WHERE date = ? AND fact_id IS NULL AND area != 'transcripts' ORDER BY path"
+        return [note for (note,) in self._db.execute(query, (day and day.isoformat(),))]
 
     def _named(self, name: str) -> list[str]:
         return [path for (path,) in self._db.execute("SELECT path FROM notes WHERE name = ? ORDER BY 1", (name,))]
@@ -295,27 +297,14 @@ def _scope(fact: _Fact, sources: list[_Source]) -> str:
     return narrowest([fact.scope, *new])
 
 
-def _is_lost(sources: list[_Source]) -> bool:
-    return any(source.status == GONE for source in sources) and not any(source.says for source in sources)
+def _is_lost(fact: _Fact, sources: list[_Source]) -> bool:
+    """The stamp keeps a withdrawn fact from holding again when the rest of its log is cleared out."""
+    lost = (GONE, UNREADABLE, UNREACHABLE) if is_true(fact.header.text(WITHDRAWN)) else (GONE,)
+    return any(source.status in lost for source in sources) and not any(source.says for source in sources)
 
 
 def _is_open_to(scope: str, readers: str) -> bool:
     return scope == readers or (scope == GLOBAL and readers != SHARED)
-
-
-def _was_made_into(line: _Line, fact: _Fact) -> bool:
-    """True if the fact's id comes from this line's words, which tells even after the user has added to the fact."""
-    return id_of_statement(line.date or "", re.sub(r"^\d\d?:\d\d ", "", words_of(line.text))) == fact.id
-
-
-def _earlier_hashes(text: str) -> Iterator[str]:
-    """The hashes that an entry had before it got a scope, a tag, another bullet or further lines."""
-    lines = without_scopes(text).split("\n")
-    for count in range(1, len(lines) + 1):
-        start = "\n".join(lines[:count])
-        for earlier in (start, without_tags(start)):
-            yield entry_hash(earlier)
-            yield entry_hash(_BULLET.sub("- ", " ".join(earlier.split())))
 
 
 def _keeping_marker(fact_id: str) -> str:

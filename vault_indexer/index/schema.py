@@ -10,6 +10,7 @@ from vault_indexer.errors import UsageError
 from vault_indexer.index.terms import key_of
 from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, ID_PREFIX_CHARS, PLAIN_LINK, SUPERSEDES, wording_hash
 from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.layout import date_of
 from vault_indexer.notes.links import name_of, target_in_field
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.references import Target, is_reference
@@ -32,12 +33,14 @@ CREATE INDEX notes_with_stamps ON notes (trusted, stamp, path);
 CREATE INDEX notes_by_generation ON notes (generation);
 CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
 CREATE INDEX notes_by_name ON notes (name);
+CREATE INDEX notes_by_date ON notes (date);
 CREATE INDEX notes_by_standing ON notes (standing) WHERE standing IS NOT NULL;
 CREATE INDEX notes_behind ON notes (id) WHERE is_behind;
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY, kind TEXT, section INTEGER, date TEXT, text_key INTEGER, size INTEGER, scope TEXT,
     tags TEXT, own_scope TEXT, context_scopes TEXT, disputed INTEGER, hash INTEGER, unscoped_hash INTEGER,
-    start_line INTEGER, end_line INTEGER, checksum INTEGER, headings TEXT, table_header TEXT, text TEXT);
+    start_line INTEGER, end_line INTEGER, checksum INTEGER, headings TEXT, table_header TEXT,
+    text TEXT, twin_hash TEXT);
 CREATE INDEX entries_by_text ON entries (text_key);
 CREATE INDEX entries_by_date ON entries (date) WHERE date IS NOT NULL;
 CREATE INDEX entries_by_hash ON entries (hash);
@@ -51,7 +54,7 @@ CREATE INDEX facts_by_wording ON facts (wording);
 CREATE TABLE supersessions (note INTEGER, prefix TEXT, target TEXT, PRIMARY KEY (note, target)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_prefix ON supersessions (prefix);
 CREATE TABLE citations (
-    note INTEGER, kind TEXT, written TEXT, target TEXT, name TEXT, line INTEGER, hash INTEGER,
+    note INTEGER, kind TEXT, written TEXT, target TEXT, name TEXT, day TEXT, line INTEGER, hash INTEGER,
     status TEXT, source INTEGER, entry INTEGER, says INTEGER);
 CREATE INDEX citations_by_note ON citations (note);
 CREATE INDEX citations_by_source ON citations (source);
@@ -98,7 +101,7 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
     note_id = _insert(db, "notes", row)
     first = first_entry(note_id)
     db.executemany(
-        f"INSERT INTO entries VALUES ({', '.join('?' * 19)})",
+        f"INSERT INTO entries VALUES ({', '.join('?' * 20)})",
         (_entry_row(note.path, scope, first, position, entry) for position, entry in enumerate(note.entries)),
     )
     links: list[tuple[int | None, int, str, str]] = [(None, *link) for link in note.field_links]
@@ -118,9 +121,9 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
             "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)",
             ((note_id, target[:ID_PREFIX_CHARS], target) for target in note.supersedes),
         )
-        columns = "note, kind, written, target, name, line, hash"
-        rows = ((note_id, *citation) for citation in _citations(note))
-        db.executemany(f"INSERT INTO citations ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        columns = "note, day, kind, written, target, name, line, hash"
+        rows = ((note_id, str(date_of(each[2]) or ""), *each) for each in _citations(note))
+        db.executemany(f"INSERT INTO citations ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def _citations(note: Note) -> Iterator[tuple[str, str, str, str, int | None, int | None]]:
@@ -163,6 +166,7 @@ def _entry_row(path: str, scope: str, first: int, position: int, entry: Entry) -
         "\n".join(heading.replace("\n", " ") for heading in entry.headings),
         entry.table_header,
         entry.text,
+        entry.twin_hash,
     )
 
 

@@ -61,10 +61,9 @@ class Access:
         path = page.note.path
         if self.library.tree.is_extra(path):
             raise Refused(f"{path} is in an extra path, which is only read; edit it where it lives")
-        of_lines = page.note.line_scopes(len(page.lines))
-        scopes = [of_lines[n - 1] for n in lines if page.lines[n - 1].strip()] or [page.note.scope]
+        scopes = [page.line_scopes[n - 1] for n in lines if page.lines[n - 1].strip()] or [page.note.scope]
         if not all(map(self.audience.owns, scopes)):
-            raise Refused(f"{path} belongs to another scope; change it as the owner")
+            raise Refused(f"that text in {path} belongs to another scope; change it as the owner")
         change.base(path, page.data)
         return path
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, Refused
 from vault_indexer.memory.change import Change
-from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SOURCE_SCOPE, SUPERSEDES
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SOURCE_SCOPE, SUPERSEDES, WITHDRAWN, is_true
 from vault_indexer.notes.references import citation_of
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.view.audience import Audience
@@ -45,11 +45,13 @@ def follow_change(view: View, change: Change, is_caught_up: bool) -> None:
     """Adds to a change what follows from it, and nothing that was left to do before it."""
     files = {path: data for path, data in change.files.items() if path not in change.appends}
     altered = [path for path in files if change.original(path) is not None]
-    if not files or not (has_copies(change) or (altered and view.lineage.citing(altered))):
+    if not files or not (has_copies(change) or (altered and view.lineage.involves(altered))):
         return
     needs = view.supposing(files, lambda: _needs(view, change, change.read, files))
     if not is_caught_up:
         before = _needs(view, change, change.original, ())
+        # A copy that trails its fact may hold the very words that are to be forgotten.
+        before = before._replace(mends={}) if change.forgets else before
         known = {(mend.fact, *mend.lines.values()) for mends in before.mends.values() for mend in mends}
         needs = _Needs(
             {path: values for path, values in needs.fields.items() if values != before.fields.get(path)},
@@ -94,6 +96,8 @@ def _fields_for(view: View, behind: Behind, document: Document) -> dict[str, New
     if behind.repeat:
         standing = [each.written for each in citations if each.kind == DERIVED_FROM and each.status != "gone"]
         values[DERIVED_FROM] = [*standing, citation_of(behind.repeat.path, behind.repeat)]
+    if behind.is_withdrawn != is_true(header.text(WITHDRAWN)):
+        values[WITHDRAWN] = True if behind.is_withdrawn else None
     by_rule = view.library.tree.scope_of(behind.path) or GLOBAL
     if behind.scope != (header.text("scope") or by_rule).casefold():
         values["scope"] = None if behind.scope == GLOBAL == by_rule else behind.scope

@@ -58,6 +58,8 @@ class Change:
     needs_history: bool = False
     # What it removes must not be committed on the way.
     forgets: bool = False
+    # The files from which it forgets text that git has never seen, or to which an undo gives such text back.
+    unseen: list[str] = field(default_factory=list)
     # It takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
     is_final: bool = False
     is_undoable: bool = True

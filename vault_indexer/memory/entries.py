@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from vault_indexer.errors import NotFound, Refused
+from vault_indexer.index import terms
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change
+from vault_indexer.notes.inline import words_of
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import reference_to
-from vault_indexer.notes.rewording import rewordings, with_part_replaced
+from vault_indexer.notes.rewording import rewordings, sub_items_start, with_part_replaced
 from vault_indexer.notes.scopes import is_only_a_scope, scopes_in
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import naming
@@ -29,7 +31,10 @@ def reword_entry(access: Access, change: Change, page: Page, entry: Entry, text:
     written = _parse(access, path, before)
     old = [line.rstrip("\r\n") for line in before.lines[first:last]]
     endings = [line[len(words) :] for line, words in zip(before.lines[first:last], old, strict=True)]
-    for new in rewordings(entry, old, text):
+    _refuse_text_for_a_sub_item(path, entry, old, text)
+    # A lead-in hands its scope to what follows by its colon.
+    texts = [text, *[f"{text.rstrip('.')}:"] * words_of(entry.text).endswith(":")]
+    for new in (new for each in texts for new in rewordings(entry, old, each)):
         lines = [line + (endings[0] or before.newline) for line in new[:-1]] + [new[-1] + endings[-1]]
         after = Document([*before.lines[:first], *lines, *before.lines[last:]], before.mark)
         if _reads_as_meant(written, _parse(access, path, after), first, last, len(new)):
@@ -38,6 +43,22 @@ def reword_entry(access: Access, change: Change, page: Page, entry: Entry, text:
     raise Refused(
         f"that text would change how the lines around it in {path} are read; give plain words, or edit the note"
     )
+
+
+def _refuse_text_for_a_sub_item(path: str, entry: Entry, old: Sequence[str], text: str) -> None:
+    """A hit is an item with all that is under it, and text without items replaces only the item's own words."""
+    own, typed = sub_items_start(old), text.split("\n")
+    if entry.kind != "item" or sub_items_start(typed) < len(typed):
+        return
+
+    def shared(lines: Sequence[str]) -> int:
+        return len(set(terms.words(terms.fold(text))) & set(terms.words(terms.fold(words_of("\n".join(lines))))))
+
+    if any(shared([line]) > shared(old[:own]) for line in old[own:]):
+        raise Refused(
+            f"that entry of {path} has items under it, and the text seems meant for one of them; "
+            f"give all of its lines as they should read:\n{entry.text}"
+        )
 
 
 def reference_at(access: Access, change: Change, path: str, line: int) -> str | None:

@@ -113,7 +113,9 @@ class Facts:
             page = access.view.page(wanted)
             path, entry = page.note.path, page.entry(wanted) if wanted.first else None
             if entry and not page.note.is_fact and (values or added or removed):
-                raise UsageError(f"only a fact has fields, and that is a line of {path}; give only its new text")
+                raise UsageError(
+                    f"only a fact has fields, and that is a line of {path}; give only its new text, or edit the note"
+                )
             if entry and text:
                 reword_entry(access, change, page, entry, text)
             elif text:

@@ -30,6 +30,8 @@ from vault_indexer.view.pages import Page
 
 STILL_IN_HISTORY = "Git history still holds what was committed; the manual's page on facts says how to purge it."
 MAX_TARGETS = 10_000
+# A line with this share of a withdrawn fact's words is taken for the line that the fact came from.
+_REWORDED_FROM = 0.7
 # A label that only says what kind of statement follows, or who typed it.
 _LABEL = re.compile(rf"(?i)\A(?:{'|'.join(LABELS.values())}|user|decision|fact|note|preference|remember|rule): ")
 
@@ -100,8 +102,13 @@ def forget(access: Access, targets: Sequence[str], about: str | None, dry_run: b
             forgetting.add_topic(topic)
         return forgetting.finish()
 
-    # Catching up first could commit a hand edit that holds the very text.
-    outcome, saved = access.change(plan, dry_run, catch_up_first=False)
+    try:
+        # Catching up first could commit a hand edit that holds the very text.
+        outcome, saved = access.change(plan, dry_run, catch_up_first=False)
+    except NotFound:
+        if not dry_run:  # All that is left of it may be our copy of a fact that was deleted by hand.
+            access.catch_up_copies()
+        raise
     return replace(outcome, **vars(saved))
 
 
@@ -154,6 +161,7 @@ class _Forgetting:
 
     def finish(self) -> Forgotten:
         sources = [each for path in sorted(self._whole) for each in self._add_sources(self._pages[path])]
+        self._add_withdrawn()
         derived = self._add_derived()
         gone = [self._pages[path].note for path in sorted(self._whole)]
         superseding = [each for note in gone if note.id for each in self._view.lineage.of(note.path)]
@@ -189,7 +197,8 @@ class _Forgetting:
             return
         self._require_open(page, range(1, len(page.lines) + 1))
         self._whole.add(path)
-        self._removed = {ref: each for ref, each in self._removed.items() if each.path != path}
+        if path in self._parts:
+            self._removed = {ref: each for ref, each in self._removed.items() if each.path != path}
         text = note.body.strip("\n") if note.id else "\n".join(page.lines)
         kind = "fact" if note.says_one_thing else "note"
         self._removed[path] = Removed(
@@ -272,6 +281,15 @@ class _Forgetting:
                 staying.append(citation)
         return staying
 
+    def _add_withdrawn(self) -> None:
+        """Takes the facts that came from an earlier wording of what goes."""
+        going = {path: _words(" ".join(entry.text for entry in parts.entries)) for path, parts in self._parts.items()}
+        for fact_path, path in self._view.lineage.withdrawn_from([*self._whole, *self._parts]):
+            page = self._page(fact_path)
+            words = _words(meaning_of(page.note.body))
+            if path in self._whole or len(words & going[path]) >= _REWORDED_FROM * len(words):
+                self._add_if_allowed(page, None, "derived")
+
     def _add_derived(self) -> list[str]:
         """Takes the facts that rest on nothing but what goes, and gives the ids of those that also rest on more."""
         staying: dict[str, str] = {}
@@ -353,12 +371,13 @@ class _Forgetting:
         return [reference_to(entry.path, entry) for entry in marked]
 
 
-def _says_nothing_else(entry: Entry, fact: str) -> bool:
-    def words(text: str) -> set[str]:
-        return set(terms.words(terms.fold(text)))
+def _words(text: str) -> frozenset[str]:
+    return frozenset(terms.words(terms.fold(text)))
 
+
+def _says_nothing_else(entry: Entry, fact: str) -> bool:
     said = meaning_of(without_tags(without_bookkeeping(entry.text)), entry.table_header)
-    return entry.kind not in ("section", "property") and words(_LABEL.sub("", said)) <= words(meaning_of(fact))
+    return entry.kind not in ("section", "property") and _words(_LABEL.sub("", said)) <= _words(meaning_of(fact))
 
 
 def _subject(first: Removed, others: list[Removed]) -> str:

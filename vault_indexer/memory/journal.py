@@ -38,6 +38,7 @@ class Record(NamedTuple):
     is_final: bool = False
     is_undoable: bool = True
     appends: Sequence[str] = ()
+    unseen: Sequence[str] = ()
 
     @property
     def subject(self) -> str:

@@ -71,7 +71,7 @@ def trace(access: Access, target: str) -> Provenance:
     except GitError as error:
         degraded = f"authors are unknown: {error}"
     replaced = _replaced(view, fact) if fact else []
-    citations = view.lineage.of(path) if fact else []
+    citations = [each for each in view.lineage.of(path) if each.written]
     origins = [_origin(view, each) for each in citations if each.kind == DERIVED_FROM]
     replaced_lines = [_origin(view, each) for each in citations if each.kind != DERIVED_FROM]
     return Provenance(

@@ -52,4 +52,4 @@ class Topic:
         for start in (start for start in found if start >= stop):
             stop = next((n for n in depths if n > start and depths[n] <= depths[start]), len(lines))
             span = {"start_line": entry.start_line + start, "end_line": entry.start_line + stop - 1}
-            yield replace(entry, text="\n".join(lines[start:stop]), **span)  # type: ignore[arg-type]
+            yield replace(entry, text="\n".join(lines[start:stop]), twin_hash=None, **span)  # type: ignore[arg-type]

@@ -48,9 +48,13 @@ def undo(access: Access, which: str | None, dry_run: bool, diff: str | None) -> 
         done = _chosen(journal.recent(), which)
         if not (record := journal.record_of(done)):
             raise NotFound("the record of that change is damaged; see `vault history` and `git revert`")
+        removed = (edit.path for edit in record.edits if edit.after is None and not change.exists(edit.path))
+        removed_a_note = any(path.lower().endswith(".md") for path in removed)
         for edit in record.edits:
             now = change.read(edit.path)
-            if now in (edit.after, edit.before):
+            # Taking back a move would otherwise bring back a note that was forgotten under its new name.
+            is_lost = now is None and edit.before is None and removed_a_note and edit.path.lower().endswith(".md")
+            if now in (edit.after, edit.before) and not is_lost:
                 change.write(edit.path, edit.before)
             elif (reverted := _reverted(edit, now, access.library.tree.scope_of(edit.path))) is not None:
                 change.write(edit.path, reverted)
@@ -60,6 +64,7 @@ def undo(access: Access, which: str | None, dry_run: bool, diff: str | None) -> 
                 )
         change.describe("undo", f"Undo: {record.subject}", *log.facts_in(record.message))
         change.restores, change.undoes, change.previewed = True, done.name, diff
+        change.unseen = list(record.unseen)
         return record.subject
 
     subject, saved = access.change(plan, dry_run, catch_up_first=False)

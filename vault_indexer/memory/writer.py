@@ -81,13 +81,15 @@ class Writer:
         if dry_run or not (edits or change.undoes):
             return Saved(paths, dry_run=dry_run, diff=change.diff() if dry_run else None)
         repository = Repository(self.root)
-        uncommitted, typed = self._commit_hand_edits(repository, edits, change.forgets)
+        uncommitted, unseen = self._commit_hand_edits(repository, edits, change.forgets)
+        typed = [path for path, is_all in unseen.items() if is_all]
         if uncommitted and change.needs_history:
             raise Refused(f"nothing was changed, because your edits could not be committed first: {uncommitted}")
         uncommitted = uncommitted or leaks.first_leak((e.path, e.after) for e in edits)
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
         appends = [e.path for e in edits if e.path in change.appends and (e.after or b"").startswith(e.before or b"")]
         record = Record(message, edits, uncommitted, change.undoes, change.is_final, change.is_undoable, appends)
+        record = record._replace(unseen=[*unseen, *change.unseen])
         try:
             self._journal.write(record, change.progress)
         except OSError as error:
@@ -102,10 +104,10 @@ class Writer:
 
     def _commit_hand_edits(
         self, repository: Repository, edits: Sequence[FileEdit], forgets: bool
-    ) -> tuple[str | None, list[str]]:
-        """Says why the change cannot be committed, if it cannot, and which files to commit as typed once it is made.
+    ) -> tuple[str | None, dict[str, bool]]:
+        """Says why the change cannot be committed, if it cannot, and gives the `_unseen_losses` of one that `forgets`.
 
-        Those are the files from which it `forgets` only lines that git has never seen.
+        A file that loses only lines that git has never seen is committed as typed, once the change is made.
         """
         try:
             repository.check_ready()
@@ -116,8 +118,8 @@ class Writer:
             if clean:
                 repository.commit(clean, log.by_hand(len(clean)))
         except (GitError, OSError) as error:
-            return str(error), []
-        return None, [path for path, is_all in unseen.items() if is_all]
+            return str(error), {}
+        return None, unseen
 
     def _commit(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
         """The commit, or why there is none. The files are saved by now, so nothing here may fail the command."""
@@ -135,6 +137,7 @@ class Writer:
         repository.check_ready()
         ignored = repository.ignored(edit.path for edit in record.edits)
         paths = [edit.path for edit in record.edits if edit.path not in ignored]
+        paths = [path for path in paths if not (record.undoes and path in record.unseen)]
         # Read again: after a crash, someone may have typed into them since.
         if leak := leaks.first_leak((path, read_or_none(inside(self.root, path))) for path in paths):
             return None, leak

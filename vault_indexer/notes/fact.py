@@ -26,6 +26,9 @@ LINK_TYPES = (
 DERIVED_FROM, SUPERSEDES = "derived_from", "supersedes"
 # The scopes that a fact's sources had when its own scope was last set. Without the key, they were global.
 SOURCE_SCOPE = "source_scope"
+LINEAGE_KEYS = (DERIVED_FROM, SUPERSEDES, SOURCE_SCOPE)
+# The state of a fact whose source line was corrected or deleted, and the key by which its file says so.
+WITHDRAWN = "withdrawn"
 # A shorter prefix in a note's frontmatter could come to mean another fact.
 ID_PREFIX_CHARS = 8
 PLAIN_LINK = "links_to"

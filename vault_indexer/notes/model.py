@@ -14,6 +14,7 @@ class Entry:
     `kind` is item, paragraph, row, code, property or heading. A heading with text under it has the kind `section`:
     it lends its meaning to the entries that name it in `section`, and is a result only if a query asks for just it.
     `context_scopes` are those of its headings and its table's header, which a reader of the entry may not have.
+    `twin_hash` is the hash in its reference if another entry of its note has the very same text.
     """
 
     kind: str
@@ -29,6 +30,7 @@ class Entry:
     scope: str | None = None
     context_scopes: frozenset[str] = frozenset()
     disputed: bool = False
+    twin_hash: str | None = None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.promoted import copied_fact
-from vault_indexer.notes.references import is_reference
+from vault_indexer.notes.references import is_reference, with_twins_told_apart
 from vault_indexer.notes.scopes import MISTYPED, one_scope, scope_in_broken_header, scopes_in
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.text import decode, split_lines
@@ -25,7 +25,7 @@ _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "k
 BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
     "valid_until supersedes superseded_by multi origin cssclasses permalink "
-    "source_scope auto_tier pruned duplicate corrected imported_from trust_tier".split()
+    "source_scope auto_tier pruned duplicate corrected withdrawn imported_from trust_tier".split()
 ).union(LINK_TYPES)
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
@@ -52,7 +52,7 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
     if is_disputed := b"<!-- vault:conflict " in data:
         body = _with_disputes(body, lines)
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
-    entries = tuple(_entries(blocks, day, dated_by_name=bool(layout.date_of(path))))
+    entries = with_twins_told_apart(list(_entries(blocks, day, dated_by_name=bool(layout.date_of(path)))))
     category = values.get("category") or layout.folder_category(path)
     is_filed = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
     note_id = values.get("id", "").casefold() or (layout.id_from_path(path) if is_filed else None)

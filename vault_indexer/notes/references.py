@@ -1,10 +1,13 @@
 """References to lines, such as `memory/2026-03-02.md#L4@9f2c41d7`, which are found again when lines shift."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol, TypeVar
 
 from vault_indexer.errors import UsageError
+from vault_indexer.notes.model import Entry
 from vault_indexer.notes.scopes import without_scopes
 from vault_indexer.notes.text import entry_hash, is_unicode
 
@@ -22,7 +25,18 @@ class Lines(Protocol):
     def text(self) -> str: ...
 
 
-T = TypeVar("T", bound=Lines)
+class Referable(Lines, Protocol):
+    @property
+    def twin_hash(self) -> str | None: ...
+
+
+class InContext(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def headings(self) -> tuple[str, ...]: ...
 
 
 class Target(NamedTuple):
@@ -49,9 +63,10 @@ class Target(NamedTuple):
     def is_path(self) -> bool:
         return self.name.lower().endswith(".md")
 
-    def find_again(self, entries: Sequence[T]) -> list[T]:
+    def find_again(self, entries: Sequence[Entry]) -> list[Entry]:
         """The entry with this hash. There are several if it has moved, and others have the very same text."""
         same = [entry for entry in entries if entry_hash(entry.text) == self.hash]
+        same = same or [e for e, context in with_contexts(entries) if entry_hash(context + e.text) == self.hash]
         return [entry for entry in same if entry.start_line == self.first][:1] or same
 
 
@@ -61,13 +76,40 @@ def is_reference(text: str) -> bool:
     return bool(match and match["first"] and match["name"].lower().endswith(".md"))
 
 
-def reference_to(path: str, entry: Lines) -> str:
-    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(entry.text)}"
+C = TypeVar("C", bound=InContext)
 
 
-def citation_of(path: str, entry: Lines) -> str:
+def with_contexts(entries: Iterable[C]) -> Iterator[tuple[C, str]]:
+    """Each entry with the headings that it stands under, and the paragraph that leads into its list or table."""
+    headings, lead_in = None, ""
+    for entry in entries:
+        if entry.headings != headings or entry.kind == "paragraph":
+            headings, lead_in = entry.headings, ""
+        yield entry, "\n".join(["under", *entry.headings, lead_in, ""])
+        if entry.kind == "paragraph":
+            lead_in = without_scopes(entry.text)
+
+
+def with_twins_told_apart(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """A reference to one of two equal entries must not come to mean the other, so its hash takes in the context."""
+    counts = Counter(entry.text for entry in entries)
+    if len(counts) == len(entries):
+        return tuple(entries)
+    return tuple(
+        replace(entry, twin_hash=entry_hash(context + entry.text)) if counts[entry.text] > 1 else entry
+        for entry, context in with_contexts(entries)
+    )
+
+
+def reference_to(path: str, entry: Referable) -> str:
+    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry.twin_hash or entry_hash(entry.text)}"
+
+
+def citation_of(path: str, entry: Referable) -> str:
     """The reference that a fact keeps. It leaves the entry's scope comment out, so that it outlasts a new scope."""
-    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(without_scopes(entry.text))}"
+    if (unscoped := without_scopes(entry.text)) == entry.text:
+        return reference_to(path, entry)
+    return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(unscoped)}"
 
 
 def place_of(path: str, first: int, last: int) -> str:

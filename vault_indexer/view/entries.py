@@ -64,6 +64,7 @@ class Quote(NamedTuple):
     date: str | None
     scope: str
     area: str
+    twin_hash: str | None
     links: tuple[str, ...]
     caveat: str | None
     headings: tuple[str, ...] = ()
@@ -154,7 +155,8 @@ class Entries:
         """For ids that have passed this filter."""
         caveat, visible = self._caveat(), self._reading.visible("e.scope")
         rows = self._reading.rows(
-            "SELECT e.id, n.path, e.start_line, e.end_line, e.text, e.kind, e.date, e.scope, n.area, e.checksum, "
+            "SELECT e.id, n.path, e.start_line, e.end_line, e.text, e.kind, e.date, e.scope, n.area, e.twin_hash, "
+            "e.checksum, "
             f"(SELECT json_group_array(target) FROM links WHERE note = n.id AND entry = e.id), {caveat.text}, "
             "n.scope, e.context_scopes, e.headings, e.table_header, n.tags || e.tags, n.category, "
             f"iif(n.is_fact, n.fact_id, NULL), n.statements FROM {ENTRY_TO_NOTE} "
@@ -167,10 +169,10 @@ class Entries:
         return [quotes[entry_id] for entry_id in ids]
 
     def _quote(self, row: Sequence[Any]) -> Quote:
-        stored, links, caveat, note_scope, context_scopes, headings, header, tags, category, fact_id, count = row[9:]
+        stored, links, caveat, note_scope, context_scopes, headings, header, tags, category, fact_id, count = row[10:]
         if stored != checksum(*row[1:5]):
             raise IndexDamaged("an entry does not match its checksum")
-        quote = Quote(*row[:9], tuple(json.loads(links)), caveat)  # type: ignore[call-arg]
+        quote = Quote(*row[:10], tuple(json.loads(links)), caveat)  # type: ignore[call-arg]
         if not all(map(self._reading.audience.sees, [note_scope, *filter(None, context_scopes.split("\n"))])):
             return quote
         return quote._replace(

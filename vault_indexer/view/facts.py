@@ -8,6 +8,7 @@ from vault_indexer.index.index import Snapshot
 from vault_indexer.index.schema import POSITION_BITS
 from vault_indexer.notes import fact
 from vault_indexer.notes.header import Header
+from vault_indexer.notes.references import is_reference
 from vault_indexer.view.filter import Names, as_names
 from vault_indexer.view.reading import Reading
 from vault_indexer.view.sql import Sql, among, any_of, tagged
@@ -181,8 +182,17 @@ class FactTable:
             f"ORDER BY {_ORDERS[order]} LIMIT ?",
             (*state.values, *successor.values, *shown.values, *where.values, limit),
         )
-        headers = (Header(json.loads(row[0])) for row in rows)
+        headers = (self._header(row[0], scope=row[8]) for row in rows)
         return [(self._fact(header, *row[1:]), header) for header, row in zip(headers, rows, strict=True)]
+
+    def _header(self, fields: str, scope: str) -> Header:
+        """A citation may name a hidden note, so a reader who cannot change the fact learns its sources from lineage."""
+        header = Header(json.loads(fields))
+        if self._reading.audience.owns(scope):
+            return header
+        ids = [item for item in header.items(fact.SUPERSEDES) if not is_reference(item)]
+        values = {key: value for key, value in header.values.items() if key not in fact.LINEAGE_KEYS}
+        return Header(values | ({fact.SUPERSEDES: ids} if ids else {}))
 
     def _fact(
         self,

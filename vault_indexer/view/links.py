@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from vault_indexer.index.catalog import IN_LIST, as_list
-from vault_indexer.notes.fact import ID_PREFIX_CHARS, PLAIN_LINK
+from vault_indexer.notes.fact import DERIVED_FROM, ID_PREFIX_CHARS, PLAIN_LINK
 from vault_indexer.notes.links import name_of, resolve
 from vault_indexer.view.notes import Notes
 from vault_indexer.view.reading import Reading
@@ -100,12 +100,14 @@ class Graph:
             "SELECT l.type, n.path, l.line, l.target FROM links l JOIN notes n ON n.id = l.note LEFT JOIN entries e "
             f"ON e.id = l.entry WHERE {where} AND {visible.text} ORDER BY n.path, l.line, l.rowid"
         )
-        return self._reading.with_snapshot(
+        links = self._reading.with_snapshot(
             lambda _: [
                 Link(kind, path, line, self.resolve(kind, written, path), written)
                 for kind, path, line, written in self._reading.rows(query, (value, *visible.values))
             ]
         )
+        # The name of a fact's source may say more than the fact.
+        return [link for link in links if link.target or link.type != DERIVED_FROM or self._reading.audience.is_owner]
 
 
 def _way_back(reached: dict[str, tuple[int, Link | None]], goal: str) -> tuple[list[str], list[Link]]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from vault_indexer.errors import BadNote, NotFound, UsageError
 from vault_indexer.index.catalog import ENTRY_TO_NOTE
 from vault_indexer.index.lineage import scope_within
-from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, LINEAGE_KEYS
+from vault_indexer.notes.header import read_header
 from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Entry, Note
@@ -16,6 +17,7 @@ from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import decode, read_bytes, shortened, split_lines
 from vault_indexer.notes.walk import is_within, no_such_note
 from vault_indexer.view.copies import holds_copies, mends_for
+from vault_indexer.view.lineage import Lineage
 from vault_indexer.view.notes import Notes
 from vault_indexer.view.reading import Reading
 
@@ -40,6 +42,7 @@ class Page(NamedTuple):
     note: Note
     lines: list[str]
     hidden: frozenset[int]
+    line_scopes: list[str | None]
 
     @property
     def entries(self) -> list[Entry]:
@@ -106,13 +109,17 @@ def open_page(reading: Reading, target: Target) -> Page:
             raise no_such_note(target.name)
         note = _with_scope(note, listed.scope)
     lines = split_lines(mask_secrets(decode(data)))
-    hidden = frozenset(n for n, scope in enumerate(note.line_scopes(len(lines)), 1) if not audience.sees(scope))
+    scopes = note.line_scopes(len(lines))
+    hidden = frozenset(n for n, scope in enumerate(scopes, 1) if not audience.sees(scope))
     if not audience.sees(note.scope) and len(hidden) == len(lines):
         raise no_such_note(target.name)
     for mend in mends_for(reading, path, lines) if holds_copies(path, data) else ():
         for number, line in mend.lines.items():
             lines[number] = line or ""
-    return Page(data, note, ["" if n in hidden else line for n, line in enumerate(lines, 1)], hidden)
+    if note.id and not audience.is_owner and not all(each.written for each in Lineage(reading).of(path)):
+        for field in (field for field in read_header(lines).fields if field.key in LINEAGE_KEYS):
+            lines[field.start : field.stop] = [""] * (field.stop - field.start)
+    return Page(data, note, ["" if n in hidden else line for n, line in enumerate(lines, 1)], hidden, scopes)
 
 
 def _path_of(reading: Reading, target: Target) -> str:
@@ -131,8 +138,8 @@ def _path_of(reading: Reading, target: Target) -> str:
 def _new_path(reading: Reading, target: Target) -> str | None:
     """Where a reference's note has moved to: the one note that has the entry, and the old name or the old line."""
     visible, day = reading.visible("e.scope"), date_of(target.name)
-    query = f"SELECT n.path, e.start_line FROM {ENTRY_TO_NOTE} WHERE e.hash = ? AND {visible.text}"
-    rows = reading.rows(query, (int(target.hash or "", 16), *visible.values))
+    query = f"SELECT n.path, e.start_line FROM {ENTRY_TO_NOTE} WHERE (e.hash = ? OR e.twin_hash = ?) AND {visible.text}"
+    rows = reading.rows(query, (int(target.hash or "", 16), target.hash, *visible.values))
     namesakes = {path for path, _ in rows if name_of(path) == name_of(target.name)}
     # Another day's log is no renamed note, although it may have the same line in the same place.
     renamed = {path for path, line in rows if line == target.first and date_of(path) in (None, day)}

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
+from vault_indexer.index.lineage import KEPT
 from vault_indexer.notes.layout import Layout
 from vault_indexer.view.audience import Audience
 from vault_indexer.view.sql import Sql, among
@@ -59,5 +60,5 @@ class Reading:
         """The condition that the reader may see what has this `scope` column, in the note `n`."""
         if self.audience.scopes is None:
             return Sql()
-        # Nothing tells whether the line that a withdrawn fact came from was hidden as well as changed.
-        return among(scope, sorted(self.audience.scopes)) & Sql("n.standing IS NOT 'withdrawn'")
+        # Where a fact's line is gone or cannot be read, nothing tells whether that line was hidden as well.
+        return among(scope, sorted(self.audience.scopes)) & Sql(f"n.standing IS NULL OR n.standing = '{KEPT}'")

@@ -4,9 +4,17 @@ from datetime import date, datetime, time
 from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
-from vault_indexer.index.lineage import WITHDRAWN
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, ID_PREFIX_CHARS, SHARED, SUPERSEDED_TAG, SUPERSEDES, When
+from vault_indexer.notes.fact import (
+    DERIVED_FROM,
+    GLOBAL,
+    ID_PREFIX_CHARS,
+    SHARED,
+    SUPERSEDED_TAG,
+    SUPERSEDES,
+    WITHDRAWN,
+    When,
+)
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.view.filter import Day, days_of
 from vault_indexer.view.sql import Sql
