@@ -53,7 +53,7 @@ Folder = str | os.PathLike[str]
 class Vault:
     """A folder of markdown. Every read sees the files as they are when it begins, and every write is one commit.
 
-    Each method that changes notes, but for sync, takes `dry_run`, and then gives a `diff` and touches nothing.
+    Each method that changes notes takes `dry_run`, and then says what it would do and touches nothing.
     """
 
     def __init__(

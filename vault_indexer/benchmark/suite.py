@@ -64,7 +64,8 @@ def run_benchmark(plan: Plan, progress: Progress) -> Report:
         time.sleep(_SETTLE_SECONDS)
         suite = _Suite(plan, report, small, large, engine)
         steps = [suite.first_keywords, suite.first_vectors, suite.engines, suite.cold, suite.warm, suite.backlog]
-        steps += [suite.storing, suite.syncing, suite.bulk_change, suite.importing, suite.maintaining, suite.endurance]
+        steps += [suite.storing, suite.syncing, suite.unpushed, suite.bulk_change, suite.importing]
+        steps += [suite.maintaining, suite.endurance]
         for done, step in enumerate(steps):
             progress(f"Measuring {step.__name__.replace('_', ' ')}", done, len(steps))
             step()
@@ -226,6 +227,30 @@ class _Suite:
             [start] = medians(self.plan.rounds, _start_python)
             work = f"`vault sync`, large, {setting}, whole process less Python's start"
             self.report.compare(work, "`git pull` and `git push`", ours - start, git, 3)
+
+    def unpushed(self) -> None:
+        """One log, with a commit for each line, as `vault log` makes them."""
+
+        def timed(commits: int) -> float:
+            subject = Subject(self.small.root.with_name(f"unpushed-{commits}"), 0, self.plan.seed)
+            _start_repository(root := subject.root)
+            _git(root, "init", "--quiet", "--bare", remote := f"{root}.git")
+            _git(root, "remote", "add", "origin", remote)
+            subject.command("sync")
+            branch, lines = _git(root, "symbolic-ref", "HEAD").strip(), ""
+            script = [f"reset {branch}\nfrom {_git(root, 'rev-parse', 'HEAD')}"]
+            for _ in range(commits):
+                lines += f"- {subject.corpus.sentence()} It took one token.\n"
+                script.append(f"commit {branch}\ncommitter b <b@localhost> 0 +0000\ndata 3\nlog\n")
+                script.append(f"M 644 inline log.md\ndata {len(lines)}\n{lines}\n")
+            run(["git", "-C", str(root), "fast-import", "--quiet"], "".join(script))
+            _git(root, "reset", "--quiet", "--hard")
+            return seconds(subject.command, "sync")
+
+        few = max(self.plan.files // 5, 1)
+        self.report.compare(
+            f"`vault sync` of {10 * few:,} commits", f"{few:,} commits", timed(10 * few), timed(few), 12
+        )
 
     def bulk_change(self) -> None:
         def timed(files: int) -> float:

@@ -8,8 +8,9 @@ import click
 from vault_indexer.cli.options import json_option
 from vault_indexer.cli.output import print_json, say, warn
 from vault_indexer.cli.session import open_vault
-from vault_indexer.notes.text import count
 from vault_indexer.vault import Vault
+
+_NAMED = 20
 
 
 def _passphrase(confirm: bool) -> str:
@@ -35,8 +36,11 @@ def backup_command(file: str, recipients: tuple[str, ...], passphrase: bool, as_
         say(f"Wrote {done.path}: {done.bytes:,} bytes, {'encrypted' if done.encrypted else 'not encrypted'}")
     if has_credentials:
         warn("It lacks the key that opens your credentials; keep a copy of credentials.key, from beside your config.")
+    for reason in done.held_back:
+        warn(reason)
     if done.left_out:
-        warn(f"It lacks {count(len(done.left_out), 'note')} that git does not track, such as {done.left_out[0]}")
+        more = f", and {len(done.left_out) - _NAMED:,} more that --json lists" * (len(done.left_out) > _NAMED)
+        warn(f"It lacks these, which git does not hold as they are now: {', '.join(done.left_out[:_NAMED])}{more}")
 
 
 @click.command("restore")

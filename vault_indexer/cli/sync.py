@@ -20,13 +20,16 @@ from vault_indexer.vault import Vault
 
 @click.command("sync")
 @click.option("--allow-empty", is_flag=True, help="Go on although one side has lost all its notes.")
-@json_option
-def sync_command(allow_empty: bool, as_json: bool) -> int:
+@write_options
+def sync_command(allow_empty: bool, dry_run: bool, as_json: bool) -> int:
     """Commit hand edits, then fetch, merge and push."""
     with open_vault(reading=False) as vault:
-        synced = vault.sync.run(allow_empty=allow_empty)
+        synced = vault.sync.run(allow_empty=allow_empty, dry_run=dry_run)
     if as_json:
         print_json(synced)
+    elif dry_run:
+        rows = [*(("Would send", path) for path in synced.sent), *(("Would pull", path) for path in synced.pulled)]
+        table(rows or [("Nothing would be sent or pulled.", "")])
     else:
         sent = count(synced.sent_commits, "commit") if synced.sent_commits else "nothing new"
         table(

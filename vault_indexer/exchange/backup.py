@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import pyrage
 
@@ -13,21 +14,26 @@ from vault_indexer.errors import GitError, Refused, UsageError, VaultError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.memory.access import Access
-from vault_indexer.memory.checkpoints import vetted_hand_edits
-from vault_indexer.notes.safe_write import write_file
+from vault_indexer.memory.hand_edits import HandEdits, hand_edits
+from vault_indexer.notes.safe_write import sync_folder
+from vault_indexer.notes.secrets import mask_secrets
+
+if TYPE_CHECKING:
+    _Recipient: TypeAlias = pyrage.x25519.Recipient | pyrage.ssh.Recipient
 
 _AGE = b"age-encryption.org/"
 
 
 @dataclass(frozen=True)
 class BackedUp:
-    """`left_out` are notes that git ignores, or that lie in a repository of their own."""
+    """`left_out` has each file or folder that is not in it as it is now, and `held_back` says why for some."""
 
     path: str
     bytes: int
     commit: str
     encrypted: bool
     left_out: list[str]
+    held_back: list[str]
 
 
 @dataclass(frozen=True)
@@ -49,18 +55,56 @@ def back_up(access: Access, out: str | os.PathLike[str], recipients: Sequence[st
     keys = [_recipient(key) for key in recipients]
     repository = Repository(root)
     repository.require_own()
-    with access.writer.locked(), tempfile.TemporaryDirectory(prefix="vault-backup-") as scratch:
-        if paths := vetted_hand_edits(repository):
-            repository.commit(paths, log.by_hand(len(paths)))
-        if not (head := repository.head()):
-            raise Refused("there is nothing to back up yet; run `vault init`")
+    if repository.is_shallow():
+        raise Refused("this clone has only part of its history, which would not restore; run `git fetch --unshallow`")
+    with tempfile.TemporaryDirectory(prefix="vault-backup-") as scratch:
         bundle = Path(scratch, "bundle")
-        repository.run("bundle", "create", "--quiet", str(bundle), "HEAD", "--branches", "--tags")
-        data = bundle.read_bytes()
-    data = pyrage.encrypt(data, keys) if keys else pyrage.passphrase.encrypt(data, passphrase) if passphrase else data
-    write_file(target, data, 0o600)
-    notes = access.library.tree.own_notes()
-    return BackedUp(str(target), len(data), head, bool(keys or passphrase), sorted(set(notes) - repository.tracked()))
+        with access.writer.locked():
+            if (edits := hand_edits(repository)).paths:
+                repository.commit(edits.paths, log.by_hand(len(edits.paths)))
+            if not (head := repository.head()):
+                raise Refused("there is nothing to back up yet; run `vault init`")
+            repository.run("bundle", "create", "--quiet", str(bundle), "HEAD", "--branches", "--tags")
+        _require_restorable(bundle, head)
+        _write(bundle, target, keys, passphrase)
+    left_out, reasons = _left_out(access, repository, edits), list(edits.held_back.values())
+    return BackedUp(str(target), target.stat().st_size, head, bool(keys or passphrase), left_out, reasons)
+
+
+def _require_restorable(bundle: Path, head: str) -> None:
+    """A clone reads every object, and fails if one is missing."""
+    copy = bundle.with_name("copy")
+    try:
+        Repository(str(bundle.parent)).run("clone", "--quiet", "--bare", "--", str(bundle), str(copy))
+        Repository(str(copy)).run("rev-list", "--quiet", "--objects", head)
+    except GitError as error:
+        raise VaultError(f"no backup was written, since it would not restore ({error}); see `git fsck`") from None
+
+
+def _write(bundle: Path, target: Path, keys: "list[_Recipient]", passphrase: str | None) -> None:
+    """The file gets its name only once it is whole and on the disk."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".vault-backup-", dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        if keys:
+            pyrage.encrypt_file(str(bundle), str(draft), keys)
+        elif passphrase:  # The library has no way to stream this.
+            draft.write_bytes(pyrage.passphrase.encrypt(bundle.read_bytes(), passphrase))
+        else:
+            shutil.copyfile(bundle, draft)
+        draft.chmod(0o600)
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.rename(target)
+    sync_folder(target.parent)
+
+
+def _left_out(access: Access, repository: Repository, edits: HandEdits) -> list[str]:
+    """What git ignores or cannot take, and the files of which it holds only an LFS pointer."""
+    tracked = repository.tracked()
+    others = repository.run("ls-files", "-z", "--others", "--directory", "--no-empty-directory").split("\0")[:-1]
+    notes = set(access.library.tree.own_notes()) - tracked
+    return sorted(map(mask_secrets, {*others, *notes, *edits.held_back, *repository.in_lfs(tracked)}))
 
 
 def needs_passphrase(file: str | os.PathLike[str]) -> bool:
@@ -73,12 +117,12 @@ def restore(
     file: str | os.PathLike[str], root: str, identity: str | os.PathLike[str] | None, passphrase: str | None
 ) -> Restored:
     """`root` is an empty folder, and stays so if anything fails."""
-    data = Path(file).read_bytes()
-    if data.startswith(_AGE):
-        data = _decrypt(data, identity, passphrase)
     with tempfile.TemporaryDirectory(prefix=".vault-restore-", dir=os.path.dirname(root)) as scratch:
-        bundle, copy = Path(scratch, "backup.bundle"), Path(scratch, "copy")
-        bundle.write_bytes(data)
+        bundle, copy = Path(file).absolute(), Path(scratch, "copy")
+        with bundle.open("rb") as opened:
+            if opened.read(len(_AGE)) == _AGE:
+                data = _decrypt(bundle.read_bytes(), identity, passphrase)
+                (bundle := Path(scratch, "backup.bundle")).write_bytes(data)
         try:
             Repository(scratch).run("clone", "--quiet", "--origin=backup", "--", str(bundle), str(copy))
             repository = Repository(str(copy))
@@ -95,7 +139,7 @@ def restore(
     return Restored(root, commit)
 
 
-def _recipient(key: str) -> "pyrage.x25519.Recipient | pyrage.ssh.Recipient":
+def _recipient(key: str) -> "_Recipient":
     try:
         return (pyrage.ssh if key.startswith("ssh-") else pyrage.x25519).Recipient.from_str(key.strip())
     except pyrage.RecipientError:

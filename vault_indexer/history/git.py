@@ -6,12 +6,12 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import IO
 
 from vault_indexer import faults
 from vault_indexer.errors import GitError
@@ -56,7 +56,7 @@ class Repository:
     def run_unattended(self, *args: str, seconds: float) -> None:
         """With no terminal to ask a password on, and ended with all its helpers when the time is up."""
         env = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
-        process = self._start(args, env, start_new_session=True)
+        process = self._start(args, env, alone=True)
         try:
             output, errors = process.communicate(timeout=seconds)
         except BaseException as error:
@@ -69,13 +69,22 @@ class Repository:
             ) from None
         _output(args, process.returncode, output, errors, (0,))
 
-    def _start(self, args: Sequence[str], env: Mapping[str, str] | None, **options: Any) -> "subprocess.Popen[bytes]":
+    def _start(
+        self,
+        args: Sequence[str],
+        env: Mapping[str, str] | None,
+        stdin: int | IO[bytes] = PIPE,
+        stderr: int = PIPE,
+        alone: bool = False,
+    ) -> "subprocess.Popen[bytes]":
         inherited = {name: value for name, value in os.environ.items() if self._for_hook or name not in _REDIRECTING}
         # Some failures are told apart by git's English messages.
         variables = inherited | {"LANGUAGE": "C", "LC_ALL": "C"} | dict(env or {})
         command = ["git", "-C", self.root, "-c", "user.useConfigOnly=true", "--no-optional-locks", *args]
         try:
-            return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables, **options)
+            return subprocess.Popen(
+                command, stdin=stdin, stdout=PIPE, stderr=stderr, env=variables, start_new_session=alone
+            )
         except FileNotFoundError:
             raise GitError("git is not installed") from None
 
@@ -130,6 +139,26 @@ class Repository:
         for name, operation in _UNFINISHED.items():
             if (self._location[0] / name).exists():
                 raise GitError(f"a {operation} is under way; finish it, then run `vault checkpoint NAME`")
+        if not (self._location[0] / "HEAD").read_bytes().startswith(b"ref:"):
+            raise GitError("git is on no branch, where a commit would be left behind; `git switch` to your branch")
+
+    def is_rebasing(self) -> bool:
+        """True if `git rebase --abort` would erase an edit that is made now."""
+        with suppress(GitError):
+            return any((self._location[0] / name).exists() for name, what in _UNFINISHED.items() if what == "rebase")
+        return False
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository").strip() == "true"
+
+    def in_lfs(self, paths: Iterable[str]) -> set[str]:
+        return {path for path, _, value in self._attributes(paths, "filter") if value == "lfs"}
+
+    def _attributes(self, paths: Iterable[str], *names: str) -> list[tuple[str, str, str]]:
+        """The path, name and value of each that is set."""
+        words = self.run("check-attr", "-z", "--stdin", *names, stdin=_listed(paths)).split("\0")
+        rows = zip(words[::3], words[1::3], words[2::3], strict=False)
+        return [row for row in rows if row[2] not in ("unspecified", "unset")]
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = self.run_bytes("check-ignore", "-z", "--stdin", stdin=_listed(f"./{p}" for p in paths), accept=(0, 1))
@@ -153,6 +182,7 @@ class Repository:
         """Commits these paths as they are on disk, and nothing else that is staged. None if they had not changed."""
         (folder, prefix), listed = self._location, _listed(paths)
         self._stage(listed)
+        stamps = self._stamps(paths)
         faults.reach("git:staged")
         # As `git commit --only` does, but in time that does not grow with the square of the paths.
         with tempfile.TemporaryDirectory(prefix="vault-commit-") as scratch:
@@ -170,12 +200,21 @@ class Repository:
                 options = ["--quiet", "--no-status", "-uno", "--cleanup=whitespace", *["--allow-empty"] * allow_empty]
                 self.run_as_someone("commit", *options, "--file=-", stdin=message.encode(), env=env)
             except GitError:
-                if paths:  # Or they would slip into the user's next commit.
-                    unstage = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
-                    self.run(*unstage, stdin=_listed(map(literal, paths)))
+                self._unstage(paths)  # Or they would slip into the user's next commit.
                 raise
+        # A hook that formats a file has staged the result in our copy of the index alone.
+        self._unstage([path for path, stamp in self._stamps(paths).items() if stamp != stamps[path]])
         faults.reach("git:committed")
         return self.head()
+
+    def _stamps(self, paths: Sequence[str]) -> dict[str, int | None]:
+        files = {path: os.path.join(self.root, path) for path in paths}
+        return {path: os.lstat(file).st_ctime_ns if os.path.lexists(file) else None for path, file in files.items()}
+
+    def _unstage(self, paths: Sequence[str]) -> None:
+        if paths:
+            options = ["--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"]
+            self.run("reset", *options, stdin=_listed(map(literal, paths)))
 
     def _stage(self, listed: bytes, env: Mapping[str, str] | None = None) -> None:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
@@ -195,16 +234,56 @@ class Repository:
             about, _, path = row.partition("\t")
             if path in wanted and about.startswith("100"):
                 objects[path] = about.split()[2]
-        return dict(zip(objects, self.objects(list(objects.values())), strict=True))
+        return self.as_checked_out(objects)
 
-    def objects(self, ids: Sequence[str]) -> list[bytes]:
-        output, position, contents = self.run_bytes("cat-file", "--batch", stdin="\n".join(ids).encode()), 0, []
-        for _ in ids:
-            start = output.index(b"\n", position) + 1
-            stop = start + int(output[position:start].split()[2])
-            contents.append(output[start:stop])
-            position = stop + 1
+    def as_checked_out(self, objects: Mapping[str, str]) -> dict[str, bytes]:
+        """The blobs of these paths as the work tree would have them, after git-crypt, LFS or new line endings."""
+        if not objects:
+            return {}
+        converted = {path for path, _, _ in self._attributes(objects, "filter", "text", "eol", "working-tree-encoding")}
+        if self._converts_line_endings:
+            converted.update(objects)
+        plain = [path for path in objects if path not in converted]
+        contents = dict(zip(plain, self.each_object([objects[path] for path in plain]), strict=True))
+        for path in converted:
+            contents[path] = self.run_bytes("cat-file", "--filters", f"--path={self._location[1]}{path}", objects[path])
         return contents
+
+    @cached_property
+    def _converts_line_endings(self) -> bool:
+        return self.setting("core.autocrlf").lower() in ("true", "yes", "on", "1")
+
+    def store(self, path: str, data: bytes) -> str:
+        """Gives the id of the blob that `git add` would make of this content at this path."""
+        return self.run("hash-object", "-w", f"--path={path}", "--stdin", stdin=data).strip()
+
+    def has_text(self, commit: str, text: str) -> bool:
+        """True if some file of that commit has each line of `text`. The text is never put on a command line."""
+        options = ["-l", "--fixed-strings", "--all-match", "--text", "-f", "-"]
+        return bool(self.run_bytes("grep", *options, commit, stdin=text.encode(), accept=(0, 1)))
+
+    def sizes(self, ids: Sequence[str]) -> dict[str, int]:
+        listed = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode())
+        return dict(zip(ids, map(int, listed.split()), strict=True))
+
+    def each_object(self, ids: Sequence[str]) -> Iterator[bytes]:
+        """As they are stored, one at a time."""
+        with self.stream("cat-file", "--batch", "--buffer", stdin="\n".join(ids).encode()) as output:
+            for object_id in ids:
+                if len(about := output.readline().split()) != 3:
+                    raise GitError(f"git cannot read the object {object_id}; `git fsck` says what is wrong")
+                yield output.read(int(about[2]))
+                output.read(1)
+
+    @contextmanager
+    def stream(self, *args: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
+        """A command's output, for reading a piece at a time."""
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            with self._start(args, None, stdin=given, stderr=subprocess.DEVNULL) as process:
+                assert process.stdout
+                yield process.stdout
 
 
 def _output(args: Sequence[str], status: int, output: bytes, errors: bytes, accept: Sequence[int]) -> bytes:

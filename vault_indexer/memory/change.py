@@ -12,6 +12,7 @@ from vault_indexer.errors import Refused
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import digest, naming, same_name
+from vault_indexer.notes.walk import OFFLOADED, is_offloaded
 from vault_indexer.progress import Progress, no_progress
 
 
@@ -167,6 +168,8 @@ def read_or_none(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
     except FileNotFoundError:
+        if is_offloaded(path):
+            raise Refused(f"{path} {OFFLOADED}") from None
         return None
     except (IsADirectoryError, NotADirectoryError):
         raise Refused(f"{path} cannot be a note: a file or folder is in the way; move that") from None

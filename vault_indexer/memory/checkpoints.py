@@ -1,44 +1,25 @@
 """Named commits of hand edits, and going back to one as a new commit."""
 
 import os
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.memory import leaks
 from vault_indexer.memory.access import Access
-from vault_indexer.memory.change import Change, Saved, read_or_none
+from vault_indexer.memory.change import Change, Saved
+from vault_indexer.memory.hand_edits import hand_edits
 from vault_indexer.notes import declined
 from vault_indexer.notes.secrets import find_secrets
+from vault_indexer.notes.walk import is_offloaded
 
 MAX_NAME_CHARS = 100
-# Our .gitignore covers these, but an adopted folder keeps its own.
-_KEY_FILE = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]*)?|id_(?:rsa|ecdsa|ed25519)[^/]*)(?<!\.md)$|\.(?:key|pem|p12|pfx)$")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpointed(Saved):
     name: str
-
-
-def vetted_hand_edits(repository: Repository) -> list[str]:
-    """Every uncommitted path in the vault. Raises if they cannot be committed now."""
-    repository.check_ready()
-    paths = repository.uncommitted()
-    paths = sorted(set(paths) - repository.ignored(paths)) if paths else []  # Such as one that was just untracked.
-    if (key_files := set(filter(_KEY_FILE.search, paths))) and (new := key_files - repository.tracked()):
-        raise Refused(
-            f"nothing was committed: {min(new)} is named like a file of keys; add it to .gitignore, or `git add` it"
-        )
-    files = {path: Path(repository.root, path) for path in paths}
-    if leak := leaks.first_leak(
-        (p, read_or_none(file)) for p, file in files.items() if file.is_file() and not file.is_symlink()
-    ):
-        raise Refused(f"nothing was committed: {leak}")
-    return paths
 
 
 def save_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
@@ -47,13 +28,14 @@ def save_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
         raise UsageError(f"a checkpoint's name is 1 to {MAX_NAME_CHARS} plain characters, and no secret")
     writer, repository = access.writer, Repository(access.library.root)
     with writer.locked():
-        paths = vetted_hand_edits(repository)
+        edits = hand_edits(repository)
+        paths, left = edits.paths, edits.complaint
         if dry_run:
             return Checkpointed(
-                paths, dry_run=True, diff="".join(f"would commit {path}\n" for path in paths), name=name
+                paths, None, left, dry_run=True, diff="".join(f"would commit {path}\n" for path in paths), name=name
             )
         message = log.message(f"Checkpoint: {name}", "checkpoint", log.BY_HAND, checkpoint=name)
-        return Checkpointed(paths, repository.commit(paths, message, allow_empty=True), name=name)
+        return Checkpointed(paths, repository.commit(paths, message, allow_empty=True), left, name=name)
 
 
 def list_checkpoints(access: Access) -> list[log.Commit]:
@@ -74,6 +56,7 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
             for path in sorted({*differing.split("\0"), *repository.uncommitted()})
             if (tree.admits(path, is_folder=False) or path.startswith(declined.FOLDER + "/"))
             and not os.path.islink(os.path.join(tree.root, path))
+            and not is_offloaded(os.path.join(tree.root, path))
         ]
         paths = sorted(set(paths) - repository.ignored(paths))
         # Whatever is replaced must go into history first, and a secret cannot.

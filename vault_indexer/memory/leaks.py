@@ -1,10 +1,16 @@
 """Keeps secrets out of what is written and committed. Messages name the file and line, never the value."""
 
-from collections.abc import Iterable
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable, Iterator
+from typing import IO
 
 from vault_indexer.errors import Refused
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.secrets import ALLOW_MARK, Secret, find_secrets, mask_secrets
+
+CHUNK_BYTES = 4_000_000
+# A private key that one chunk cuts through is whole in the next.
+_OVERLAP_BYTES = 16_000
 
 
 def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
@@ -19,14 +25,30 @@ def require_no_secret(path: str, data: bytes | None) -> None:
         raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
 
 
+def secrets_in_stream(stream: IO[bytes]) -> Iterator[tuple[Secret, str]]:
+    """One chunk is held at a time. Of a file that is not text, such as a video, only the first is looked at."""
+    lines_before, overlap = 0, b""
+    while chunk := stream.read(CHUNK_BYTES):
+        data = overlap + chunk
+        yield from ((each._replace(line=each.line + lines_before), value) for each, value in secrets_in(data))
+        if not overlap and b"\0" in chunk and not chunk.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            return
+        overlap = data[-_OVERLAP_BYTES:]
+        lines_before += data.count(b"\n") - overlap.count(b"\n")
+
+
+def leak_in(path: str, found: Iterable[tuple[Secret, str]]) -> str | None:
+    """A message that names every line."""
+    if find_secrets(path):
+        return f"the name {mask_secrets(path)} holds a secret; rename it"
+    if not (kinds := {secret.line: secret.kind for secret, _ in found}):
+        return None
+    fix = f"remove it, run `vault credential migrate`, or add <!-- {ALLOW_MARK} --> there"
+    return f"{path}:{','.join(map(str, kinds))} holds a secret ({', '.join(dict.fromkeys(kinds.values()))}); {fix}"
+
+
 def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
-    for path, data in files:
-        if data is not None and find_secrets(path):
-            return f"the name {mask_secrets(path)} holds a secret; rename it"
-        for secret, _ in secrets_in(data):
-            fix = f"remove it, run `vault credential migrate`, or add <!-- {ALLOW_MARK} --> there"
-            return f"{path}:{secret.line} holds a secret ({secret.kind}); {fix}"
-    return None
+    return next(filter(None, (leak_in(path, secrets_in(data)) for path, data in files if data is not None)), None)
 
 
 def vet(change: Change, allow: bool) -> None:

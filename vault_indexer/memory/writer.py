@@ -81,6 +81,10 @@ class Writer:
         if dry_run or not (edits or change.undoes):
             return Saved(paths, dry_run=dry_run, diff=change.diff() if dry_run else None)
         repository = Repository(self.root)
+        if repository.is_rebasing():
+            raise Refused(
+                "nothing was saved: a git rebase is under way, and its abort would erase this; finish it first"
+            )
         uncommitted, unseen = self._commit_hand_edits(repository, edits, change.forgets)
         typed = [path for path, is_all in unseen.items() if is_all]
         if uncommitted and change.needs_history:

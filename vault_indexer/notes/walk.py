@@ -15,6 +15,7 @@ from vault_indexer.notes.text import is_unicode, read_bytes
 Stamp = tuple[int, int, int, int]
 # The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
 CLOCK_TICK_NS = 2_100_000_000
+OFFLOADED = "was offloaded by iCloud; open it once, or keep its folder downloaded"
 
 
 @dataclass
@@ -28,6 +29,16 @@ class Listing:
 
 def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def offloaded_name(name: str) -> str | None:
+    """For the stub that iCloud leaves when it takes a file off this device, the name of that file."""
+    return name[1:-7] if name.startswith(".") and name.endswith(".icloud") else None
+
+
+def is_offloaded(file: str | os.PathLike[str]) -> bool:
+    folder, name = os.path.split(file)
+    return not os.path.lexists(file) and os.path.lexists(os.path.join(folder, f".{name}.icloud"))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -142,6 +153,8 @@ class Tree:
             listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
             return
         except OSError:
+            if is_offloaded(place) and self.admits(path, is_folder=False):
+                listing.unreadable[_printable(path)] = OFFLOADED
             return
         is_folder = stat.S_ISDIR(status.st_mode)
         if not self.admits(path, is_folder) or os.path.realpath(place) != place:
@@ -175,6 +188,8 @@ class Tree:
                         _is_note_name(child.name) and child.is_file(follow_symlinks=False) and not self._excluded(path)
                     ):
                         _add(listing, path, child.stat(follow_symlinks=False))
+                    elif (name := offloaded_name(child.name)) and is_offloaded(os.path.join(folder, name)):
+                        self._scan_path(prefix + name, listing)
                 except FileNotFoundError:
                     continue
                 except OSError as error:

@@ -22,11 +22,11 @@ class Devices:
         self._access = access.as_owner()
         self._git = Repository(access.library.root)
 
-    def run(self, *, allow_empty: bool = False) -> Synced:
+    def run(self, *, allow_empty: bool = False, dry_run: bool = False) -> Synced:
         """Commits hand edits, fetches, merges and pushes. A failure is in the report's `error`, and loses nothing."""
         library = self._access.library
-        report = Sync(self._access.writer, library.settings, allow_empty, self._access.catch_up_copies).run()
-        if report.pulled and not client.is_running(library.root):  # A sidecar sees the files arrive.
+        report = Sync(self._access.writer, library.settings, allow_empty, self._access.catch_up_copies).run(dry_run)
+        if report.pulled and not dry_run and not client.is_running(library.root):  # A sidecar sees the files arrive.
             library.prepare_for_search()
         return report
 

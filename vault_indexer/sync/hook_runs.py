@@ -15,7 +15,7 @@ def check_staged(repository: Repository) -> None:
         for about, path in zip(rows[::2], rows[1::2], strict=False)
         if about.split()[1] != "160000"
     }
-    if leak := first_leak(zip(staged, repository.objects(list(staged.values())), strict=True)):
+    if leak := first_leak(zip(staged, repository.each_object(list(staged.values())), strict=True)):
         raise Refused(f"nothing was committed: {leak}")
 
 

@@ -19,9 +19,14 @@ from vault_indexer.notes.text import decode, split_lines
 from vault_indexer.sync.body import merge_body
 from vault_indexer.sync.sequences import merge_lines, pick, without_doubled_lines
 
+_LISTS_OF_LINES = (".gitignore", ".gitattributes")
 _SETS = ("tags", "aliases", "supersedes", *LINK_TYPES)
 # Keys that have an answer without asking anyone.
 _LATEST_OR_EARLIEST: dict[str, Callable[..., Any]] = {"confirmed": max, "modified": max, "updated": max, "created": min}
+
+
+def is_mergeable(path: str) -> bool:
+    return path.lower().endswith(".md") or path == places.VAULT_CONFIG or path.rpartition("/")[2] in _LISTS_OF_LINES
 
 
 def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None:
@@ -38,7 +43,7 @@ def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None
             lines: list[str] | None = _merge_note(old, first, second)
         elif path == places.VAULT_CONFIG:
             lines = _merge_config(*("\n".join(each) + "\n" for each in (old, first, second)))
-        elif path.rpartition("/")[2] in (".gitignore", ".gitattributes"):
+        elif path.rpartition("/")[2] in _LISTS_OF_LINES:
             lines = without_doubled_lines(merge_lines(old, first, second, True) or first + second, first, second)
         else:
             return None

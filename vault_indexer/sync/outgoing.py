@@ -1,34 +1,50 @@
 """Checks every object that a push would send, whoever committed it."""
 
+from collections.abc import Iterator
+from typing import NoReturn
+
 from vault_indexer.errors import Refused
 from vault_indexer.history.git import Repository
-from vault_indexer.memory.leaks import secrets_in
-from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.memory.hand_edits import MAX_FILE_BYTES, TOO_LARGE
+from vault_indexer.memory.leaks import CHUNK_BYTES, secrets_in, secrets_in_stream
+from vault_indexer.notes.secrets import Secret, mask_secrets
 
-_OBJECTS_AT_ONCE = 500
 
+def refuse_what_must_stay(repository: Repository, head: str, remote_head: str | None, tracking: str) -> None:
+    """Raises Refused for a secret that the remote does not have yet, and for a file that it would not take."""
 
-def refuse_secrets(repository: Repository, head: str, remote_head: str | None, tracking: str) -> None:
+    def refuse(what: str, cure: str) -> NoReturn:
+        back = f"git reset --soft $(git merge-base HEAD {tracking})" if remote_head else "git update-ref -d HEAD"
+        raise Refused(
+            f"nothing was pushed: {mask_secrets(what)} in a commit that is not pushed yet. "
+            f"Take those commits apart with `{back}`, which keeps your files; {cure}"
+        )
+
     listed = repository.run("rev-list", "--objects", head, *(["--not", remote_head] if remote_head else []))
-    objects = [row.partition(" ")[::2] for row in listed.split("\n") if row]
-    for start in range(0, len(objects), _OBJECTS_AT_ONCE):
-        batch = objects[start : start + _OBJECTS_AT_ONCE]
-        for (object_id, path), data in zip(batch, repository.objects([each for each, _ in batch]), strict=True):
-            if not (found := secrets_in(data)):
-                continue
-            # One that the remote has already is no reason to stop every sync.
+    paths = dict(row.partition(" ")[::2] for row in listed.split("\n") if row)
+    sizes = repository.sizes(list(paths))
+    for object_id in (object_id for object_id, size in sizes.items() if size > MAX_FILE_BYTES):
+        refuse(f"{paths[object_id]} {TOO_LARGE}, and is", "then sync again, which leaves that file out")
+    known: dict[str, set[str]] = {}
+    for object_id, secret, value in _secrets(repository, paths, sizes):
+        # One that the remote has already is no reason to stop every sync.
+        if (path := paths[object_id]) not in known:
             there = repository.files_at(remote_head, [path]).get(path) if remote_head and path else None
-            known = {value for _, value in secrets_in(there)}
-            for secret in (secret for secret, value in found if value not in known):
-                place = (
-                    mask_secrets(f"{path}:{secret.line}")
-                    if path
-                    else f"a file name or commit message ({object_id[:7]})"
-                )
-                back = (
-                    f"git reset --soft $(git merge-base HEAD {tracking})" if remote_head else "git update-ref -d HEAD"
-                )
-                raise Refused(
-                    f"nothing was pushed: {place} holds a secret ({secret.kind}) in a commit that is not pushed yet. "
-                    f"Take those commits apart with `{back}`, which keeps your files; remove the secret; and sync again"
-                )
+            known[path] = {each for _, each in secrets_in(there)}
+        if value not in known[path] and not (remote_head and repository.has_text(remote_head, value)):
+            place = f"{path}:{secret.line}" if path else f"a file name or commit message ({object_id[:7]})"
+            refuse(f"{place} holds a secret ({secret.kind})", "then sync again, which holds back only that file")
+        known[path].add(value)
+
+
+def _secrets(repository: Repository, paths: dict[str, str], sizes: dict[str, int]) -> Iterator[tuple[str, Secret, str]]:
+    """Git lists a file's newest version first. A log's earlier versions are its start, and need no second look."""
+    small = sorted((each for each in paths if sizes[each] <= CHUNK_BYTES), key=paths.__getitem__)
+    newer = b""
+    for object_id, data in zip(small, repository.each_object(small), strict=True):
+        if not (data.endswith(b"\n") and newer.startswith(data)):
+            newer = data
+            yield from ((object_id, *found) for found in secrets_in(data))
+    for object_id in (each for each in paths if sizes[each] > CHUNK_BYTES):
+        with repository.stream("cat-file", "-p", object_id) as opened:
+            yield from ((object_id, *found) for found in secrets_in_stream(opened))

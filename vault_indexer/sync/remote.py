@@ -57,6 +57,8 @@ def remote_setting(repository: Repository, url: str | None) -> RemoteSetting:
     name = upstream.remote if upstream else "origin" if url else None
     if url and name:
         repository.run("remote", "set-url" if upstream else "add", "--", name, checked_url(url))
+        # An address for pushing alone would go on sending the notes to the old place.
+        repository.run_bytes("config", "--unset-all", f"remote.{name}.pushurl", accept=(0, 5))
     return RemoteSetting(name, _without_credentials(repository.setting(f"remote.{name}.url")) if name else None)
 
 

@@ -11,11 +11,13 @@ from vault_indexer.errors import GitError, Refused, VaultError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.locks import file_lock
-from vault_indexer.memory.checkpoints import vetted_hand_edits
+from vault_indexer.memory.hand_edits import HandEdits, hand_edits
 from vault_indexer.memory.writer import Writer
+from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.settings import Settings
 from vault_indexer.sync.conflicts import Disputed, conflicts_in
-from vault_indexer.sync.outgoing import refuse_secrets
+from vault_indexer.sync.held_back import make_way
+from vault_indexer.sync.outgoing import refuse_what_must_stay
 from vault_indexer.sync.remote import Upstream, talk, upstream_of
 from vault_indexer.sync.state import record_outcome
 
@@ -26,7 +28,11 @@ _ALLOW = "if that is meant, run `vault sync --allow-empty`"
 
 @dataclass
 class Synced:
-    """Each stage on its own. `pushed` means that the remote now has every commit; `error` is why it stopped."""
+    """Each stage on its own. `pushed` means that the remote now has every commit; `error` is why it stopped.
+
+    `error` also names the files that were `held_back`, which stop nothing else. After a `dry_run`, the lists say what
+    would be done, and `sent` has the files that would go.
+    """
 
     saved: list[str] = field(default_factory=list)
     committed: str | None = None
@@ -35,6 +41,9 @@ class Synced:
     sent_commits: int = 0
     conflicts: list[Disputed] = field(default_factory=list)
     error: str | None = None
+    held_back: list[str] = field(default_factory=list)
+    sent: list[str] = field(default_factory=list)
+    dry_run: bool = False
 
 
 class Sync:
@@ -46,25 +55,43 @@ class Sync:
         self._after_merge = after_merge
         self._writer, self._settings, self._allow_empty = writer, settings, allow_empty
         self._git = Repository(writer.root)
-        self._report = Synced()
+        self._report, self._edits = Synced(), HandEdits([], {})
 
-    def run(self) -> Synced:
+    def run(self, dry_run: bool = False) -> Synced:
         root, report = self._writer.root, self._report
         try:
             with file_lock(Path(places.make_private(places.state_folder(root)), "sync.lock"), wait=60):
-                self._run()
+                self._git.require_own()
+                self._preview() if dry_run else self._run()
         except (VaultError, OSError) as error:
             report.error = str(error)
-        report.conflicts = conflicts_in(root, report.pulled, self._settings.notes.max_bytes)
-        record_outcome(root, report.error)
+        report.error = "\n".join(filter(None, [self._edits.complaint, report.error])) or None
+        report.held_back, report.dry_run = list(map(mask_secrets, self._edits.held_back)), dry_run
+        if not dry_run:
+            report.conflicts = conflicts_in(root, report.pulled, self._settings.notes.max_bytes)
+            record_outcome(root, report.error)
         return report
 
-    def _run(self) -> None:
-        self._git.require_own()
-        with self._writer.locked():
-            self._commit_hand_edits()
+    def _preview(self) -> None:
+        """It fetches, which changes no note, no branch of ours and nothing on the remote."""
+        git, report = self._git, self._report
+        self._edits = hand_edits(git)
+        report.saved = self._edits.paths
+        upstream, theirs = self._fetch(self._upstream())
+        ours = git.head()
+        base = self._base_of(ours, theirs)
+        report.pulled, report.sent = self._changed(base, theirs), sorted({*self._changed(base, ours), *report.saved})
+        report.sent_commits = (self._check_outgoing(upstream, ours, theirs) if ours else 0) + bool(report.saved)
+
+    def _upstream(self) -> Upstream:
         if not (upstream := upstream_of(self._git)):
             raise GitError("there is no remote; set one with `vault remote URL`")
+        return upstream
+
+    def _run(self) -> None:
+        with self._writer.locked():
+            self._commit_hand_edits()
+        upstream = self._upstream()
         for attempt in range(1, _ATTEMPTS + 1):
             upstream, theirs = self._fetch(upstream)
             faults.reach("sync:fetched")
@@ -84,7 +111,8 @@ class Sync:
                 time.sleep(random.uniform(0, 0.1 * attempt))
 
     def _commit_hand_edits(self) -> None:
-        if not (paths := vetted_hand_edits(self._git)):
+        self._edits = hand_edits(self._git)
+        if not (paths := self._edits.paths):
             return
         root = Path(self._writer.root)
         if (
@@ -127,9 +155,8 @@ class Sync:
         return {name: commit for name, commit in (row[len(prefix) :].split() for row in rows) if name != "HEAD"}
 
     def _take_in(self, theirs: str | None, retries: int = 2) -> str | None:
-        git, ours, base = self._git, self._git.head(), ""
-        if ours and theirs:
-            base = git.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
+        git, ours = self._git, self._git.head()
+        base = self._base_of(ours, theirs)
         self._refuse_emptied(base, ours, theirs)
         if not theirs or base == theirs:
             return ours
@@ -139,16 +166,39 @@ class Sync:
 
             merged = merge_commits(git, base or None, ours, theirs, log.message("Sync", "sync", self._writer.by))
         faults.reach("sync:merge-made")
+        arriving = self._changed(ours, merged)
+        if ours:
+            make_way(git, sorted(self._edits.held_back.keys() & arriving), ours, merged)
         try:
-            git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-stat", merged)
+            options = ["--quiet", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", "--no-stat"]
+            git.run("merge", *options, merged)
         except GitError:
             if not retries or not git.uncommitted():
                 raise
             self._commit_hand_edits()  # Someone saved one of those files a moment ago.
             return self._take_in(theirs, retries - 1)
-        arrived = git.run("diff-tree", "-r", "-z", "--name-only", ours, merged) if ours else git.run("ls-files", "-z")
-        self._report.pulled = sorted({*self._report.pulled, *arrived.split("\0")[:-1]})
+        self._report.pulled = sorted({*self._report.pulled, *arriving})
         return merged
+
+    def _base_of(self, ours: str | None, theirs: str | None) -> str:
+        """Empty if the two have no commit in common."""
+        if not (ours and theirs):
+            return ""
+        base = self._git.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
+        if not base and self._git.is_shallow():
+            raise Refused(
+                "this clone lacks the history that a merge needs; run `git fetch --unshallow`, and sync again"
+            )
+        return base
+
+    def _changed(self, base: str | None, commit: str | None) -> list[str]:
+        command = ["diff-tree", "--name-only", "-r", "-z", base] if base else ["ls-tree", "--name-only", "-r", "-z"]
+        return self._git.run(*command, commit).split("\0")[:-1] if commit else []
+
+    def _check_outgoing(self, upstream: Upstream, head: str, theirs: str | None) -> int:
+        """Gives the number of commits that a push would send."""
+        refuse_what_must_stay(self._git, head, theirs, upstream.tracking.removeprefix("refs/remotes/"))
+        return int(self._git.run("rev-list", "--count", head, *(["--not", theirs] if theirs else [])))
 
     def _refuse_emptied(self, base: str, ours: str | None, theirs: str | None) -> None:
         for side, commit in (("the remote", theirs), ("this device", ours)):
@@ -172,8 +222,7 @@ class Sync:
 
     def _push(self, upstream: Upstream, head: str | None, theirs: str | None) -> None:
         if head and head != theirs:
-            refuse_secrets(self._git, head, theirs, upstream.tracking.removeprefix("refs/remotes/"))
-            count = int(self._git.run("rev-list", "--count", head, *(["--not", theirs] if theirs else [])))
+            count = self._check_outgoing(upstream, head, theirs)
             faults.reach("sync:before-push")
             # By its id: a commit made since has not been checked.
             target = f"{head}:refs/heads/{upstream.branch}"

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.history.git import Repository
+from vault_indexer.memory.hand_edits import WINDOW_STATE
 from vault_indexer.notes import declined
 from vault_indexer.notes.disputes import copy_name
 from vault_indexer.notes.layout import date_of, folder_category, id_from_path
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.splice import Document
-from vault_indexer.sync.merge import merge_file
+from vault_indexer.sync.merge import is_mergeable, merge_file
 from vault_indexer.sync.removals import is_only_stamped, was_forgotten
 from vault_indexer.sync.sequences import pick
 
@@ -102,7 +103,7 @@ class _Merger:
     def _is_edited(self, path: str, old: Blob, new: Blob) -> bool:
         if old.id == new.id or not (folder_category(path) and old.is_note_at(path) and new.is_note_at(path)):
             return old.id != new.id
-        before, after = self._repository.objects([old.id, new.id])
+        before, after = (self._content(path, blob) for blob in (old, new))
         return not is_only_stamped(before, after, self._departed)
 
     def _merge(self, path: str, old: Blob | None, one: Blob, other: Blob) -> Blob | None:
@@ -111,17 +112,19 @@ class _Merger:
             return Blob(pick(old.id if old else "", one.id, other.id), mode)
         if not (one.mode.startswith("100") and other.mode.startswith("100")):
             return None
-        *base, first, second = self._repository.objects([blob.id for blob in (old, one, other) if blob])
-        data = merge_file(path, base[0] if base else b"", first, second)
-        return None if data is None else self._stored(data, mode)
+        if WINDOW_STATE.search(path):
+            return one
+        if not is_mergeable(path):
+            return None
+        data = merge_file(path, *(self._content(path, blob) if blob else b"" for blob in (old, one, other)))
+        return None if data is None else Blob(self._repository.store(path, data), mode)
 
-    def _stored(self, data: bytes, mode: str) -> Blob:
-        return Blob(self._repository.run("hash-object", "-w", "--stdin", stdin=data).strip(), mode)
+    def _content(self, path: str, blob: Blob) -> bytes:
+        return self._repository.as_checked_out({path: blob.id})[path]
 
 
 def _notes(repository: Repository, files: dict[str, Blob]) -> dict[str, bytes]:
-    paths = [path for path, blob in files.items() if blob.is_note_at(path)]
-    return dict(zip(paths, repository.objects([files[path].id for path in paths]), strict=True)) if paths else {}
+    return repository.as_checked_out({path: blob.id for path, blob in files.items() if blob.is_note_at(path)})
 
 
 def _side(repository: Repository, base: str, commit: str) -> Side:
