@@ -17,6 +17,7 @@ def at(clock, text, offset="+00:00"):
     return f"- {clock} {text} <!-- at: 2026-03-02T{clock}:00{offset} -->\n"
 
 
+PRIVATE = "<!-- scope: private -->"
 TABLE = "| a | b |\n|---|---|\n| 1 | one |\n"
 CASES = {
     "timed lines, in order across zones": (
@@ -77,6 +78,58 @@ CASES = {
     ),
     "table rows": (TABLE, TABLE + "| 2 | two |\n", TABLE + "| 3 | tri |\n", TABLE + "| 2 | two |\n| 3 | tri |\n"),
     "code blocks whole": ("", "```\nx\ny\n```\n", "```\nx\nz\n```\n", "```\nx\ny\n```\n\n```\nx\nz\n```\n"),
+    "an item goes with its moved section": (
+        "## Team\n\n- a\n- b\n\n## Health\n\n- c\n",
+        "## Health\n\n- c\n\n## Team\n\n- a\n- b\n",
+        "## Team\n\n- a\n- b\n- x\n\n## Health\n\n- c\n- y\n",
+        "## Health\n\n- c\n- y\n\n## Team\n\n- a\n- b\n- x\n",
+    ),
+    "two guests who share a line": (
+        "# Guests\n",
+        "# Guests\n\n**Otto**\n- vegan\n- Friday\n",
+        "# Guests\n\n**Mira**\n- vegan\n- Monday\n",
+        "# Guests\n\n**Mira**\n- vegan\n- Monday\n\n**Otto**\n- vegan\n- Friday\n",
+    ),
+    "an item does not fall under a new lead-in": (
+        "- a\n",
+        "- a\n\nOtto:\n- x\n",
+        "- a\n- b\n",
+        "- a\n- b\n\nOtto:\n- x\n",
+    ),
+    "two private paragraphs": (
+        "Intro.\n",
+        f"Intro.\n\n{PRIVATE}\nEarns.\n",
+        f"Intro.\n\n{PRIVATE}\nTakes.\n",
+        f"Intro.\n\n{PRIVATE}\nEarns.\n\n{PRIVATE}\nTakes.\n",
+    ),
+    "a comment stays on its paragraph": (
+        "Intro.\n\nTakes.\n",
+        f"Intro.\n\n{PRIVATE}\nTakes.\n",
+        "Intro.\n\nWalks.\n\nTakes.\n",
+        f"Intro.\n\nWalks.\n\n{PRIVATE}\nTakes.\n",
+    ),
+    "an item added to a section that was opened meanwhile": (
+        f"## Health {PRIVATE}\n\n- a\n",
+        "## Health\n\n- a\n",
+        f"## Health {PRIVATE}\n\n- a\n- b\n",
+        f"## Health\n\n- a\n- b {PRIVATE}\n",
+    ),
+    "a sorted table and an edit": (
+        TABLE + "| 3 | cones are 3 |\n| 2 | two |\n",
+        TABLE + "| 2 | two |\n| 3 | cones are 3 |\n",
+        TABLE + "| 3 | cones are 7 |\n| 2 | two |\n",
+        TABLE + "| 2 | two |\n| 3 | cones are 7 |\n",
+    ),
+    "a realigned table and an edit": (
+        TABLE,
+        "| a | b   |\n|:--|-----|\n| 1 | one |\n",
+        TABLE.replace("one", "uno"),
+        TABLE.replace("one", "uno"),
+    ),
+    "other bullets and an edit": ("* a b c\n* d\n", "- a b c\n- d\n", "* a b x\n", "* a b x\n"),
+    "renumbering and a delete": ("1. a\n2. b\n", "1. x\n2. a\n3. b\n", "1. a\n", "1. x\n2. a\n"),
+    "rewrapping and a delete": ("One.\nTwo.\nThree.\n", "One. Two. Three.\n", "One.\nThree.\n", "One.\nThree.\n"),
+    "indenting and a delete": ("- a\n- b\n- c\n", "- T\n  - a\n  - b\n  - c\n", "- a\n- c\n", "- T\n  - a\n  - c\n"),
     "line endings and a BOM": ("- a\n", "\ufeff- a\r\n- b\r\n", "- a\n- c\n", "\ufeff- a\r\n- c\r\n- b\r\n"),
     "keys, sets and dates": (
         "---\nk: 1 # c\ntags: [a, b]\nconfirmed: 2026-01-01\n---\nx\n",
@@ -95,7 +148,14 @@ def test_what_merges_cleanly(case):
 
 @pytest.mark.parametrize(
     "template",
-    ["Cone {}.\n", "- fire to cone {}\n", "```\nx = {}\n```\n", "---\ncone: {}\n---\nx\n", TABLE + "| 2 | to {} |\n"],
+    [
+        "- a\n- {}\n- b\n",
+        "Cone {}.\n",
+        "- fire to cone {}\n",
+        "```\nx = {}\n```\n",
+        "---\ncone: {}\n---\nx\n",
+        TABLE + "| 2 | to {} |\n",
+    ],
 )
 def test_a_dispute_keeps_both_texts_searchable(template):
     merged = merge(*(template.format(word) for word in ("six", "seven", "eight")))
@@ -106,6 +166,21 @@ def test_a_dispute_keeps_both_texts_searchable(template):
 
 def test_one_word_extended_both_ways_is_a_dispute_and_not_two_entries():
     assert "vault:conflict" in merge("- kiln\n", "- kiln is hot, so mind it\n", "- kiln cold\n- more\n")
+
+
+def test_a_dispute_that_was_settled_in_two_ways_is_a_dispute_again():
+    disputed = merge(*(f"- Under {n} lines.\n" for n in (400, 300, 500)))
+    assert merge(disputed, "- Under 300 lines.\n", "- Under 500 lines.\n") == disputed
+
+
+@pytest.mark.parametrize(
+    "reworded", ["- a\n- was diagnosed with type 2 diabetes in May\n- b\n", "- a\n- b\n- has diabetes, since May\n"]
+)
+def test_a_line_that_one_side_made_private_and_the_other_reworded_is_private(reworded):
+    merged = merge("- a\n- has diabetes\n- b\n", f"- a\n- has diabetes {PRIVATE}\n- b\n", reworded)
+    assert "May" in merged and {
+        e.scope for e in parse_note("a.md", merged.encode()).entries if "diabetes" in e.text
+    } == {"private"}
 
 
 def test_a_disputed_scope_opens_the_note_to_neither():

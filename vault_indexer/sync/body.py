@@ -1,18 +1,18 @@
-"""Merges a note's body by its units: list items, paragraphs, headings, tables and code blocks."""
+"""Merges a note's body unit by unit."""
 
 import heapq
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
-from vault_indexer.notes.blocks import top_level_blocks
 from vault_indexer.notes.diffing import opcodes
 from vault_indexer.notes.disputes import find_disputes, write_dispute
 from vault_indexer.notes.fact import When
 from vault_indexer.notes.inline import stamp_in, words_of
 from vault_indexer.notes.promoted import copied_fact
+from vault_indexer.notes.scopes import without_scopes
+from vault_indexer.sync.moves import in_one_order, under_their_own_headings, with_sections_in_one_order
 from vault_indexer.sync.sequences import (
     Edits,
     edits_of,
@@ -21,29 +21,18 @@ from vault_indexer.sync.sequences import (
     text_likeness,
     without_doubled_lines,
 )
+from vault_indexer.sync.units import ITEM, Unit, plain_row, plain_text, units_of
 
 _CLOCK = re.compile(r"(?:[-*+]|#+)\s+\**(\d\d?):(\d\d)\b")
-
-
-class Unit(NamedTuple):
-    """`gap` counts the blank lines before it, and `section` has the headings that it was written under."""
-
-    kind: str
-    text: str
-    gap: int
-    section: tuple[str, ...]
-
-    @property
-    def key(self) -> str:
-        return self.text.rstrip()
 
 
 def merge_body(base: list[str], one: list[str], other: list[str]) -> list[str]:
     if one == base or other in (base, one):
         return pick(base, one, other)
-    versions = [_units(lines) for lines in (base, one, other)]
-    old = versions[0]
-    first, second = (edits_of(old, side, lambda unit: unit.key, _likeness) for side in versions[1:])
+    versions = [units_of(lines) for lines in (base, one, other)]
+    old, *sides = with_sections_in_one_order(versions)
+    first, second = (edits_of(old, side, lambda unit: unit.content, _likeness) for side in sides)
+    _pair_rival_replacements(old, first, second)
     _follow(old, first, second)
     _follow(old, second, first)
     merged: list[tuple[Unit, bool]] = []  # With whether it was added.
@@ -52,55 +41,74 @@ def merge_body(base: list[str], one: list[str], other: list[str]) -> list[str]:
         if position < len(old) and (
             unit := _settle(old[position], first.became.get(position), second.became.get(position))
         ):
-            merged.append((unit, False))
-    units = _without_doubles(merged, *versions)
+            sections = (edits.became.get(position, old[position]).section for edits in (first, second))
+            merged.append((unit._replace(section=pick(old[position].section, *sections)), False))
+    units = under_their_own_headings(_without_doubles(merged, *versions))
     if all(_in_time_order(version) == version for version in versions):
         units = _in_time_order(units)
-    return _render(units, versions)
+    return _without_revived_items(_render(units, versions), base, one, other)
 
 
-def _units(lines: list[str]) -> list[Unit]:
-    disputes = {dispute.start: dispute.stop for dispute in find_disputes(lines)}
-    kinds = dict(top_level_blocks(lines)) | dict.fromkeys(disputes, "dispute")
-    # A unit runs to the next one's start, so that no line can fall between them.
-    text_lines = [number for number, line in enumerate(lines) if line.strip()]
-    starts, inside = [], 0
-    for start in sorted(
-        {*kinds, *text_lines[:1], *(stop for stop in disputes.values() if stop < len(lines) and lines[stop].strip())}
-    ):
-        if start >= inside:
-            starts.append(start)
-            inside = disputes.get(start, start)
-    units, end = [], 0
-    section: tuple[str, ...] = ()
-    for start, stop in pairwise([*starts, len(lines)]):
-        while stop > start + 1 and not lines[stop - 1].strip():
-            stop -= 1
-        kind, text = kinds.get(start, "paragraph"), "\n".join(lines[start:stop])
-        if kind == "heading":
-            section = (*(above for above in section if _level(above) < _level(text)), text.rstrip())
-        units.append(Unit(kind, text, start - end, section))
-        end = stop
-    return units
+def _pair_rival_replacements(old: list[Unit], first: Edits[Unit], second: Edits[Unit]) -> None:
+    """Where each side put one thing in place of the same unit, they changed it in two ways, whatever their words."""
+    for position, unit in enumerate(old):
+        if (position in first.became and position in second.became) or stamp_in(unit.text) or copied_fact(unit.text):
+            continue
+        replacing = [edits for edits in (first, second) if position not in edits.became]
+        is_edited = any(edits.became.get(position, unit).content != unit.content for edits in (first, second))
+        if (len(replacing) == 2 or is_edited) and all(_is_replaced(old, edits, position) for edits in replacing):
+            for edits in replacing:
+                [edits.became[position]] = edits.added.pop(position + 1)
 
 
-def _level(heading: str) -> int:
-    return len(heading) - len(heading.lstrip("#")) or 1 + heading.rstrip().endswith("-")
+def _is_replaced(old: list[Unit], edits: Edits[Unit], position: int) -> bool:
+    """True if just this unit went, and just one new unit of its kind came in its place."""
+    added, unit = edits.added.get(position + 1, []), old[position]
+    is_alone = all(n in edits.became for n in (position - 1, position + 1) if 0 <= n < len(old))
+    if not is_alone or len(added) != 1 or stamp_in(added[0].text) or unit.kind not in (added[0].kind, "dispute"):
+        return False
+    is_moved = any(each.content == unit.content for units in edits.added.values() for each in units)
+    return not is_moved and all(each.content != added[0].content for each in old)
+
+
+def _without_revived_items(merged: list[str], base: list[str], one: list[str], other: list[str]) -> list[str]:
+    """An item that one side only indented under another is still the item that the other side deleted or reworded."""
+
+    def items(lines: list[str]) -> Counter[str]:
+        return Counter(plain_text(without_scopes(line)) for line in lines if ITEM.match(line))
+
+    was, ours, theirs, written = items(base), items(one), items(other), set(base)
+    gone = {item for item, count in was.items() if count == 1 == ours[item] + theirs[item]}
+    disputed = {number for dispute in find_disputes(merged) for number in range(dispute.start, dispute.stop)}
+    return [
+        line
+        for number, (line, following) in enumerate(pairwise([*merged, ""]))
+        if line in written
+        or not _indent(line)
+        or _indent(following) > _indent(line)
+        or number in disputed
+        or plain_text(line) not in gone
+    ]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip()) if line.strip() else 0
 
 
 def _follow(old: list[Unit], mover: Edits[Unit], editor: Edits[Unit]) -> None:
     """An edit goes along with a unit that the other side moved, and a heading stays if it was given more to head."""
-    arrivals = {unit.key: (units, n) for units in mover.added.values() for n, unit in enumerate(units)}
+    arrivals = {unit.content: (units, n) for units in mover.added.values() for n, unit in enumerate(units)}
     headed = {unit.section for units in editor.added.values() for unit in units if unit.kind != "heading"}
     headings = {section[: depth + 1] for section in headed for depth in range(len(section))}
     for position, unit in enumerate(old):
         if position in mover.became or not (edited := editor.became.get(position)):
             continue
-        if unit.key in arrivals and edited.key != unit.key:
-            units, n = arrivals[unit.key]
-            units[n] = edited._replace(gap=units[n].gap)
+        is_reworded = edited.content != unit.content and text_likeness(words_of(unit.text), words_of(edited.text))
+        if unit.content in arrivals and is_reworded:
+            units, n = arrivals[unit.content]
+            units[n] = units[n]._replace(text=edited.text)
             del editor.became[position]
-        elif unit.kind == "heading" and unit.key not in arrivals and unit.section in headings:
+        elif unit.kind == "heading" and unit.content not in arrivals and unit.section in headings:
             mover.became[position] = unit
 
 
@@ -117,10 +125,14 @@ def _likeness(old: Unit, new: Unit, alone: bool) -> float:
 def _settle(base: Unit, one: Unit | None, other: Unit | None) -> Unit | None:
     if not one or not other:  # An edit beats a delete.
         survivor = one or other
-        return survivor if survivor and survivor.key != base.key else None
+        return survivor if survivor and survivor.content != base.content else None
     if one.key == base.key or other.key in (base.key, one.key):
         return other if one.key == base.key and other != base else one
+    if one.content == base.content or other.content in (base.content, one.content):  # An edit beats a reformatting.
+        return other if one.content == base.content else one
     lines = [unit.text.split("\n") for unit in (base, one, other)]
+    if base.kind == "table":
+        lines = in_one_order(in_one_order(lines, lambda row: plain_row(row).partition("|")[0]), plain_row)
     # Rows can go together only under the same header, and lines of code only where they do not meet.
     is_mergeable = base.kind != "dispute" and (base.kind != "table" or lines[1][:2] == lines[2][:2])
     merged = (
@@ -159,6 +171,23 @@ def _interleave(one: Sequence[Unit], other: Sequence[Unit]) -> list[Unit]:
 
 
 def _together(one: list[Unit], other: list[Unit]) -> list[Unit]:
+    """A paragraph and the list that it leads into stay one piece. What has no lead-in goes ahead of all such pieces."""
+    (bare, *ours), (other_bare, *theirs) = _by_lead_in(one), _by_lead_in(other)
+    pieces = {tuple(unit.key for unit in piece): piece for piece in ours}
+    new = [piece for piece in theirs if tuple(unit.key for unit in piece) not in pieces]
+    return [*_mingled(bare, other_bare), *(unit for piece in ours + new for unit in piece)]
+
+
+def _by_lead_in(units: list[Unit]) -> list[list[Unit]]:
+    pieces: list[list[Unit]] = [[]]
+    for unit, following in pairwise([*units, None]):
+        if unit and unit.kind == "paragraph" and (len(pieces) > 1 or (following and following.lead_in)):
+            pieces.append([])
+        pieces[-1] += filter(None, [unit])
+    return pieces
+
+
+def _mingled(one: list[Unit], other: list[Unit]) -> list[Unit]:
     units: list[Unit] = []
     for kind, first, last, start, stop in opcodes([u.key for u in one], [u.key for u in other]):
         ours, theirs = one[first:last], [] if kind == "equal" else other[start:stop]
@@ -193,17 +222,19 @@ def _without_doubles(
     merged: list[tuple[Unit, bool]], base: list[Unit], one: list[Unit], other: list[Unit]
 ) -> list[Unit]:
     """A moved unit looks deleted and added, so it would survive a delete, or stand twice if both sides moved it."""
-    old = Counter(unit.key for unit in base)
+    old, old_lead_ins = Counter(unit.content for unit in base), {unit.lead_in for unit in base}
+    old_lead_ins |= {unit.key for unit in base}
 
     def name(unit: Unit) -> tuple[str, tuple[str, ...]]:
-        return unit.key, () if unit.key in old else unit.section
+        lead_in = "" if unit.lead_in in old_lead_ins else unit.lead_in
+        return unit.content, () if unit.content in old else (*unit.section, lead_in)
 
     ours, theirs = Counter(map(name, one)), Counter(map(name, other))
     standing = Counter(name(unit) for unit, is_added in merged if not is_added)
     units = []
     for unit, is_added in merged:
-        was, a, b = old[unit.key], ours[name(unit)], theirs[name(unit)]
-        wanted = max(a, b) if not was else min(a, b) if max(a, b) < was else a + b - was
+        was, a, b = old[unit.content], ours[name(unit)], theirs[name(unit)]
+        wanted = max(a, b, 1) if not was else min(a, b) if max(a, b) < was else a + b - was
         if not is_added or standing[name(unit)] < wanted:
             standing[name(unit)] += is_added
             units.append(unit)

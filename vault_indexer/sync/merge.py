@@ -16,6 +16,7 @@ from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.promoted import copies_in
 from vault_indexer.notes.splice import Document
 from vault_indexer.notes.text import decode, split_lines
+from vault_indexer.sync.audiences import with_audiences_kept
 from vault_indexer.sync.body import merge_body
 from vault_indexer.sync.sequences import merge_lines, pick, without_doubled_lines
 
@@ -40,7 +41,7 @@ def merge_file(path: str, base: bytes, one: bytes, other: bytes) -> bytes | None
         if any("\0" in text for text in texts):
             return None
         if path.lower().endswith(".md"):
-            lines: list[str] | None = _merge_note(old, first, second)
+            lines: list[str] | None = with_audiences_kept(_merge_note(old, first, second), old, first, second)
         elif path == places.VAULT_CONFIG:
             lines = _merge_config(*("\n".join(each) + "\n" for each in (old, first, second)))
         elif path.rpartition("/")[2] in _LISTS_OF_LINES:
