@@ -288,8 +288,7 @@ def test_a_typed_secret_is_never_committed_and_blocks_no_write(repo, vault):
     assert SECRET not in vault.forget(f"{name}:1", dry_run=True).diff
     logged = vault.log("walrus")
     assert logged.commit is None and f"{name}:1" in logged.uncommitted and found(vault, "walrus")
-    with pytest.raises(Refused, match=f"{name}:1"):
-        vault.history.checkpoint("now")
+    assert f"{name}:1" in vault.history.checkpoint("now").uncommitted
     assert vault.forget(f"{name}:1").commit and SECRET not in repo.git("log", "--all", "-p")
     assert vault.history.undo().commit is None and TOKEN in repo.read(name)
 

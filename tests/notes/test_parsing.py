@@ -247,7 +247,7 @@ def test_a_private_key_is_masked_line_for_line():
     "text",
     [
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
-        "token: 3fa85f64-5717-4562-b3fc-2c963f66afa6",
+        "id: 3fa85f64-5717-4562-b3fc-2c963f66afa6",
         "see task-oriented-planning-notes-for-2026",
         "sk-your-key-goes-here-please",
         "postgres://user:$PASSWORD@db",

@@ -65,7 +65,8 @@ def test_a_secret_that_was_pushed_before_does_not_stop_its_note_from_moving(devi
     desk.git("mv", "keys.md", "old.md")
     desk.write("old.md", f"More.\n{TOKEN}\n")
     desk.commit_all()
-    assert sync(desk).error is None
+    desk.write("old.md", f"More.\n{TOKEN}\nAnd more.\n")
+    assert sync(desk).error is None and desk.is_clean
 
 
 def test_a_secret_in_an_earlier_unpushed_version_is_found(devices, remote):

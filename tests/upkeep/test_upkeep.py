@@ -159,7 +159,7 @@ def test_distill_goes_on_where_it_stopped(repo, hosts):
 
 def test_a_merge_keeps_sources_and_deletes_no_text(repo, vault):
     fact(repo, "a", "The spare key is under the mat.", derived_from=["memory/2026-01-01.md#L1@aaaaaaaa"])
-    second = fact(repo, "b", "the spare key is under the mat", created=ago(2), derived_from=["b.md#L2@bbbbbbbb"])
+    second = fact(repo, "b", "the spare key is under the mat", created=ago(2), derived_from=["keys.md#L2@bbbbbbbb"])
     assert [group["sure"] for group in repo.json("duplicates")["results"]] == [True]
     step(vault, "consolidate")
     assert texts(vault) == ["The spare key is under the mat."]

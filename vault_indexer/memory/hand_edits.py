@@ -56,4 +56,8 @@ def _why_not(repository: Repository, path: str, file: Path) -> str | None:
     if file.stat().st_size > MAX_FILE_BYTES and path not in repository.in_lfs([path]):
         return f"{mask_secrets(path)} {TOO_LARGE}; add it to .gitignore, or use Git LFS"
     with file.open("rb") as opened:
-        return leaks.leak_in(path, leaks.secrets_in_stream(opened))
+        found = list(leaks.secrets_in_stream(opened))
+    # What an earlier commit has already, perhaps from before the rules knew it, is not kept home by holding this back.
+    head = repository.head() if found and file.stat().st_size <= leaks.CHUNK_BYTES else None
+    known = {value for _, value in leaks.secrets_in(repository.files_at(head, [path]).get(path))} if head else set()
+    return leaks.leak_in(path, (each for each in found if each[1] not in known))

@@ -1,0 +1,53 @@
+"""The scanner on model-labelled lines. A value stands between ⟦ and ⟧, and its random parts are made here."""
+
+import random
+import re
+import string
+import uuid
+
+import pytest
+
+from support.samples import REPOSITORY
+from vault_indexer.notes.secrets import find_secrets
+
+ALPHANUMERIC = string.ascii_letters + string.digits
+ALPHABETS = {
+    "hex": "0123456789abcdef",
+    "alnum": ALPHANUMERIC,
+    "upper": string.ascii_uppercase + string.digits,
+    "digits": string.digits,
+    "b64": ALPHANUMERIC + "+/",
+    "urlsafe": ALPHANUMERIC + "-_",
+}
+
+
+def examples(name):
+    rng = random.Random(0)
+
+    def made_up(template):
+        if template[0] == "{uuid}":
+            return str(uuid.UUID(int=rng.getrandbits(128), version=4))
+        return "".join(rng.choices(ALPHABETS[template[1]], k=int(template[2])))
+
+    for line in (REPOSITORY / f"tests/data/secrets_{name}.tsv").read_text(encoding="utf-8").splitlines():
+        label, text = line.split("\t")
+        yield label, re.sub(rf"{{({'|'.join(ALPHABETS)}):(\d+)}}|{{uuid}}", made_up, text.replace("\\n", "\n"))
+
+
+def is_found(text):
+    """The value's last characters are masked, which a mask on its prefix alone would leave."""
+    before, value, after = re.split("[⟦⟧]", text)
+    last = len(before) + len(value.rstrip("=!_-")) - 1
+    return any(each.start <= last < each.stop for each in find_secrets(before + value + after))
+
+
+def mistakes(name):
+    secrets, harmless = ([text for label, text in examples(name) if label == each] for each in ("secret", "harmless"))
+    return [text for text in secrets if not is_found(text)], list(filter(find_secrets, harmless)), secrets, harmless
+
+
+@pytest.mark.parametrize(("name", "least_found"), [("tuning", 0.9), ("held_out", 0.85)])
+def test_secrets_are_found_and_talk_about_them_is_not(name, least_found):
+    missed, alarms, secrets, harmless = mistakes(name)
+    print(f"{name}: found {len(secrets) - len(missed)} of {len(secrets)}, {len(alarms)} alarms in {len(harmless)}")
+    assert len(missed) <= (1 - least_found) * len(secrets) and len(alarms) <= 0.03 * len(harmless)
