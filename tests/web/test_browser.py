@@ -103,8 +103,8 @@ def test_review_approves_a_proposal_and_resolves_a_dispute(browser, url, repo):
 
 
 def test_forgetting_a_derived_fact_leads_to_the_line_that_it_came_from(browser, repo):
-    repo.write("memory/2026-03-02.md", "- Decision: the glaze shelf stays by the north window.\n")
-    [fact] = repo.json("extract")["changed"]
+    repo.write("memory/2026-03-02.md", "- Decision: the glaze shelf stays by the north window. Otto came by at noon.\n")
+    fact = repo.json("store", "The shelf stays north.", "--derived-from", "memory/2026-03-02.md:1")["path"]
     with serving(repo) as url:
         browser.get(f"{url}forget?target={fact}")
         browser.choose("a line that stays", then="memory/2026-03-02.md")
