@@ -79,11 +79,12 @@ def _scopes_by_line(lines: list[str]) -> _Scopes:
 def _lines(lines: list[str]) -> list[tuple[Entry, str, str]]:
     """Each line of the body that has words: its entry, its scope and its name."""
     note = parse_note("merged.md", "\n".join(lines).encode())
+    names = list(map(_name, lines))  # An overlong line is many entries, and is named only once.
     return [
         (entry, entry.scope or note.scope or GLOBAL, name)
         for entry in note.entries
         if entry.kind != "property"
-        for name in map(_name, lines[entry.start_line - 1 : entry.end_line])
+        for name in names[entry.start_line - 1 : entry.end_line]
         if name
     ]
 
