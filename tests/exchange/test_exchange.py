@@ -2,8 +2,10 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -142,6 +144,52 @@ def test_an_import_only_adds(repo, vault, outside, dedupe, imported):
     assert before.items() <= repo.files().items() and vault.facts.show(ID).text == ENGINE_ROW["text"]
 
 
+def database(path, **tables):
+    with closing(sqlite3.connect(path)) as db, db:
+        for name, rows in tables.items():
+            db.execute(f"CREATE TABLE {name} ({', '.join({key for row in rows for key in row})})")
+            for row in rows:
+                db.execute(f"INSERT INTO {name} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
+def test_all_that_hybrid_memory_keeps_comes_across_or_is_named(vault, outside):
+    def row(id, **columns):
+        return {"id": id, "created_at": 1700000000, **columns}
+
+    recipe = json.dumps([{"tool": "exec", "args": {"command": "make glaze"}, "summary": "Mix it"}, {"tool": "read"}])
+    database(
+        outside.root / "facts.db",
+        facts=[row(ID, text="The kiln takes 32 amps.", decay_class="short", expires_at=1700172800)],
+        verified_facts=[{"fact_id": ID}],
+        procedures=[
+            row("p", task_pattern="Mix a\nglaze", recipe_json=recipe, success_count=1),
+            row("q", task_pattern="Fire wet pots", recipe_json="not JSON", procedure_type="negative", failure_count=2),
+        ],
+        procedure_versions=[{"procedure_id": "p", "success_count": 4, "avoidance_notes": '["cold water"]'}],
+        episodes=[
+            row("e", event="A shelf broke.", outcome="failure", timestamp=1690000000, procedure_id="q")
+            | {"context": "It was damp.", "scope": "user", "scope_target": "otto"}
+        ],
+        organizations=[row("o", display_name="Elm Clay")],
+        contacts=[row("c", display_name="Pia", email="pia@example.org", aliases_json='["P"]', primary_org_id="o")],
+        reinforcement_log=[{"id": 1}],
+        facts_fts_data=[{"id": 1}],
+    )
+    database(outside.root / "edicts.db", edicts=[row("d", text="Never fire overnight.", ttl="never")])
+    receipt = vault.import_facts(outside.root / "facts.db")
+    assert (receipt.imported, receipt.failed, receipt.expired) == (7, 0, 0)
+    assert receipt.unread_tables == {"reinforcement_log": 1} and vault.facts.show(ID).state == "current"
+    [mixing] = vault.procedures.list()
+    assert (mixing.title, mixing.items("successes")) == ("Mix a glaze", [4]) and "cold water" in mixing.notes
+    assert mixing.items("steps") == ['Mix it: exec {"command": "make glaze"}', "read"]
+    assert vault.procedures.show("Fire wet pots").status == "retired"
+    assert [each.title for each in vault.contacts.show("Elm Clay").people] == ["Pia"]
+    assert vault.contacts.show("P").items("email") == ["pia@example.org"]
+    [episode], [edict] = vault.facts.list(category="episode"), vault.facts.list(tier="hot")
+    assert (episode.scope, episode.created[:7]) == ("user:otto", "2023-07") and "damp" in episode.text
+    assert "overnight" in edict.text and vault.import_facts(outside.root / "facts.db").skipped == 7
+
+
 def test_hybrid_memorys_database_is_read_with_its_history_and_left_as_it_is(vault, outside):
     now, (old, new, mine, brief) = int(time.time()), (f"{n}{ID[1:]}" for n in range(4))
     tea = {"entity": "Mira", "key": "tea", "category": "preference"}
@@ -155,12 +203,8 @@ def test_hybrid_memorys_database_is_read_with_its_history_and_left_as_it_is(vaul
         {"id": brief, "text": "Rain.", "decay_class": "short", "created_at": 1700000000, "expires_at": 1700172800},
         {"id": "c", "text": "hunter2", "entity": "Credentials", "created_at": now},
     ]
-    with closing(sqlite3.connect(outside.root / "facts.db")) as db, db:
-        db.execute(f"CREATE TABLE facts ({', '.join({key for row in rows for key in row})})")
-        for row in rows:
-            db.execute(f"INSERT INTO facts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-        db.execute("CREATE TABLE memory_links (source_fact_id, target_fact_id, link_type)")
-        db.execute("INSERT INTO memory_links VALUES (?, ?, 'DEPENDS_ON')", (mine, new))
+    links = [{"source_fact_id": mine, "target_fact_id": new, "link_type": "DEPENDS_ON"}]
+    database(outside.root / "facts.db", facts=rows, memory_links=links)
     before = outside.files()
     receipt = vault.import_facts(outside.root / "facts.db")
     assert (receipt.imported, receipt.failed, receipt.expired) == (4, 1, 1) and outside.files() == before
@@ -200,7 +244,7 @@ def test_the_agents_tools_are_opt_in_and_stay_in_their_folder(filled, other, out
 
 
 def test_what_is_left_out_is_named(repo, vault, outside):
-    repo.write("memory/fact/a.md", "---\naddress:\n  street: Elm\n---\nA party.\n\nBudget <!-- scope: user:ann -->\n")
+    repo.write("memory/fact/a.md", "---\nvalue:\n  street: Elm\n---\nA party.\n\nBudget <!-- scope: user:ann -->\n")
     assert vault.export(outside.root / "a.jsonl", scope="global").flattened == ["memory/fact/a.md"]
     assert "party" in outside.read("a.jsonl") and "Budget" not in outside.read("a.jsonl")
     receipt = vault.import_facts(outside.write("b.jsonl", '{"id": 1, "text": "x", "Book": 1}\n{"id": 1, "text": "y"}'))
@@ -223,7 +267,46 @@ def test_a_second_markdown_export_moves_what_has_ended(vault, tmp_path):
     assert oslo.is_relative_to(tmp_path / "out/archive")
 
 
-def test_a_second_markdown_export_names_what_is_left_of_the_first(repo, vault, outside):
+def test_a_repeated_markdown_export_drops_what_was_forgotten_and_nothing_of_another_export(vault, other, outside):
+    nuts, rule = vault.facts.store("Mira cannot eat peanuts."), vault.facts.store("Wash up.", category="rule")
+    theirs = other.facts.store("From another vault.")
+    other.export(outside.root, format="markdown")
+    vault.export(outside.root, format="markdown")
+    vault.forget(nuts.id)
+    assert vault.export(outside.root, format="markdown").left_over == [theirs.path]
+    assert b"peanuts" not in b"".join(file.read_bytes() for file in outside.root.rglob("*") if file.is_file())
+    assert rule.path in vault.export(outside.root, format="markdown", category="fact").left_over
+
+
+NESTED = "Address: &home\n  street: Elm\n  number: 7\nguests:\n- Otto\n- {name: Mira, at: *home}\n"
+
+
+@pytest.mark.parametrize("format", ["jsonl", "markdown"])
+def test_nested_frontmatter_survives_an_export(repo, vault, other, outside, format):
+    repo.write("memory/fact/a.md", f"\ufeff---\n{NESTED}colour: red\n---\nA party.\n".replace("\n", "\r\n"))
+    assert vault.export(outside.root / "out", format=format).flattened == []
+    assert other.import_facts(outside.root / "out").ignored == []
+    arrived = yaml.safe_load(Folder(Path(other.root)).read("memory/fact/a.md").split("---\n")[1])
+    assert yaml.safe_load(NESTED + "colour: red").items() <= arrived.items()
+    for name, each in (("1.jsonl", vault), ("2.jsonl", other)):
+        each.export(outside.root / name)
+    assert outside.read("1.jsonl") == outside.read("2.jsonl")
+
+
+def test_a_secret_in_nested_frontmatter_is_masked(repo, vault, outside):
+    repo.write("memory/fact/a.md", f"---\nshop:\n  name: Elm\n  access: {TOKEN}\n---\nA shop.\n")
+    assert vault.export(outside.root / "a.jsonl").redacted == 1
+    assert TOKEN not in outside.read("a.jsonl") and "Elm" in outside.read("a.jsonl")
+
+
+@pytest.mark.parametrize("nested", ["scope: shared", "a: {b: c}\n---\nText.", "supersedes: [x, {y: z}]", "a: [", "a"])
+def test_a_rows_nested_yaml_sets_no_key_of_ours(vault, outside, nested):
+    row = {"id": ID, "text": "x", "format": 1, "nested": nested}
+    [failure] = vault.import_facts(outside.write("in.jsonl", json.dumps(row))).failures
+    assert "nested" in failure.reason
+
+
+def test_a_second_markdown_export_names_an_edited_file_of_a_forgotten_fact(repo, vault, outside):
     path = vault.facts.store("Mira is allergic to peanuts.").path
     outside.write("memory/mine.md", "Not from an export.\n")
     assert vault.export(outside.root, format="markdown").left_over == []

@@ -46,8 +46,8 @@ def mistakes(name):
     return [text for text in secrets if not is_found(text)], list(filter(find_secrets, harmless)), secrets, harmless
 
 
-@pytest.mark.parametrize(("name", "least_found"), [("tuning", 0.9), ("held_out", 0.85)])
-def test_secrets_are_found_and_talk_about_them_is_not(name, least_found):
+@pytest.mark.parametrize("name", ["tuning", "held_out"])
+def test_secrets_are_found_and_talk_about_them_is_not(name):
     missed, alarms, secrets, harmless = mistakes(name)
     print(f"{name}: found {len(secrets) - len(missed)} of {len(secrets)}, {len(alarms)} alarms in {len(harmless)}")
-    assert len(missed) <= (1 - least_found) * len(secrets) and len(alarms) <= 0.03 * len(harmless)
+    assert len(missed) <= 0.1 * len(secrets) and len(alarms) <= 0.03 * len(harmless)

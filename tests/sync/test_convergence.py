@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +14,23 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from support.folder import Folder
 from vault_indexer import Vault, faults
+from vault_indexer.notes.parse import parse_note
 
 RUNS = int(os.environ.get("VAULT_CONVERGENCE_RUNS", 8))
 POINTS = ["sync:committed", "sync:fetched", "sync:merge-made", "sync:merged", "sync:before-push", "sync:pushed"]
 device = st.integers(0, 2)
 choice = st.integers(0, 99)
 WORD = re.compile(r"\bw\d+x\b")
+PLAN = "plan.md"
+BLOCK = re.compile(r"(?s:<!-- vault:conflict (\w+).*?<!-- vault:end \1 -->)|(?:.+\n)*.+")
+SCOPES = st.sampled_from(["", " <!-- scope: private -->", " <!-- scope: shared -->"])
+VERBS = st.sampled_from(["item", "paragraph", "section", "move", "scope", "hide", "carry", "sort", "restyle"])
+
+
+def places(folder):
+    """The headings and the scope of each word in the plan."""
+    entries = parse_note(PLAN, folder.files().get(PLAN, b"")).entries
+    return {word: (entry.headings, entry.scope or "global") for entry in entries for word in WORD.findall(entry.text)}
 
 
 class Interruption(BaseException):
@@ -39,9 +50,19 @@ class ThreeDevices(RuleBasedStateMachine):
         for folder in self.folders:
             folder.git("clone", "-q", str(remote.root), ".")
             Vault.init(folder.root)
+            if not self.vaults:
+                folder.write(PLAN, "## A\n\n## B <!-- scope: private -->\n\n## C <!-- scope: shared -->\n")
             self.vaults.append(folder.open())
             assert self.vaults[-1].sync.run().pushed
         self.written, self.deleted = set(), set()
+        self.given = defaultdict(set)
+
+    def save(self, device, name, text):
+        """Records where the author has put each word that is new, or in another place or scope."""
+        before = places(folder := self.folders[device])
+        folder.write(name, text)
+        for word, place in places(folder).items() - before.items():
+            self.given[word].add(place)
 
     def word(self):
         ThreeDevices.operations += 1
@@ -76,7 +97,39 @@ class ThreeDevices(RuleBasedStateMachine):
             self.deleted |= {word, *WORD.findall(lines.pop(number))}
         else:
             lines[number] = WORD.sub(rf"\g<0> {word}", lines[number], count=1)
-        self.folders[device].write(name, "".join(lines))
+        self.save(device, name, "".join(lines))
+
+    @rule(device=device, edits=st.lists(st.tuples(VERBS, choice, choice, SCOPES), min_size=1, max_size=3))
+    def rearrange_by_hand(self, device, edits):
+        for verb, choice, other_choice, scope in edits:
+            sections = [[]]
+            for block in BLOCK.finditer(self.folders[device].read(PLAN)):
+                sections += [[]] * block[0].startswith("## ")
+                sections[-1].append(block[0])
+            top, *sections = sections
+            if not sections:
+                return
+            section, target = (sections[n % len(sections)] for n in (choice, other_choice))
+            word, at = self.word(), 1 + other_choice % max(len(section) - 1, 1)
+            if verb in ("item", "paragraph") or len(section) == 1:
+                section.insert(at, f"{scope}\n{word}".strip() if verb == "paragraph" else f"- {word}{scope}")
+            elif verb == "section":
+                sections.insert(other_choice % len(sections), [f"## T{word[1:-1]}{scope}", f"- {word}"])
+            else:
+                self.deleted.add(word)
+                if verb == "move":
+                    sections.insert(other_choice % len(sections), sections.pop(choice % len(sections)))
+                elif verb == "scope":
+                    section[0] = section[0].partition(" <!--")[0] + scope
+                elif verb == "hide" and "<!--" not in section[at]:
+                    section[at] += " <!-- scope: private -->"
+                elif verb == "carry":
+                    target.append(section.pop(at))
+                elif verb == "sort":
+                    section[1:] = sorted(section[1:], reverse=bool(choice % 2))
+                elif verb == "restyle":
+                    section[1:] = [re.sub("^- ", "* ", block) for block in section[1:]]
+            self.save(device, PLAN, "\n\n".join(block for each in (top, *sections) for block in each) + "\n")
 
     @rule(device=device)
     def store(self, device):
@@ -121,10 +174,19 @@ class ThreeDevices(RuleBasedStateMachine):
             # A dispute shows one line in two versions, so only there may a word stand twice.
             settled = re.sub(r"(?s)<!-- vault:conflict (\w+).*?<!-- vault:end \1 -->", "", text)
             assert max(Counter(WORD.findall(settled)).values(), default=1) == 1, text
+            self.check_places()
         finally:
             for vault in self.vaults:
                 vault.close()
             shutil.rmtree(self.home)
+
+    def check_places(self):
+        """A word that was added to an entry goes wherever another device took that entry. A scope may only narrow."""
+        plan = self.folders[0].read(PLAN)
+        for word, (headings, scope) in places(self.folders[0]).items():
+            kin = {each for block in BLOCK.finditer(plan) if word in block[0] for each in WORD.findall(block[0])}
+            assert headings in {place[0] for each in kin for place in self.given[each]}, (word, plan)
+            assert scope not in ("global", "shared") or scope in {each for _, each in self.given[word]}, (word, plan)
 
 
 def test_three_devices_converge_and_lose_nothing():

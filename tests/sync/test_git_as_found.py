@@ -223,3 +223,15 @@ def test_a_dry_run_says_what_would_go_and_come_and_changes_nothing(devices, remo
     before = desk.files(), desk.git("rev-parse", "HEAD"), sent(remote)
     assert desk.run("sync", "--dry-run").stdout.split() == ["Would", "send", "ours.md", "Would", "pull", "theirs.md"]
     assert (desk.files(), desk.git("rev-parse", "HEAD"), sent(remote)) == before
+
+
+def test_a_backup_restores_where_a_filter_cannot_fetch_its_files(repo, vault, tmp_path):
+    """The filter does what Git LFS does with a pointer whose file no remote has."""
+    repo.write(".gitattributes", "*.png filter=lfs\n")
+    repo.write("pic.png", "a pointer")
+    repo.git("config", "--global", "filter.lfs.smudge", 'test -n "$GIT_LFS_SKIP_SMUDGE" && cat')
+    repo.git("config", "--global", "filter.lfs.clean", "cat")
+    repo.git("config", "--global", "filter.lfs.required", "true")
+    vault.backup(tmp_path / "notes.bundle")
+    Vault.restore(tmp_path / "notes.bundle", tmp_path / "restored")
+    assert (tmp_path / "restored/pic.png").read_text() == "a pointer"

@@ -70,11 +70,11 @@ CASES = {
         "## A\n- a\n## B\n- b\n- c\n",
         "## A\n- a\n## B\n- c\n",
     ),
-    "one row added in two places": (
+    "two additions that share a row": (
         TABLE,
-        TABLE + "| 0 |\n",
-        TABLE.replace("| 1", "| 0 |\n| 1"),
-        TABLE.replace("| 1", "| 0 |\n| 1"),
+        TABLE + "| coffee | 3 |\n| bread | 2 |\n",
+        TABLE + "| coffee | 3 |\n| milk | 1 |\n",
+        TABLE + "| coffee | 3 |\n| bread | 2 |\n| coffee | 3 |\n| milk | 1 |\n",
     ),
     "table rows": (TABLE, TABLE + "| 2 | two |\n", TABLE + "| 3 | tri |\n", TABLE + "| 2 | two |\n| 3 | tri |\n"),
     "code blocks whole": ("", "```\nx\ny\n```\n", "```\nx\nz\n```\n", "```\nx\ny\n```\n\n```\nx\nz\n```\n"),

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pyrage
 import pytest
@@ -219,3 +220,31 @@ def test_a_key_file_that_the_users_own_gitignore_misses_is_not_committed(repo, v
 def test_a_backup_named_as_encrypted_must_be(vault, tmp_path):
     with pytest.raises(VaultError, match="named as if encrypted"):
         vault.backup(tmp_path / "notes.age")
+
+
+def test_a_dispute_says_which_device_wrote_each_side_and_when(devices, monkeypatch):
+    a, b = devices
+    note = "\ufeff---\r\ncone: {0}\r\n---\r\nThe kiln.\r\nIt fires to {0}.\r\n"
+    a.write("k.md", note.format(6))
+    converge(a, b)
+    for device, name, cone in ((a, "desk", 7), (b, "laptop", 8)):
+        monkeypatch.setattr(os, "uname", lambda name=name: SimpleNamespace(nodename=f"{name}.local"))
+        monkeypatch.setenv("GIT_AUTHOR_DATE", f"2026-03-0{cone}T12:00:00Z")
+        device.write("k.md", note.format(cone))
+        device.write("pic.png", b"\0" + name.encode())
+        sync(device)
+    with b.open() as vault:
+        disputes = vault.sync.conflicts()
+    assert sorted(each.kind for each in disputes) == ["field", "file", "text"]
+    for dispute in disputes:
+        for option, author in zip(dispute.options, dispute.authors, strict=True):
+            is_desks = "desk" in b.read(option) if dispute.kind == "file" else "7" in option
+            assert (author.device, author.time.day) == (("desk", 7) if is_desks else ("laptop", 8))
+    assert "(laptop, 2026-03-0" in b.run("conflicts").stdout
+
+
+def test_a_write_to_a_note_whose_secret_is_in_history_already_is_committed(repo, vault):
+    repo.write("memory/fact/a.md", f"The old token was {TOKEN}\n")
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "Before the rules knew it")
+    assert vault.facts.update("memory/fact/a.md", importance=0.9).commit and repo.is_clean

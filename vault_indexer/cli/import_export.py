@@ -31,13 +31,15 @@ def export_command(as_json: bool, **options: Any) -> None:
         say(f"Exported {count(exported.exported, 'fact')} to {exported.out}.{masked}")
     if exported.flattened:
         facts = count(len(exported.flattened), "fact")
-        warn(f"Nested frontmatter is left out of {facts}, such as {exported.flattened[0]}; copy those files to keep it")
+        warn(
+            f"A nested value is left out of {facts}, such as {exported.flattened[0]}; give that key a name of your own"
+        )
     if exported.unreadable:
         facts = count(len(exported.unreadable), "fact")
         warn(f"Left out: {facts} that cannot be read, such as {exported.unreadable[0]}; `vault doctor` says why")
     if exported.left_over:
         files, first = count(len(exported.left_over), "file"), exported.left_over[0]
-        warn(f"Still there from an earlier export: {files}, such as {first}; export to an empty folder to have none")
+        warn(f"Still there, as edited or from another export: {files}, such as {first}; remove what you do not want")
 
 
 @click.command("import")
@@ -76,6 +78,9 @@ def import_command(as_json: bool, **options: Any) -> int:
         )
     if receipt.ignored:
         warn(f"These keys were left out: {', '.join(receipt.ignored)}")
+    if receipt.unread_tables:
+        tables = ", ".join(f"{name} ({count(rows, 'row')})" for name, rows in receipt.unread_tables.items())
+        warn(f"These tables have no counterpart here, and were left out: {tables}")
     if receipt.uncommitted:
         warn(f"Saved, but not committed: {receipt.uncommitted}")
     return int(bool(receipt.failed))

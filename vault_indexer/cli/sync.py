@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from pathlib import Path
 
 import click
@@ -96,12 +97,9 @@ def list_conflicts(as_json: bool) -> None:
         return
     for conflict in conflicts:
         say(f"{conflict.id}  {conflict.path}:{conflict.line}")
-        table(
-            [
-                (f"  {name}", text.replace("\n", "\n" + " " * 10))
-                for name, text in zip(CHOICES, conflict.options, strict=False)
-            ]
-        )
+        for name, text, author in zip(CHOICES, conflict.options, conflict.authors, strict=False):
+            say(f"  {name}{f' ({author})' * bool(author)}:")
+            say(textwrap.indent(text, "    "))
     say(
         "Settle one with `vault conflicts resolve ID --keep first|second|both`, or by hand."
         if conflicts

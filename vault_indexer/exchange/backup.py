@@ -121,10 +121,12 @@ def restore(
         bundle, copy = Path(file).absolute(), Path(scratch, "copy")
         with bundle.open("rb") as opened:
             if opened.read(len(_AGE)) == _AGE:
-                data = _decrypt(bundle.read_bytes(), identity, passphrase)
-                (bundle := Path(scratch, "backup.bundle")).write_bytes(data)
+                bundle = Path(scratch, "backup.bundle")
+                _decrypt(Path(file), bundle, identity, passphrase)
         try:
-            Repository(scratch).run("clone", "--quiet", "--origin=backup", "--", str(bundle), str(copy))
+            # A bundle holds only the pointers of Git LFS, which would fail the checkout by asking it for more.
+            env = {"GIT_LFS_SKIP_SMUDGE": "1"}
+            Repository(scratch).run("clone", "--quiet", "--origin=backup", "--", str(bundle), str(copy), env=env)
             repository = Repository(str(copy))
             repository.run("fetch", "--quiet", "--update-head-ok", "backup", "refs/heads/*:refs/heads/*")
             repository.run("remote", "remove", "backup")
@@ -146,14 +148,15 @@ def _recipient(key: str) -> "_Recipient":
         raise UsageError("a recipient is a public key that starts with age1 or ssh-; `age-keygen` makes one") from None
 
 
-def _decrypt(data: bytes, identity: str | os.PathLike[str] | None, passphrase: str | None) -> bytes:
+def _decrypt(source: Path, target: Path, identity: str | os.PathLike[str] | None, passphrase: str | None) -> None:
     try:
         if passphrase:
-            return bytes(pyrage.passphrase.decrypt(data, passphrase))
+            target.write_bytes(pyrage.passphrase.decrypt(source.read_bytes(), passphrase))
+            return
         if not identity:
             raise UsageError("the backup is encrypted; give its key file with --identity, or its passphrase")
         text = Path(identity).expanduser().read_text("utf-8-sig", "replace")
         keys = [pyrage.x25519.Identity.from_str(word) for word in text.split() if word.startswith("AGE-SECRET-KEY-")]
-        return bytes(pyrage.decrypt(data, keys or [pyrage.ssh.Identity.from_buffer(text.encode())]))
+        pyrage.decrypt_file(str(source), str(target), keys or [pyrage.ssh.Identity.from_buffer(text.encode())])
     except (pyrage.DecryptError, pyrage.IdentityError):
         raise VaultError("the backup does not open: the key or passphrase is wrong, or the file is damaged") from None

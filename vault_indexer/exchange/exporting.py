@@ -1,42 +1,38 @@
 """Writes facts out as JSONL, JSON or a plain markdown tree."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 from vault_indexer import places
 from vault_indexer.errors import Refused, UsageError
-from vault_indexer.exchange.rows import Row, row_of_note, to_json
+from vault_indexer.exchange.markdown_tree import write_tree
+from vault_indexer.exchange.rows import Row, may_be_nested, row_of_note, to_json
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
-from vault_indexer.notes.fact import GLOBAL, folded
-from vault_indexer.notes.header import Header, read_header
-from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.layout import ARCHIVE, folder_category
-from vault_indexer.notes.promoted import MEMORY_FILE
+from vault_indexer.notes.fact import folded
+from vault_indexer.notes.header import Header
+from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
-from vault_indexer.notes.splice import Document, new_note
-from vault_indexer.notes.text import digest
+from vault_indexer.notes.splice import Document
+from vault_indexer.notes.text import decode, digest, split_lines
 from vault_indexer.view.audience import Audience
 from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.view import View
 
 FORMATS = ("jsonl", "json", "markdown")
-_MANIFEST = ".vault-export"
-_PREVIEW_CHARS = 100
 
 
 @dataclass(frozen=True)
 class Exported:
-    """`redacted` counts the facts in which a secret was masked. The notes in `flattened` lose nested frontmatter.
+    """`redacted` counts the facts in which a secret was masked. The notes in `flattened` have a nested value
+    under one of a fact's own keys, which is left out.
 
     Those in `unreadable` lie among the facts and are left out, as they could not be indexed. The files in
-    `left_over` are of an earlier markdown export to that folder, and not of this one: forgotten facts, for instance.
+    `left_over` stay from an earlier markdown export, since they were edited, or it had another vault or filter.
     """
 
     exported: int
@@ -69,19 +65,28 @@ def export(
     reader = access.view.with_ended.seen_by(Audience(wanted) if scopes else access.audience)
     found = [(fact, header) for fact, header in reader.facts.with_headers(which) if not tree.is_extra(fact.path)]
     rows = [(_row(access, fact, header, redact, reader.audience), fact.state) for fact, header in found]
+    flattened = [
+        fact.path
+        for (fact, header), (row, _) in zip(found, rows, strict=True)
+        if may_be_nested(header) and not row.keep_nested(_header_lines(access, reader, fact.path, redact))
+    ]
     rows.sort(key=lambda each: (each[0].created_at is not None, each[0].created_at, each[0].id, each[0].path))
     left_over = []
     if format == "markdown":
-        left_over = _write_tree(target, dict(_tree(rows)), access)
+        selection = repr((access.library.root, sorted(reader.audience.scopes or ()), sorted(scopes), _canonical(which)))
+        left_over = write_tree(target, rows, digest(selection.encode())[:16], access)
     else:
         lines = [json.dumps(to_json(row), ensure_ascii=False) for row, _ in rows]
         text = "\n".join(lines) if format == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"
         # To some readers these three end a line.
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
         write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
-    nested = [fact.path for fact, header in found if [] in header.values.values() and _is_nested(access, fact.path)]
-    redacted = sum(MASK in f"{row.text}{row.fields}" for row, _ in rows) if redact else 0
-    return Exported(len(rows), redacted, str(target), format, nested, _unreadable(access), left_over)
+    redacted = sum(MASK in f"{row.text}{row.fields}{row.nested}" for row, _ in rows) if redact else 0
+    return Exported(len(rows), redacted, str(target), format, flattened, _unreadable(access), left_over)
+
+
+def _canonical(which: FactFilter) -> list[list[str]]:
+    return [sorted(names or ()) for names in (which.categories, which.origins)]
 
 
 def _is_an_export(file: Path) -> bool:
@@ -98,15 +103,11 @@ def _unreadable(access: Access) -> list[str]:
     return [each.path for each in access.view.notes.problems() if each.skipped and folder_category(each.path)]
 
 
-def _is_nested(access: Access, path: str) -> bool:
-    page = access.view.page(path)
-    header = read_header(page.lines)
-    values = (
-        "\n".join(page.lines[field.start : field.stop])[field.value_column :]
-        for field in header.fields
-        if not header.items(field.key)
-    )
-    return any(":" in value for value in values)
+def _header_lines(access: Access, reader: View, path: str, redact: bool) -> list[str]:
+    page = reader.page(path)
+    if redact or not any(MASK in line for line in page.lines):
+        return page.lines
+    return split_lines(decode(access.as_owner().view.page(path).data))
 
 
 def _row(access: Access, fact: Fact, header: Header, redact: bool, audience: Audience) -> Row:
@@ -123,48 +124,3 @@ def _row(access: Access, fact: Fact, header: Header, redact: bool, audience: Aud
         }
         header = Header(masked)
     return row_of_note(fact.path, fact.id, fact.category, fact.scope, header, text)
-
-
-def _tree(rows: list[tuple[Row, str]]) -> Iterator[tuple[str, bytes]]:
-    """What no longer holds goes to `archive/`, where another tool will not take it for true."""
-    listed: list[tuple[str, str]] = []
-    taken: set[str] = set()
-    for row, state in rows:
-        folder = ARCHIVE * (state in ("superseded", "expired"))
-        paths = (folder + each.removeprefix(folder) for each in (row.path or "", row.new_home(row.id or "")))
-        path = next((each for each in paths if each not in taken), f"{folder}memory/fact/{len(taken)}.md")
-        taken.add(path)
-        own = {"id": row.id, "category": row.category, "scope": None if row.scope == GLOBAL else row.scope}
-        yield path, new_note(own | row.frontmatter(), row.text)
-        if state == "current" and row.scope == GLOBAL and "<!--" not in row.text:
-            listed.append((row.category or "", f"- [[{path[:-3]}]]: {meaning_of(row.text)[:_PREVIEW_CHARS]}\n"))
-    index = ["# Memory\n"]
-    for category, lines in groupby(sorted(listed, key=lambda each: each[0]), lambda each: each[0]):
-        index += [f"\n## {' '.join(category.split())}\n\n", *(line for _, line in lines)]
-    yield MEMORY_FILE, "".join(index).encode()
-
-
-def _write_tree(folder: Path, files: dict[str, bytes], access: Access) -> list[str]:
-    """It replaces only what is as an earlier export wrote it, and looks at every file before it writes one.
-
-    Gives what is left of earlier exports. Only the owner is told, since a file's name has its fact's words.
-    """
-    manifest = folder / _MANIFEST
-    # Each line has a file's digest and its quoted path. A file that is gone leaves no name behind.
-    rows = (line.partition(" ") for line in (manifest.read_text().splitlines() if manifest.exists() else ()))
-    earlier = {(name, unquote(path)) for name, _, path in rows if (folder / unquote(path)).exists()}
-    written = {name for name, _ in earlier}
-    for file in (folder / path for path in files):
-        if os.path.lexists(file) and not (file.is_file() and digest(file.read_bytes()) in written):
-            raise Refused(f"{file} exists, and is not from an export, or was edited since; choose another folder")
-    listed = earlier | {(digest(data), path) for path, data in files.items()}
-    write_file(manifest, "".join(f"{name} {quote(path)}\n" for name, path in sorted(listed)).encode(), 0o600)
-    for done, (path, data) in enumerate(files.items(), 1):
-        write_file(folder / path, data, 0o600)
-        access.library.progress("Writing files", done, len(files))
-    # A fact that has ended since the last export moves to archive/, and must not also stay where it reads as true.
-    for path in {path.removeprefix(ARCHIVE) for path in files} - files.keys():
-        if (file := folder / path).is_file() and digest(file.read_bytes()) in written:
-            file.unlink()
-    left_over = {path for _, path in earlier if path not in files and (folder / path).is_file()}
-    return sorted(left_over) if access.audience.is_owner else []

@@ -5,38 +5,84 @@ import re
 import sqlite3
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from vault_indexer.errors import UsageError
+from vault_indexer.exchange.hybrid_records import (
+    Stored,
+    contact_row,
+    edict_row,
+    episode_row,
+    procedure_row,
+    row_of,
+    text_in,
+)
 from vault_indexer.exchange.rows import Row, as_time, tidied
-from vault_indexer.notes.fact import GLOBAL, LIFETIMES, LINK_TYPES, folded
+from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
 from vault_indexer.notes.header import Value
 
-_Fact = dict[str, Any]
 _Links = dict[str, list[str]]
 _CLAIM = re.compile(r"(?P<entity>[^\n]{1,100}?)'s (?P<key>[^\n]{1,100}?) is (?P<value>[^\n]{1,1000})\.(?:\n\n|\Z)")
 _CLOCK_SLACK_SECONDS = 60
+_SIDE_TABLES = ("memory_links", "verified_facts", "procedure_versions")
+_TABLES = ("facts", "procedures", "episodes", "organizations", "contacts", *_SIDE_TABLES)
+_INDEX_TABLE = re.compile(r"^sqlite_|_fts|embedding")
 
 
-def database_rows(path: Path) -> list[tuple[str, Callable[[], Row]]]:
+def database_rows(path: Path) -> tuple[list[tuple[str, Callable[[], Row]]], dict[str, int]]:
+    """Each row's name and reader, and how many rows each of the tables has that are not read."""
+    tables, left_out = _tables(path, _TABLES)
+    if "facts" not in tables:
+        raise UsageError(f"{path} cannot be read as hybrid-memory's facts.db: it has no table of facts")
+    if (edicts := path.with_name("edicts.db")).is_file():
+        tables |= _tables(edicts, ["edicts"])[0]
+    links = _links(tables["facts"], tables["memory_links"])
+    verified = {each.get("fact_id") for each in tables["verified_facts"]}
+    versions = defaultdict(list)
+    for version in tables["procedure_versions"]:
+        versions[version.get("procedure_id")].append(version)
+    readers: dict[str, Callable[[Stored], Row]] = {
+        "facts": lambda fact: _fact_row(fact, links[fact["id"]], is_verified=fact["id"] in verified),
+        "procedures": lambda procedure: procedure_row(procedure, versions[procedure["id"]]),
+        "episodes": episode_row,
+        "organizations": partial(contact_row, type="organisation"),
+        "contacts": partial(contact_row, type="person"),
+        "edicts": edict_row,
+    }
+    return [(str(each["id"]), partial(read, each)) for name, read in readers.items() for each in tables[name]], left_out
+
+
+def _tables(path: Path, wanted: Collection[str]) -> tuple[dict[str, list[Stored]], dict[str, int]]:
     # With no write-ahead log to read, `immutable` keeps SQLite from leaving files beside it.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    links: dict[str, _Links] = defaultdict(lambda: defaultdict(list))
+    tables: dict[str, list[Stored]] = defaultdict(list)
+    others = {}
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as db:
             db.row_factory, db.text_factory = sqlite3.Row, partial(bytes.decode, errors="surrogateescape")
             db.execute("BEGIN")
-            facts = [dict(row) for row in db.execute("SELECT * FROM facts ORDER BY created_at, id")]
-            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'memory_links'").fetchone():
-                query = "SELECT source_fact_id, lower(link_type), target_fact_id FROM memory_links"
-                for source, kind, target in db.execute(query):
-                    links[source][kind if kind in (*LINK_TYPES, "supersedes") else "related_to"].append(str(target))
+            for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+                quoted = '"' + name.replace('"', '""') + '"'
+                if name in wanted:
+                    order = " ORDER BY created_at, id" * (name not in _SIDE_TABLES)
+                    tables[name] = [dict(row) for row in db.execute(f"SELECT * FROM {quoted}{order}")]
+                elif not _INDEX_TABLE.search(name):
+                    others[name] = db.execute(f"SELECT count(*) FROM {quoted}").fetchone()[0]
     except sqlite3.Error as error:
-        raise UsageError(f"{path} cannot be read as hybrid-memory's facts.db: {error}") from None
+        raise UsageError(f"{path} cannot be read as hybrid-memory's database: {error}") from None
+    return tables, {name: rows for name, rows in sorted(others.items()) if rows}
+
+
+def _links(facts: list[Stored], stored_links: list[Stored]) -> dict[str, _Links]:
+    """Each fact's links. The facts learn what superseded them, and which hold side by side."""
+    links: dict[str, _Links] = defaultdict(lambda: defaultdict(list))
+    for link in stored_links:
+        kind = str(link.get("link_type")).lower()
+        targets = links[str(link.get("source_fact_id"))][kind if kind in (*LINK_TYPES, "supersedes") else "related_to"]
+        targets.append(str(link.get("target_fact_id")))
     for fact in facts:
         for newer, older in ((fact["id"], fact.get("supersedes_id")), (fact.get("superseded_by"), fact["id"])):
             if newer and older:
@@ -45,10 +91,10 @@ def database_rows(path: Path) -> list[tuple[str, Callable[[], Row]]]:
     for fact in facts:
         fact["superseded_by"] = successors.get(fact["id"])
     _mark_side_by_side(facts)
-    return [(str(fact["id"]), partial(_database_row, fact, links[fact["id"]])) for fact in facts]
+    return links
 
 
-def _mark_side_by_side(facts: list[_Fact]) -> None:
+def _mark_side_by_side(facts: list[Stored]) -> None:
     """There, a fact holds until it is superseded by name. Here a later one for its key would end it."""
     slots = defaultdict(list)
     for fact in facts:
@@ -62,28 +108,23 @@ def _mark_side_by_side(facts: list[_Fact]) -> None:
             fact["multi"] = "true"
 
 
-def _database_row(fact: _Fact, links: _Links) -> Row:
+def _fact_row(fact: Stored, links: _Links, is_verified: bool) -> Row:
     if str(fact.get("entity")).lower() == "credentials" or fact.get("category") == "credential":
         raise UsageError("it is a credential, which does not belong in a note; add it with `vault credential set`")
-    if not isinstance(fact.get("text"), str):
-        raise UsageError("it has no text")
-    kind, owner = fact.get("scope") or GLOBAL, fact.get("scope_target") or "unknown"
     values = {
         key: fact.get(key) for key in ("entity", "key", "value", "multi", "importance", "tags", "superseded_by")
     } | {
         "confidence": None if fact.get("confidence") == 1 else fact.get("confidence"),
         "auto_tier": fact.get("tier") if fact.get("tier") in ("hot", "cold") else None,
-        "imported_from": " ".join(filter(None, ["hybrid-memory", str(fact.get("source") or "")])),
-        **_times(fact),
+        # That tool never lets a verified fact expire, whatever its row says.
+        **_times(fact | {"expires_at": None} if is_verified else fact),
+        **links,
     }
-    fields: dict[str, Value] = {key: str(value) for key, value in values.items() if value not in (None, "")}
-    fields |= {link: list(dict.fromkeys(targets)) for link, targets in links.items()}
-    text = fact["text"] + (f"\n\nWhy: {fact['why']}" if fact.get("why") else "")
-    scope = GLOBAL if kind == GLOBAL else f"{kind}:{owner}"
-    return tidied(Row(text, str(fact["id"]), fact.get("category") or "other", scope, fields=fields), fact["created_at"])
+    text = text_in(fact, "text") + (f"\n\nWhy: {fact['why']}" if fact.get("why") else "")
+    return row_of(fact, text, fact.get("category") or "other", values)
 
 
-def _times(fact: _Fact) -> dict[str, object]:
+def _times(fact: Stored) -> dict[str, object]:
     """Its expiry is kept to the second, whatever has renewed or frozen it there."""
     try:
         created = float(fact["created_at"] or 0)

@@ -16,7 +16,6 @@ from vault_indexer.notes.header import MAX_CHARS
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.secrets import mask_secrets
-from vault_indexer.notes.splice import new_note
 from vault_indexer.notes.text import count, is_unicode
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.view.facts import FactFilter
@@ -25,7 +24,7 @@ from vault_indexer.view.view import View
 
 DEDUPE = ("none", "id", "id_text")
 _LISTED_FAILURES = 1000
-_REFERRING = (*(key for key in LISTS if key != "tags"), "superseded_by")
+_REFERRING = (*(key for key in LISTS if key != "tags"), "superseded_by", "organisation")
 _FOREIGN_IDS = uuid.UUID("0b6f0f0e-52c1-5f6e-8a55-3d1f4c7a9e21")
 
 
@@ -44,6 +43,7 @@ class Imported(Saved):
 
     `ignored` names the keys of rows that a fact has no place for. `superseded` has the ids of facts that held here
     and that a row ends; a dry run leaves it empty. `differing` counts rows skipped by id that have another text.
+    `unread_tables` counts the rows in each table of a database that has no counterpart here.
     """
 
     source: str
@@ -58,6 +58,7 @@ class Imported(Saved):
     ignored: list[str]
     superseded: list[str]
     differing: int
+    unread_tables: dict[str, int]
 
 
 @dataclass
@@ -105,6 +106,7 @@ def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry
         ignored=sorted({mask_secrets(key)[:40] for each in arrivals for key in each.row.ignored})[:50],
         superseded=_superseded(access, outcome.holding) if saved.changed and not dry_run else [],
         differing=outcome.differing,
+        unread_tables=dict(source.unread_tables),
     )
 
 
@@ -209,7 +211,7 @@ class _Importing:
             "category": None if row.category == folder_category(path) else row.category,
             "scope": row.scope and access.scope_field(path, row.scope),
         }
-        data = new_note(own | {key: value for key, value in row.frontmatter().items() if value != []}, row.text)
+        data = row.as_note(own)
         if found := leaks.secrets_in(data):
             raise Refused(f"it holds a secret ({found[0][0].kind}); take that out, and import it again")
         if len(data) > access.library.settings.notes.max_bytes or len(data) - len(row.text.encode()) > MAX_CHARS:
@@ -224,7 +226,8 @@ class _Importing:
             targets = [self._renamed.get(each.casefold(), each) for each in row.header.items(key)]
             is_open = self.access.audience.is_owner
             kept = [each for each in targets if each != fact_id and (is_open or each in self._known)]
-            links[key] = kept[0] if len(kept) == 1 and key.startswith("supersede") else kept
+            is_single = key.startswith("supersede") or (isinstance(row.fields[key], str) and key not in LISTS)
+            links[key] = kept[0] if len(kept) == 1 and is_single else kept
         return links
 
 

@@ -3,7 +3,7 @@
 import codecs
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, NotFound, UsageError
 from vault_indexer.exchange import hybrid_memory
-from vault_indexer.exchange.rows import Row, from_json, row_of_note
+from vault_indexer.exchange.rows import Row, from_json, may_be_nested, row_of_note
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.layout import folder_category, id_from_path
@@ -27,6 +27,7 @@ class Source(NamedTuple):
 
     format: str
     rows: list[tuple[int, str | None, Callable[[], Row]]]
+    unread_tables: Mapping[str, int] = {}
 
 
 def read_source(given: str) -> Source:
@@ -37,7 +38,8 @@ def read_source(given: str) -> Source:
         raise NotFound(f"there is no file or folder {given}; give an export, or hybrid-memory's facts.db")
     with path.open("rb") as file:
         if file.read(16) == b"SQLite format 3\0":
-            return Source("facts.db", [(n, *row) for n, row in enumerate(hybrid_memory.database_rows(path), 1)])
+            rows, unread_tables = hybrid_memory.database_rows(path)
+            return Source("facts.db", [(n, *row) for n, row in enumerate(rows, 1)], unread_tables)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{given} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -105,4 +107,7 @@ def _note(folder: Path, path: str, exported_at: str | None) -> Row:
         return hybrid_memory.note_row(path, text, exported_at)
     fact_id, category = header.text("id") or id_from_path(path), header.text("category") or folder_category(path)
     scope = " & ".join(sorted(header.items("scope"))) or GLOBAL
-    return row_of_note(path, fact_id.casefold(), category, scope.casefold(), header, text)
+    row = row_of_note(path, fact_id.casefold(), category, scope.casefold(), header, text)
+    if may_be_nested(header):
+        row.keep_nested(lines)
+    return row

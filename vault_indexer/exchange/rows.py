@@ -3,19 +3,21 @@
 import math
 import posixpath
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
 
 from vault_indexer.errors import UsageError
+from vault_indexer.exchange.nested import checked_nested, nested_part
 from vault_indexer.memory import inputs
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.fact import GLOBAL, LIFETIMES, LINK_TYPES, TIERS, When, is_true
 from vault_indexer.notes.header import Header, Value
 from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.secrets import find_secrets
-from vault_indexer.notes.splice import NewValue
+from vault_indexer.notes.splice import NewValue, new_note
 from vault_indexer.notes.text import is_unicode
 
 FORMAT = 1
@@ -24,6 +26,7 @@ LISTS = ("tags", "supersedes", *LINK_TYPES)
 _SHARES = ("importance", "confidence")
 _KNOWN = ("entity", "key", "value", "multi", *_SHARES, "decay", "tier", "origin", *DATES, "superseded_by", *LISTS)
 _OWN_ATTRIBUTES = ("id", "category", "scope", "tag")
+_RESERVED = frozenset(_KNOWN + _OWN_ATTRIBUTES)
 # Read elsewhere, or made again from what is.
 _ROW_KEYS = (
     "id",
@@ -44,7 +47,7 @@ _FIRST_MILLISECONDS = 10**11
 
 @dataclass
 class Row:
-    """`fields` is the rest of its frontmatter. A row that `is_ours` is taken as it stands, with nothing added."""
+    """`fields` and the YAML in `nested` are the rest of its frontmatter. A row that `is_ours` is taken as it stands."""
 
     text: str
     id: str | None = None
@@ -54,6 +57,7 @@ class Row:
     fields: dict[str, Value] = field(default_factory=dict)
     is_ours: bool = False
     ignored: frozenset[str] = frozenset()
+    nested: str = ""
 
     @property
     def header(self) -> Header:
@@ -82,15 +86,27 @@ class Row:
             return inputs.fact_path(self.category or "fact", self.text, fact_id)
         return inputs.fact_path("fact", self.text, fact_id)
 
-    def frontmatter(self) -> dict[str, NewValue]:
-        """Typed, so that dates and numbers are written without quotes."""
-        return {key: _typed(key, value) for key, value in self.fields.items()}
+    def keep_nested(self, lines: Sequence[str]) -> bool:
+        """Takes the nested keys from its note's lines. False if one of them cannot be kept."""
+        self.nested, names = nested_part(lines, _RESERVED)
+        self.fields = {key: value for key, value in self.fields.items() if key not in names or key in _RESERVED}
+        return names.isdisjoint(_RESERVED) and bool(self.nested or not names)
+
+    def as_note(self, own: dict[str, str | None]) -> bytes:
+        """Dates and numbers are written without quotes."""
+        fields = {key: _typed(key, value) for key, value in self.fields.items() if value != []}
+        return new_note(own | fields, self.text, self.nested)
+
+
+def may_be_nested(header: Header) -> bool:
+    """A header gives a map as an empty list, and a list without its maps."""
+    return any(isinstance(value, list) and not (key in LISTS and value) for key, value in header.values.items())
 
 
 def row_of_note(path: str, fact_id: str, category: str | None, scope: str, header: Header, text: str) -> Row:
     """In a form that writing it out and reading it back leaves as it is."""
     known = {key: header.items(key) if key in LISTS else header.text(key) for key in _KNOWN} | {"tags": header.tags}
-    extra = {key: value for key, value in sorted(header.values.items()) if key not in _KNOWN + _OWN_ATTRIBUTES}
+    extra = {key: value for key, value in sorted(header.values.items()) if key not in _RESERVED}
     fields = {key: value for key, value in (known | extra).items() if value}
     row = Row(text.strip("\n"), fact_id, category or "fact", scope, path, fields, is_ours=True)
     row.path = row.home(fact_id)
@@ -103,7 +119,8 @@ def to_json(row: Row) -> dict[str, Any]:
     typed = {key: _typed(key, value) if key not in DATES else value for key, value in row.fields.items()}
     extra = {key: value for key, value in row.fields.items() if key not in _KNOWN}
     known = {key: typed[key] for key in _KNOWN if key in typed}
-    return start | known | ({"extra": extra} if extra else {}) | {"path": row.path, "format": FORMAT}
+    unknown = {key: value for key, value in (("extra", extra), ("nested", row.nested)) if value}
+    return start | known | unknown | {"path": row.path, "format": FORMAT}
 
 
 def from_json(given: object) -> Row:
@@ -119,12 +136,15 @@ def from_json(given: object) -> Row:
     fields = {key: _value(key, given[key]) for key in (*_KNOWN, "trust_tier") if given.get(key, "") != ""}
     row = Row(text, fields=fields, is_ours=is_ours)
     row.id, row.category, row.scope = (_scalar(key, given.get(key, "")) or None for key in ("id", "category", "scope"))
-    row.ignored = frozenset(given.keys() - {*_KNOWN, *_ROW_KEYS, *("extra", "path") * is_ours})
+    row.ignored = frozenset(given.keys() - {*_KNOWN, *_ROW_KEYS, *("extra", "nested", "path") * is_ours})
     if not is_ours:
         return tidied(row, given.get("createdat", given.get("created_at")))
     if not isinstance(extra := given.get("extra", {}), dict):
         raise UsageError("extra must be an object")
     row.fields |= {key: _value(key, value) for key, value in extra.items() if key.lower() not in _OWN_ATTRIBUTES}
+    if "nested" in given:
+        row.nested, names = checked_nested(_scalar("nested", given["nested"]), _RESERVED)
+        row.fields = {key: value for key, value in row.fields.items() if key.lower() not in names}
     row.path = _scalar("path", given.get("path", ""))
     return row
 

@@ -102,7 +102,7 @@ class Repository:
         return os.fsdecode(self.run_bytes("config", *options, "--get", name, accept=(0, 1))).strip()
 
     def require_own(self) -> None:
-        if self._location[1]:
+        if self.prefix:
             raise GitError("the vault is part of a larger repository, which this would act on whole; use git for that")
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -119,10 +119,14 @@ class Repository:
             raise
         return Path(folder), prefix.removesuffix("\n")
 
+    @property
+    def prefix(self) -> str:
+        return self._location[1]
+
     def create(self) -> None:
         """Unless the vault is in a repository that would keep its notes."""
         try:
-            if not self._location[1] or not self.ignored(["MEMORY.md"]):
+            if not self.prefix or not self.ignored(["MEMORY.md"]):
                 return
         except GitError as error:
             if "vault init" not in str(error):
@@ -152,13 +156,13 @@ class Repository:
         return self.run("rev-parse", "--is-shallow-repository").strip() == "true"
 
     def in_lfs(self, paths: Iterable[str]) -> set[str]:
-        return {path for path, _, value in self._attributes(paths, "filter") if value == "lfs"}
+        return {path for path, value in self.with_attribute(paths, "filter").items() if value == "lfs"}
 
-    def _attributes(self, paths: Iterable[str], *names: str) -> list[tuple[str, str, str]]:
-        """The path, name and value of each that is set."""
+    def with_attribute(self, paths: Iterable[str], *names: str) -> dict[str, str]:
+        """The paths for which one of these is set, each with its value."""
         words = self.run("check-attr", "-z", "--stdin", *names, stdin=_listed(paths)).split("\0")
-        rows = zip(words[::3], words[1::3], words[2::3], strict=False)
-        return [row for row in rows if row[2] not in ("unspecified", "unset")]
+        rows = zip(words[::3], words[2::3], strict=False)
+        return {path: value for path, value in rows if value not in ("unspecified", "unset")}
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         listed = self.run_bytes("check-ignore", "-z", "--stdin", stdin=_listed(f"./{p}" for p in paths), accept=(0, 1))
@@ -172,10 +176,10 @@ class Repository:
         specs = [literal(path) for path in paths] if paths and len(paths) <= _MAX_PATHSPECS else ["."]
         status = self.run("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules", "--", *specs)
         for row in status.split("\0") if paths else ():
-            if row[:2] in ("MM", "AM") and row[3 + len(self._location[1]) :] in (paths or ()):
+            if row[:2] in ("MM", "AM") and row[3 + len(self.prefix) :] in (paths or ()):
                 raise GitError(f"you have staged one version of {row[3:]} and saved another; commit it yourself")
         # A folder is listed only if it is a repository of its own.
-        found = {row[3 + len(self._location[1]) :] for row in status.split("\0") if row and not row.endswith("/")}
+        found = {row[3 + len(self.prefix) :] for row in status.split("\0") if row and not row.endswith("/")}
         return sorted(found if paths is None else found.intersection(paths))
 
     def commit(self, paths: Sequence[str], message: str, allow_empty: bool = False) -> str | None:
@@ -227,53 +231,9 @@ class Repository:
                     raise
                 time.sleep(0.05)
 
-    def files_at(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """The content then of those that were plain files."""
-        wanted, objects = set(paths), {}
-        for row in filter(None, self.run("ls-tree", "-r", "-z", commit).split("\0")):
-            about, _, path = row.partition("\t")
-            if path in wanted and about.startswith("100"):
-                objects[path] = about.split()[2]
-        return self.as_checked_out(objects)
-
-    def as_checked_out(self, objects: Mapping[str, str]) -> dict[str, bytes]:
-        """The blobs of these paths as the work tree would have them, after git-crypt, LFS or new line endings."""
-        if not objects:
-            return {}
-        converted = {path for path, _, _ in self._attributes(objects, "filter", "text", "eol", "working-tree-encoding")}
-        if self._converts_line_endings:
-            converted.update(objects)
-        plain = [path for path in objects if path not in converted]
-        contents = dict(zip(plain, self.each_object([objects[path] for path in plain]), strict=True))
-        for path in converted:
-            contents[path] = self.run_bytes("cat-file", "--filters", f"--path={self._location[1]}{path}", objects[path])
-        return contents
-
     @cached_property
-    def _converts_line_endings(self) -> bool:
+    def converts_line_endings(self) -> bool:
         return self.setting("core.autocrlf").lower() in ("true", "yes", "on", "1")
-
-    def store(self, path: str, data: bytes) -> str:
-        """Gives the id of the blob that `git add` would make of this content at this path."""
-        return self.run("hash-object", "-w", f"--path={path}", "--stdin", stdin=data).strip()
-
-    def has_text(self, commit: str, text: str) -> bool:
-        """True if some file of that commit has each line of `text`. The text is never put on a command line."""
-        options = ["-l", "--fixed-strings", "--all-match", "--text", "-f", "-"]
-        return bool(self.run_bytes("grep", *options, commit, stdin=text.encode(), accept=(0, 1)))
-
-    def sizes(self, ids: Sequence[str]) -> dict[str, int]:
-        listed = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode())
-        return dict(zip(ids, map(int, listed.split()), strict=True))
-
-    def each_object(self, ids: Sequence[str]) -> Iterator[bytes]:
-        """As they are stored, one at a time."""
-        with self.stream("cat-file", "--batch", "--buffer", stdin="\n".join(ids).encode()) as output:
-            for object_id in ids:
-                if len(about := output.readline().split()) != 3:
-                    raise GitError(f"git cannot read the object {object_id}; `git fsck` says what is wrong")
-                yield output.read(int(about[2]))
-                output.read(1)
 
     @contextmanager
     def stream(self, *args: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
@@ -284,6 +244,9 @@ class Repository:
             with self._start(args, None, stdin=given, stderr=subprocess.DEVNULL) as process:
                 assert process.stdout
                 yield process.stdout
+                # A reader that stops early ends the command, which is no failure.
+                if not process.stdout.read(1) and process.wait():
+                    raise GitError(f"git {args[0]} failed; `git fsck` says what is wrong")
 
 
 def _output(args: Sequence[str], status: int, output: bytes, errors: bytes, accept: Sequence[int]) -> bytes:

@@ -1,5 +1,6 @@
 """Commits as an audit log: how ours are worded, and how any are read back."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Commit:
     author: str
     email: str
     by: str
+    device: str | None
     action: str | None
     subject: str
     facts: tuple[str, ...]
@@ -33,13 +35,22 @@ class Commit:
 
 def message(subject: str, action: str, by: str, facts: Sequence[str] = (), **more: str | None) -> str:
     """Subjects name ids and counts. They never quote a note, nor a fact's path, which is made of its words."""
-    trailers = [("Action", action), ("By", by), *(("Fact", fact) for fact in facts[:_MAX_FACT_TRAILERS])]
+    trailers = [
+        ("Action", action),
+        ("By", by),
+        ("Device", _device()),
+        *(("Fact", fact) for fact in facts[:_MAX_FACT_TRAILERS]),
+    ]
     trailers += [(name.title(), value) for name, value in more.items() if value]
     return f"{_one_line(subject)}\n\n" + "".join(f"Vault-{name}: {_one_line(value)}\n" for name, value in trailers)
 
 
 def by_hand(files: int) -> str:
-    return f"Edit {count(files, 'file')} by hand\n"
+    return f"Edit {count(files, 'file')} by hand\n\nVault-Device: {_device()}\n"
+
+
+def _device() -> str:
+    return _one_line(os.uname().nodename.partition(".")[0])
 
 
 def facts_in(commit_message: str) -> list[str]:
@@ -79,6 +90,13 @@ def last_commits(repository: Repository, path: str, first: int, last: int) -> di
     return {line: commits.get(lines.get(line, "")) for line in range(first, last + 1)}
 
 
+def versions_of(repository: Repository, path: str, commits: str) -> list[tuple[str, str]]:
+    """Each commit in that range that wrote the file, with the blob that it wrote, the oldest first."""
+    options = ["--reverse", "--format=%H", "--raw", "--no-abbrev", "--no-renames", "--diff-filter=d", "--full-history"]
+    listed = repository.run("log", *options, "--no-show-signature", "--no-follow", commits, "--", literal(path))
+    return re.findall(r"(?m)^([0-9a-f]+)\n+:\d+ \d+ \w+ (\w+)", listed)
+
+
 def _renamed_from(repository: Repository, commit: Commit, path: str) -> str | None:
     if commit.action:  # Ours say what they are, and a moved fact may have gained more frontmatter than it has text.
         whole = read_log(repository, "-1", start=commit.commit)[0]
@@ -101,6 +119,7 @@ def _commit(fields: list[str]) -> Commit:
         author=author,
         email=email,
         by=last.get("By", BY_HAND),
+        device=last.get("Device"),
         action=last.get("Action"),
         subject=mask_secrets(subject),
         facts=tuple(value for name, value in trailers if name == "Fact"),

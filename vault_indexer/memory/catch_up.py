@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, Refused
+from vault_indexer.index.lineage import GONE, INTACT
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SOURCE_SCOPE, SUPERSEDES, WITHDRAWN, is_true
 from vault_indexer.notes.references import citation_of
@@ -91,10 +92,10 @@ def _copy_files(change: Change, read: _Read) -> Iterator[tuple[str, list[str]]]:
 
 def _fields_for(view: View, behind: Behind, document: Document) -> dict[str, NewValue | None]:
     citations, header = view.lineage.of(behind.path), document.header
-    drifted = (each for each in citations if each.source and each.source.text and each.status != "intact")
+    drifted = (each for each in citations if each.source and each.source.text and each.status != INTACT)
     values = _with_citations(document, {e.written: citation_of(e.source.path, e.source) for e in drifted if e.source})
     if behind.repeat:
-        standing = [each.written for each in citations if each.kind == DERIVED_FROM and each.status != "gone"]
+        standing = [each.written for each in citations if each.kind == DERIVED_FROM and each.status != GONE]
         values[DERIVED_FROM] = [*standing, citation_of(behind.repeat.path, behind.repeat)]
     if behind.is_withdrawn != is_true(header.text(WITHDRAWN)):
         values[WITHDRAWN] = True if behind.is_withdrawn else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import files_at
 from vault_indexer.memory import leaks
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
@@ -60,9 +61,9 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
         ]
         paths = sorted(set(paths) - repository.ignored(paths))
         # Whatever is replaced must go into history first, and a secret cannot.
-        if leak := leaks.first_leak((path, change.read(path)) for path in paths):
+        if leak := leaks.first_leak(repository, ((path, change.read(path)) for path in paths)):
             raise Refused(f"nothing was restored: {leak}")
-        then = repository.files_at(found.commit, paths)
+        then = files_at(repository, found.commit, paths)
         for path in paths:
             change.write(path, then.get(path))
         change.describe("restore", f"Restore checkpoint: {found.checkpoint}")

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.index import terms
+from vault_indexer.index.lineage import GONE
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.entries import lines_of, remove_entries, remove_lines
@@ -308,7 +309,7 @@ class _Forgetting:
 
     def _rests_on_what_goes(self, page: Page) -> bool:
         citations = [each for each in self._view.lineage.of(page.note.path) if each.kind == DERIVED_FROM]
-        others = [each for each in citations if not self._leads_to_what_goes(each) and each.status != "gone"]
+        others = [each for each in citations if not self._leads_to_what_goes(each) and each.status != GONE]
         if any(each.says for each in citations):
             return not any(each.says for each in others)
         return not others and "corrected" not in page.note.values

@@ -57,7 +57,5 @@ def _why_not(repository: Repository, path: str, file: Path) -> str | None:
         return f"{mask_secrets(path)} {TOO_LARGE}; add it to .gitignore, or use Git LFS"
     with file.open("rb") as opened:
         found = list(leaks.secrets_in_stream(opened))
-    # What an earlier commit has already, perhaps from before the rules knew it, is not kept home by holding this back.
-    head = repository.head() if found and file.stat().st_size <= leaks.CHUNK_BYTES else None
-    known = {value for _, value in leaks.secrets_in(repository.files_at(head, [path]).get(path))} if head else set()
-    return leaks.leak_in(path, (each for each in found if each[1] not in known))
+    is_small = file.stat().st_size <= leaks.CHUNK_BYTES
+    return leaks.leak_in(path, leaks.uncommitted_secrets(repository, path, found) if is_small else found)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from vault_indexer.errors import Refused
+from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import files_at
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.secrets import ALLOW_MARK, Secret, find_secrets, mask_secrets
 
@@ -47,8 +49,22 @@ def leak_in(path: str, found: Iterable[tuple[Secret, str]]) -> str | None:
     return f"{path}:{','.join(map(str, kinds))} holds a secret ({', '.join(dict.fromkeys(kinds.values()))}); {fix}"
 
 
-def first_leak(files: Iterable[tuple[str, bytes | None]]) -> str | None:
-    return next(filter(None, (leak_in(path, secrets_in(data)) for path, data in files if data is not None)), None)
+def secrets_at(repository: Repository, commit: str | None, path: str) -> set[str]:
+    return {value for _, value in secrets_in(files_at(repository, commit, [path]).get(path))}
+
+
+def uncommitted_secrets(repository: Repository, path: str, found: list[tuple[Secret, str]]) -> list[tuple[Secret, str]]:
+    """Holding a file back keeps nothing home that the last commit has, perhaps from before the rules knew it."""
+    known = secrets_at(repository, repository.head(), path) if found else set()
+    return [(secret, value) for secret, value in found if value not in known]
+
+
+def first_leak(repository: Repository, files: Iterable[tuple[str, bytes | None]]) -> str | None:
+    """A message about the first of these files that may not be committed."""
+    present = ((path, secrets_in(data)) for path, data in files if data is not None)
+    return next(
+        filter(None, (leak_in(path, uncommitted_secrets(repository, path, found)) for path, found in present)), None
+    )
 
 
 def vet(change: Change, allow: bool) -> None:

@@ -10,6 +10,7 @@ from vault_indexer import places
 from vault_indexer.errors import Busy, Conflict, GitError, Refused, VaultError
 from vault_indexer.history import log
 from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import files_at
 from vault_indexer.locks import LOCK_WAIT_SECONDS, file_lock
 from vault_indexer.memory import leaks
 from vault_indexer.memory.change import Change, FileEdit, Saved, inside, read_or_none
@@ -89,7 +90,7 @@ class Writer:
         typed = [path for path, is_all in unseen.items() if is_all]
         if uncommitted and change.needs_history:
             raise Refused(f"nothing was changed, because your edits could not be committed first: {uncommitted}")
-        uncommitted = uncommitted or leaks.first_leak((e.path, e.after) for e in edits)
+        uncommitted = uncommitted or leaks.first_leak(repository, ((e.path, e.after) for e in edits))
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
         appends = [e.path for e in edits if e.path in change.appends and (e.after or b"").startswith(e.before or b"")]
         record = Record(message, edits, uncommitted, change.undoes, change.is_final, change.is_undoable, appends)
@@ -118,7 +119,7 @@ class Writer:
             existing = [edit.path for edit in edits if edit.before is not None]
             dirty = repository.uncommitted(existing) if existing else []
             unseen = _unseen_losses(repository, [e for e in edits if e.path in dirty]) if forgets and dirty else {}
-            clean = [p for p in dirty if p not in unseen and not leaks.secrets_in(read_or_none(inside(self.root, p)))]
+            clean = [p for p in dirty if p not in unseen and not self._leak_on_disk(repository, [p])]
             if clean:
                 repository.commit(clean, log.by_hand(len(clean)))
         except (GitError, OSError) as error:
@@ -143,10 +144,13 @@ class Writer:
         paths = [edit.path for edit in record.edits if edit.path not in ignored]
         paths = [path for path in paths if not (record.undoes and path in record.unseen)]
         # Read again: after a crash, someone may have typed into them since.
-        if leak := leaks.first_leak((path, read_or_none(inside(self.root, path))) for path in paths):
+        if leak := self._leak_on_disk(repository, paths):
             return None, leak
         commit = repository.commit(paths, record.message) if paths else None
         return commit, f"git is told to ignore {min(ignored)}" if ignored else None
+
+    def _leak_on_disk(self, repository: Repository, paths: Sequence[str]) -> str | None:
+        return leaks.first_leak(repository, ((path, read_or_none(inside(self.root, path))) for path in paths))
 
 
 def _unseen_losses(repository: Repository, edits: Sequence[FileEdit]) -> dict[str, bool]:
@@ -155,7 +159,6 @@ def _unseen_losses(repository: Repository, edits: Sequence[FileEdit]) -> dict[st
     def lines(data: bytes | None) -> set[bytes]:
         return {line.strip() for line in (data or b"").splitlines()} - {b""}
 
-    head = repository.head()
-    committed = repository.files_at(head, [edit.path for edit in edits]) if head else {}
+    committed = files_at(repository, repository.head(), [edit.path for edit in edits])
     losses = {path: (lines(before) - lines(after), lines(committed.get(path))) for path, before, after in edits}
     return {path: lost.isdisjoint(seen) for path, (lost, seen) in losses.items() if not lost <= seen}

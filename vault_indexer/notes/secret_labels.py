@@ -21,7 +21,7 @@ _PASSWORD_LABEL = re.compile(_PASSWORD)
 # These words, beside a label, name something about a secret, or a key that is none.
 _BEFORE_NO_SECRET = re.compile(
     r"(?i)(?:pub(?:lic|lishable)?|primary|foreign|partition|sort|cache|idempotency|host|object|s3|dedup\w*|routing|"
-    r"site|page|next|öffentlich\w*|публичный|session|by|com|tests?|first|second|mon|hot|tur)[ _-]?\Z"
+    r"site|page|next|palabras?|öffentlich\w*|публичный|session|by|com|tests?|first|second|mon|hot|tur)[ _-]?\Z"
 )
 _AFTER_NO_SECRET = re.compile(
     r"(?i)(?<![a-z])(?:ids?|url|uri|address|hash\w*|files?|path|env|name|count|fingerprint|commit|sha\d*|manager|policy|"
@@ -29,10 +29,12 @@ _AFTER_NO_SECRET = re.compile(
 )
 _WORD = re.compile(r"[!#-&(-_a-{}~]+")
 _JOINER = re.compile(
-    r"(?i)(?:[:：=|→—–是为は]|\s-|->|'s|(?<![^\W_])(?:basic|is|was|now|to|ist|lautet|est|es|é|è|это)|[는은])[\s*_`\"'“«]*\Z"
+    r"(?i)(?:[:：=|→—–是为は]|\s-|->|'s|[\"'], ?[\"']|"
+    r"(?<![^\W_])(?:basic|is|was|now|to|ist|lautet|est|es|é|è|это)|[는은])[\s*_`\"'“«]*\Z"
 )
+_OPTION = re.compile(r"--[\w-]*\Z")
 _MARKUP = re.compile(r"[\s*_`\"'“«\]]*")
-_ONLY_A_JOINER = re.compile(r"[\s*_`\"']*(?:[:：=]+|is )[\s*_`\"']*|(?i: (?:for|für|de|del|du|do|da|van|от) [^:]*): *")
+_ONLY_A_JOINER = re.compile(r"[\s*_`\"']*(?:[:：=|]+|is )[\s*_`\"']*|(?i: (?:for|für|de|del|du|do|da|van|от) [^:]*): *")
 _NO_VALUE = re.compile(
     r"(?i)^[$<{\[(%/~.@#\\-]|://|^arn:|^0x[0-9a-f]{40}$|[(\[{<]|x{4}|\*{3}|\.\.\.|passw|your|example|change_?me|redacted|"
     r"placeholder|^(?:os|process|self|settings|config|var|env|secrets?|this|req|args)\.|\.(?:md|json|txt|ya?ml|env|pem|"
@@ -46,6 +48,7 @@ _STATE = re.compile(
     r"(?i)[a-z]+(?:ed|ing|ly|al|ory|ble|nt|ion|ive|ert|[ai]d[ao]|oire|ect|ary|den)|bitwarden|keepass\w*"
 )
 _TABLE = re.compile(r"(?m)^(?P<header>\|.*+)\n\|[ :|-]++\r?\n(?P<rows>(?:\|.*+\n?)++)")
+_CODE_BELOW = re.compile(r"[:*\s]{1,8}```\w{0,9}\r?\n(\S{20,200})\r?\n```")
 _ROW, _CELL = re.compile(".+"), re.compile(r"\|([^|]*)")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~:%-]+")
@@ -62,7 +65,7 @@ def labelled_secrets(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
         is_another_thing = _BEFORE_NO_SECRET.search(before) and not name.startswith(("passw", "token", "secret"))
         if is_inside_a_word or is_another_thing or (name == "pin" and not text.startswith("PIN", start)):
             continue
-        if span := _value(text, label, is_password):
+        if span := _value(text, label, is_password) or _value_below(text, label):
             yield *span, "password" if is_password else "key or token"
     for table in _TABLE.finditer(text) if "-|" in text or "- |" in text else ():
         yield from _in_labelled_columns(text, table)
@@ -90,9 +93,10 @@ def _value(text: str, label: re.Match[str], is_password: bool) -> tuple[int, int
             return None
         start, stop = _trimmed(text, word.start(), is_password)
         gap = text[label.end() : start]
-        if re.search(r"^@|\}|[.!?;。]\s|\w.*\n|\n.*\n|^[^:]*\n", gap) or _AFTER_NO_SECRET.search(gap):
+        if re.search(r"^@|^ -\w|\}|[.!?;。]\s|\w.*\n|\n.*\n|^[^:]*\n", gap) or _AFTER_NO_SECRET.search(gap):
             return None
-        is_direct, value = bool(_ONLY_A_JOINER.fullmatch(gap)), text[start:stop]
+        is_an_option = gap == " " and bool(_OPTION.search(text, max(label.start() - 30, 0), label.start()))
+        is_direct, value = is_an_option or bool(_ONLY_A_JOINER.fullmatch(gap)), text[start:stop]
         is_joined = bool(gap.strip("_")) and bool(_MARKUP.fullmatch(gap) or _JOINER.search(gap))
         is_start_of_a_word = text[stop : stop + 1].islower()
         if is_joined and value and not is_start_of_a_word and not _NO_VALUE.search(value):
@@ -103,6 +107,12 @@ def _value(text: str, label: re.Match[str], is_password: bool) -> tuple[int, int
         sign = re.search(r"[=:]", text[start:stop])
         position = start + sign.end() if sign and "://" not in value else max(stop, word.start() + 1)
     return None
+
+
+def _value_below(text: str, label: re.Match[str]) -> tuple[int, int] | None:
+    """A key that is all of the code block after its label."""
+    block = _CODE_BELOW.match(text, label.end())
+    return block.span(1) if block and not _NO_VALUE.search(block[1]) and _is_key(block[1], is_direct=False) else None
 
 
 def _trimmed(text: str, start: int, is_password: bool) -> tuple[int, int]:

@@ -56,7 +56,11 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
         rf"{_START}(sk-(?:{_RANDOM}(?![\w-]{{0,20}}(?:-[a-z]{{4,}}){{2}})[\w-]{{20,}}|(?:or-v1-)?[0-9a-f]{{32,}}))",
     ),
     ("Stripe key", ("k_live_", "k_test_", "whsec_"), r"((?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{20,})"),
-    ("AWS key", ("akia", "asia"), rf"{_START}((?:AKIA|ASIA)(?=[A-Z]{{0,15}}\d)[A-Z0-9]{{16}})(?![A-Za-z0-9])"),
+    (
+        "AWS key",
+        ("akia", "asia"),
+        rf"{_START}((?:AKIA|ASIA)(?=[A-Z]{{0,15}}\d)(?!\w{{9}}EXAMPLE)[A-Z0-9]{{16}})(?![A-Za-z0-9])",
+    ),
     ("Google key", ("aiza", "gocspx-", "ya29."), rf"{_START}(AIza[\w-]{{35}}|(?:GOCSPX-|ya29\.)[\w-]{{24,}})"),
     ("Slack token", ("xox", "xapp-"), r"((?:xox[abeoprs]|xapp)-\d[A-Za-z0-9-]{10,})"),
     ("webhook", ("hooks.slack.com",), r"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})"),
@@ -83,7 +87,33 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
         ("sshpass", "redis-cli"),
         rf"(?:sshpass -p|redis-cli[^\n]{{0,60}}? -a) ?[\"']?{_NO_PASSWORD}([^\s\"']{{6,}})",
     ),
-    ("passphrase", ("passphrase",), r"(?i:passphrase)[\"'*`]{0,3}(?: ?[:=]| is) {0,2}\"([a-z]+(?: [a-z]+){3,20})\""),
+    ("password", ("login",), rf"\blogin [^\n]{{0,80}}?(?<= )-p[ =][\"']?{_NO_PASSWORD}([^\s\"']{{6,}})"),
+    ("password", ("identified",), rf"(?i:identified (?:with \w+ )?by) '{_NO_PASSWORD}([^\s']{{6,}})'"),
+    ("password", ("</pass",), rf"(?i:<pass(?:word|wd)>){_NO_PASSWORD}([^\s<]{{6,}})</"),
+    (
+        "password",
+        ("cred", "login", "zugang"),
+        r"(?i:cred(?:ential)?s|login|zugang\w*)\b[^\n:]{0,40}:[*` ]{1,5}[\w.@-]{2,60}`? / `?"
+        rf"{_NO_PASSWORD}((?=[^\s`]{{0,40}}\d)(?=[^\s`]{{0,40}}[A-Za-z])[^\s`]{{6,}})",
+    ),
+    (
+        "app password",
+        ("app",),
+        r"(?i:app[ _-]pass(?:word)?)[^\n:=]{0,20}[:=]\W{0,4}((?:[a-z]{4} ){3}[a-z]{4})(?![ \w])",
+    ),
+    (
+        "recovery code",
+        ("backup code", "recovery code"),
+        r"(?i:(?:backup|recovery) codes?)[^\n:]{0,30}:\W{0,4}((?!\d{4}-\d\d-)(?=[\w-]{0,9}\d)[A-Za-z0-9-]{8,40})",
+    ),
+    ("Mailchimp key", ("-us",), rf"{_START}([0-9a-f]{{32}}-us\d\d?)\b"),
+    (
+        "passphrase",
+        ("pass",),
+        # Without quotes, only the lack of a sentence's small words tells a passphrase from a remark about one.
+        r"(?i:pass(?:phrase|word))(?:[\"'*`]{0,3}(?: ?[:=]| is) {0,2}[\"`](?=[a-z]+(?: [a-z]+){3,20}[\"`])|"
+        r"(?<=phrase)[*`]{0,3}:[* ]{1,3}(?=[a-z]{4,}(?: [a-z]{4,}){3,20}(?:\r?\n|\Z)))([a-z]+(?: [a-z]+){3,20})",
+    ),
     (
         "seed phrase",
         ("phrase", "mnemonic"),
@@ -91,8 +121,9 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ),
     (
         "password or key",
-        ("\nvalue:",),
-        rf"(?m)^key: [^\n]{{0,60}}(?i:passw(?:or)?d|{_SECRET_NAME})[\"']?\r?\nvalue: [\"']?(?!\[\[)"
+        ("value:",),
+        rf"(?m)^[ -]{{0,20}}(?:key|name): [^\n]{{0,60}}(?i:passw(?:or)?d|{_SECRET_NAME})[\"']?\r?\n"
+        r" {0,22}value: [\"']?(?!\[\[)"
         r"((?=[^\s\"']{0,80}\d)(?=[^\s\"']{0,80}[A-Za-z])[^\s\"']{8,})",
     ),
     (

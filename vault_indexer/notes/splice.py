@@ -168,7 +168,7 @@ def _ending(line: str) -> str:
     return line[len(line.rstrip("\r\n")) :]
 
 
-def new_note(values: Mapping[str, NewValue | None], text: str) -> bytes:
+def new_note(values: Mapping[str, NewValue | None], text: str, more_yaml: str = "") -> bytes:
     """A whole file, without the checks that editing one needs. Keys whose value is None are left out."""
     fields = (f"{render(key)}: {render(value)}\n" for key, value in values.items() if value is not None)
-    return "".join(["---\n", *fields, "---\n", *[text + "\n"] * bool(text)]).encode()
+    return "".join(["---\n", *fields, more_yaml, "---\n", *[text + "\n"] * bool(text)]).encode()

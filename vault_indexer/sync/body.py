@@ -4,6 +4,7 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby, pairwise
 
 from vault_indexer.notes.diffing import opcodes
@@ -17,9 +18,9 @@ from vault_indexer.sync.sequences import (
     Edits,
     edits_of,
     merge_lines,
+    merge_rows,
     pick,
     text_likeness,
-    without_doubled_lines,
 )
 from vault_indexer.sync.units import ITEM, Unit, plain_row, plain_text, units_of
 
@@ -135,12 +136,10 @@ def _settle(base: Unit, one: Unit | None, other: Unit | None) -> Unit | None:
         lines = in_one_order(in_one_order(lines, lambda row: plain_row(row).partition("|")[0]), plain_row)
     # Rows can go together only under the same header, and lines of code only where they do not meet.
     is_mergeable = base.kind != "dispute" and (base.kind != "table" or lines[1][:2] == lines[2][:2])
-    merged = (
-        merge_lines(lines[0], lines[1], lines[2], keep_both_additions=base.kind != "code") if is_mergeable else None
-    )
-    if merged is None:
+    merge = merge_rows if base.kind == "table" else partial(merge_lines, keep_both_additions=base.kind != "code")
+    if (merged := merge(*lines) if is_mergeable else None) is None:
         return one._replace(kind="dispute", text=write_dispute(_closed(one), _closed(other)))
-    return one._replace(text="\n".join(without_doubled_lines(merged, *lines[1:]) if base.kind == "table" else merged))
+    return one._replace(text="\n".join(merged))
 
 
 def _interleave(one: Sequence[Unit], other: Sequence[Unit]) -> list[Unit]:

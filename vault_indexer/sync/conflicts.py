@@ -1,7 +1,7 @@
 """Lists the disputes that syncs have left, and settles them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vault_indexer.errors import BadNote, NotFound, UsageError
 from vault_indexer.history.git import Repository
@@ -11,19 +11,24 @@ from vault_indexer.notes.disputes import Dispute, find_disputes, original_of
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.sync.authors import Author, authors_of_files, authors_of_texts
 
 CHOICES = ("first", "second", "both")
 
 
 @dataclass(frozen=True)
 class Disputed:
-    """`kind` is text, field or file. For a file, the `options` are the paths of its two versions."""
+    """`kind` is text, field or file. For a file, the `options` are the paths of its two versions.
+
+    `list_conflicts` gives the `authors` of the options, or None for one that history does not tell.
+    """
 
     id: str
     path: str
     line: int
     kind: str
     options: tuple[str, ...]
+    authors: tuple[Author | None, ...] = (None, None)
 
 
 def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Disputed]:
@@ -44,6 +49,16 @@ def conflicts_in(root: str, paths: list[str], max_bytes: int) -> list[Disputed]:
 
 
 def list_conflicts(access: Access) -> list[Disputed]:
+    repository = Repository(access.library.root)
+    return [
+        replace(each, authors=authors_of_files(repository, each.options))
+        if each.kind == "file"
+        else replace(each, authors=authors_of_texts(repository, each.path, each.line, each.options))
+        for each in _disputes(access)
+    ]
+
+
+def _disputes(access: Access) -> list[Disputed]:
     library = access.library
     paths = [note.path for note in access.view.notes.disputed()]
     if os.path.exists(os.path.join(library.root, ".git")):
@@ -58,7 +73,7 @@ def resolve_conflict(access: Access, name: str, keep: str, dry_run: bool) -> Sav
     def plan(change: Change) -> None:
         matching = [
             each
-            for each in list_conflicts(access)
+            for each in _disputes(access)
             if name in (each.path, f"{each.path}#{each.id}") or each.id.startswith(name.lower())
         ]
         if len(matching) != 1:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vault_indexer.errors import Refused
+from vault_indexer.errors import Conflict, Refused
 from vault_indexer.history.git import Repository, literal
-from vault_indexer.notes.safe_write import write_file
+from vault_indexer.history.objects import files_at
+from vault_indexer.notes.safe_write import sync_folder, write_draft
 
 
 def make_way(repository: Repository, paths: Sequence[str], ours: str, merged: str) -> None:
@@ -15,14 +16,19 @@ def make_way(repository: Repository, paths: Sequence[str], ours: str, merged: st
     from vault_indexer.sync.merge import is_mergeable, merge_file
 
     notes = list(filter(is_mergeable, paths))
-    before, incoming = repository.files_at(ours, notes), repository.files_at(merged, notes)
+    before, incoming = files_at(repository, ours, notes), files_at(repository, merged, notes)
     for path in paths:
-        file, data = Path(repository.root, path), None
-        if path in incoming:
-            data = merge_file(path, before.get(path, b""), file.read_bytes(), incoming[path])
+        file = Path(repository.root, path)
+        typed = file.read_bytes() if path in incoming else b""
+        data = merge_file(path, before.get(path, b""), typed, incoming[path]) if path in incoming else None
         if data is None:
             raise Refused(
                 f"nothing was pulled: {path} is held back here, and was replaced or removed elsewhere; see to it"
             )
-        write_file(file, data)
+        draft = write_draft(file, data)
+        if file.read_bytes() != typed:
+            draft.unlink()
+            raise Conflict(f"nothing was pulled: {path} was saved just now; sync again")
+        draft.replace(file)
+        sync_folder(file.parent)
         repository.run("reset", "--quiet", merged, "--", literal(path))

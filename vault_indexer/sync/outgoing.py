@@ -5,8 +5,9 @@ from typing import NoReturn
 
 from vault_indexer.errors import Refused
 from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import each_object, has_text, sizes_of
 from vault_indexer.memory.hand_edits import MAX_FILE_BYTES, TOO_LARGE
-from vault_indexer.memory.leaks import CHUNK_BYTES, secrets_in, secrets_in_stream
+from vault_indexer.memory.leaks import CHUNK_BYTES, secrets_at, secrets_in, secrets_in_stream
 from vault_indexer.notes.secrets import Secret, mask_secrets
 
 
@@ -22,16 +23,15 @@ def refuse_what_must_stay(repository: Repository, head: str, remote_head: str | 
 
     listed = repository.run("rev-list", "--objects", head, *(["--not", remote_head] if remote_head else []))
     paths = dict(row.partition(" ")[::2] for row in listed.split("\n") if row)
-    sizes = repository.sizes(list(paths))
+    sizes = sizes_of(repository, list(paths))
     for object_id in (object_id for object_id, size in sizes.items() if size > MAX_FILE_BYTES):
         refuse(f"{paths[object_id]} {TOO_LARGE}, and is", "then sync again, which leaves that file out")
     known: dict[str, set[str]] = {}
     for object_id, secret, value in _secrets(repository, paths, sizes):
         # One that the remote has already is no reason to stop every sync.
         if (path := paths[object_id]) not in known:
-            there = repository.files_at(remote_head, [path]).get(path) if remote_head and path else None
-            known[path] = {each for _, each in secrets_in(there)}
-        if value not in known[path] and not (remote_head and repository.has_text(remote_head, value)):
+            known[path] = secrets_at(repository, remote_head, path)
+        if value not in known[path] and not (remote_head and has_text(repository, remote_head, value)):
             place = f"{path}:{secret.line}" if path else f"a file name or commit message ({object_id[:7]})"
             refuse(f"{place} holds a secret ({secret.kind})", "then sync again, which holds back only that file")
         known[path].add(value)
@@ -41,7 +41,7 @@ def _secrets(repository: Repository, paths: dict[str, str], sizes: dict[str, int
     """Git lists a file's newest version first. A log's earlier versions are its start, and need no second look."""
     small = sorted((each for each in paths if sizes[each] <= CHUNK_BYTES), key=paths.__getitem__)
     newer = b""
-    for object_id, data in zip(small, repository.each_object(small), strict=True):
+    for object_id, data in zip(small, each_object(repository, small), strict=True):
         if not (data.endswith(b"\n") and newer.startswith(data)):
             newer = data
             yield from ((object_id, *found) for found in secrets_in(data))

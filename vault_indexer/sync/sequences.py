@@ -60,7 +60,17 @@ def text_likeness(old: str, new: str) -> float:
     return share if share >= 0.5 or one <= other or other <= one else 0
 
 
-def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_additions: bool) -> list[str] | None:
+def merge_rows(base: list[str], one: list[str], other: list[str]) -> list[str] | None:
+    """Two people may each add a row for a coffee. A row that both sides moved still stands only once."""
+    if (merged := merge_lines(base, one, other, keep_both_additions=True, shares_start=False)) is None:
+        return None
+    old = set(base)
+    return without_doubled_lines(merged, one, other + [row for row in one if row not in old])
+
+
+def merge_lines(
+    base: list[str], one: list[str], other: list[str], keep_both_additions: bool, shares_start: bool = True
+) -> list[str] | None:
     """None if a line was changed both ways, or both added at one place and that is not allowed."""
 
     def likeness(old: str, new: str, alone: bool) -> float:
@@ -76,7 +86,7 @@ def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_add
         shared = next(
             (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs))
         )
-        merged += ours + theirs[shared:]
+        merged += ours + theirs[shared if shares_start or ours == theirs else 0 :]
         if position < len(base):
             versions = {side.became.get(position) for side in (first, second)} - {base[position]}
             if len(versions - {None}) > 1:
@@ -86,7 +96,7 @@ def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_add
 
 
 def without_doubled_lines(merged: list[str], one: list[str], other: list[str]) -> list[str]:
-    """For lines that stand on their own, such as table rows: none more often than either side has it."""
+    """For lines that stand on their own: none more often than either side has it."""
     left, kept = Counter(one) | Counter(other), []
     for line in merged:
         left[line] -= 1

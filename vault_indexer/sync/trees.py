@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import as_checked_out, contents, store
 from vault_indexer.memory.hand_edits import WINDOW_STATE
 from vault_indexer.notes import declined
 from vault_indexer.notes.disputes import copy_name
@@ -103,7 +104,7 @@ class _Merger:
     def _is_edited(self, path: str, old: Blob, new: Blob) -> bool:
         if old.id == new.id or not (folder_category(path) and old.is_note_at(path) and new.is_note_at(path)):
             return old.id != new.id
-        before, after = (self._content(path, blob) for blob in (old, new))
+        before, after = self._contents(path, old, new)
         return not is_only_stamped(before, after, self._departed)
 
     def _merge(self, path: str, old: Blob | None, one: Blob, other: Blob) -> Blob | None:
@@ -116,15 +117,16 @@ class _Merger:
             return one
         if not is_mergeable(path):
             return None
-        data = merge_file(path, *(self._content(path, blob) if blob else b"" for blob in (old, one, other)))
-        return None if data is None else Blob(self._repository.store(path, data), mode)
+        versions = self._contents(path, old, one, other) if old else [b"", *self._contents(path, one, other)]
+        data = merge_file(path, *versions)
+        return None if data is None else Blob(store(self._repository, path, data), mode)
 
-    def _content(self, path: str, blob: Blob) -> bytes:
-        return self._repository.as_checked_out({path: blob.id})[path]
+    def _contents(self, path: str, *blobs: Blob) -> list[bytes]:
+        return contents(self._repository, [(path, blob.id) for blob in blobs])
 
 
 def _notes(repository: Repository, files: dict[str, Blob]) -> dict[str, bytes]:
-    return repository.as_checked_out({path: blob.id for path, blob in files.items() if blob.is_note_at(path)})
+    return as_checked_out(repository, {path: blob.id for path, blob in files.items() if blob.is_note_at(path)})
 
 
 def _side(repository: Repository, base: str, commit: str) -> Side:

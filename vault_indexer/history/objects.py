@@ -1,0 +1,64 @@
+"""Reads and stores git's objects, through the filters that the work tree has, such as git-crypt."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from vault_indexer.errors import GitError
+from vault_indexer.history.git import Repository
+
+_CONVERTING = ("filter", "text", "eol", "working-tree-encoding")
+
+
+def files_at(repository: Repository, commit: str | None, paths: Sequence[str]) -> dict[str, bytes]:
+    """The content then of those that were plain files."""
+    wanted, objects = set(paths), {}
+    for row in filter(None, repository.run("ls-tree", "-r", "-z", commit).split("\0")) if commit and paths else ():
+        about, _, path = row.partition("\t")
+        if path in wanted and about.startswith("100"):
+            objects[path] = about.split()[2]
+    return as_checked_out(repository, objects)
+
+
+def as_checked_out(repository: Repository, objects: Mapping[str, str]) -> dict[str, bytes]:
+    """The blob of each path as the work tree would have it."""
+    return dict(zip(objects, contents(repository, list(objects.items())), strict=True))
+
+
+def contents(repository: Repository, blobs: Sequence[tuple[str, str]]) -> list[bytes]:
+    """For each path and blob id, the bytes after git-crypt, LFS or new line endings."""
+    if not blobs:
+        return []
+    paths = {path for path, _ in blobs}
+    converted = paths if repository.converts_line_endings else repository.with_attribute(paths, *_CONVERTING).keys()
+    plain = iter(list(each_object(repository, [blob for path, blob in blobs if path not in converted])))
+    return [
+        repository.run_bytes("cat-file", "--filters", f"--path={repository.prefix}{path}", blob)
+        if path in converted
+        else next(plain)
+        for path, blob in blobs
+    ]
+
+
+def store(repository: Repository, path: str, data: bytes) -> str:
+    """Gives the id of the blob that `git add` would make of this content at this path."""
+    return repository.run("hash-object", "-w", f"--path={path}", "--stdin", stdin=data).strip()
+
+
+def has_text(repository: Repository, commit: str, text: str) -> bool:
+    """True if some file of that commit has each line of `text`. The text is never put on a command line."""
+    options = ["-l", "--fixed-strings", "--all-match", "--text", "-f", "-"]
+    return bool(repository.run_bytes("grep", *options, commit, stdin=text.encode(), accept=(0, 1)))
+
+
+def sizes_of(repository: Repository, ids: Sequence[str]) -> dict[str, int]:
+    listed = repository.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode())
+    return dict(zip(ids, map(int, listed.split()), strict=True))
+
+
+def each_object(repository: Repository, ids: Sequence[str]) -> Iterator[bytes]:
+    """As they are stored, one at a time."""
+    with repository.stream("cat-file", "--batch", "--buffer", stdin="\n".join(ids).encode()) as output:
+        for object_id in ids:
+            if len(about := output.readline().split()) != 3:
+                raise GitError(f"git cannot read the object {object_id}; `git fsck` says what is wrong")
+            yield output.read(int(about[2]))
+            output.read(1)

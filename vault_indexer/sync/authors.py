@@ -1,0 +1,63 @@
+"""Who wrote each side of a dispute. History is asked, so the note holds nothing that could differ between devices."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import permutations
+
+from vault_indexer.errors import GitError
+from vault_indexer.history import log
+from vault_indexer.history.git import Repository, literal
+from vault_indexer.history.objects import contents
+from vault_indexer.notes.secrets import mask_secrets
+from vault_indexer.notes.text import split_lines
+
+
+@dataclass(frozen=True)
+class Author:
+    """A commit that plain git made names no device, so `device` is then its author's name."""
+
+    device: str
+    by: str
+    time: datetime
+
+    def __str__(self) -> str:
+        return f"{self.device}, {self.time.astimezone():%Y-%m-%d %H:%M}"
+
+
+def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[str, ...]) -> tuple[Author | None, ...]:
+    """For the dispute that opens at `line`. The merge that wrote that line has one side in each of its parents."""
+    found: dict[str, Author] = {}
+    with suppress(GitError):
+        merge = log.last_commits(repository, path, line, line)[line]
+        parents = repository.run("rev-parse", f"{merge.commit}^@").split() if merge else []
+        for own, other in permutations(parents, 2):
+            if not (versions := log.versions_of(repository, path, f"{other}..{own}")):
+                continue
+            held = [_held(data, texts) for data in contents(repository, [(path, blob) for _, blob in versions])]
+            if text := held[-1]:
+                found[text] = _author(repository, versions[held.index(text)][0])
+    return tuple(map(found.get, texts))
+
+
+def authors_of_files(repository: Repository, paths: tuple[str, ...]) -> tuple[Author | None, ...]:
+    """For a file that is kept in two versions, both of which were written under the first path."""
+    found: dict[str, Author] = {}
+    for path in paths:
+        with suppress(GitError, IndexError):
+            blob = repository.run("hash-object", "--", path).strip()
+            options = ["--full-history", "--no-merges", "--format=%H", f"--find-object={blob}"]
+            first = repository.run("log", *options, "--", literal(paths[0])).split()[-1]
+            found[path] = _author(repository, first)
+    return tuple(map(found.get, paths))
+
+
+def _held(data: bytes, texts: tuple[str, ...]) -> str | None:
+    """The longest of the texts that this version of the note has, since one may be the start of the other."""
+    written = "\n".join(["", *split_lines(mask_secrets(data.decode("utf-8-sig", "replace"))), ""])
+    return max((text for text in texts if f"\n{text}\n" in written), key=len, default=None)
+
+
+def _author(repository: Repository, commit_id: str) -> Author:
+    [commit] = log.read_log(repository, "-1", start=commit_id)
+    return Author(commit.device or commit.author, commit.by, commit.time)
