@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 FORMAT_VERSION = 1
-PRESET_NAMES = ("minilm", "multilingual", "embeddinggemma", "none")
+PRESET_NAMES = ("minilm", "granite", "multilingual", "embeddinggemma", "none")
 TRANSCRIPT_HOSTS = ("claude-code", "codex", "openclaw")
 # In the order in which they run, so that each sees the work of those before it, and a second run finds nothing to do.
 MAINTENANCE_STEPS = (

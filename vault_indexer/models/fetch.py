@@ -6,24 +6,22 @@ import os
 import re
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 from vault_indexer import places
 from vault_indexer.errors import Busy, ModelUnavailable
 from vault_indexer.locks import file_lock
+from vault_indexer.models import lexicon
+from vault_indexer.models.spec import RERANKER
 from vault_indexer.progress import Progress
 
 RETRY_SECONDS = 300
 
 _REFERENCE = re.compile(r"hf:(?P<repo>[\w.-]+/[\w.-]+)(?:/(?P<file>[^@]+\.gguf))?(?:@(?P<revision>[\w./-]+))?")
-_SOURCE_FILES = (
-    "config.json",
-    "modules.json",
-    "sentence_bert_config.json",
-    "1_Pooling/config.json",
-    "tokenizer.json",
-    "model.safetensors",
-)
+_SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+# A cross-encoder has none of these.
+_POOLING_FILES = ("modules.json", "sentence_bert_config.json", "1_Pooling/config.json")
 
 
 def is_cached_kind(location: str) -> bool:
@@ -105,14 +103,17 @@ def _download(location: str, staging: Path, progress: Progress) -> Path:
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     progress(f"Fetching {reference['repo']}", 0, 0)
+    download = partial(hf_hub_download, reference["repo"], revision=reference["revision"], local_dir=staging, tqdm_class=Meter)
     try:
-        for name in [reference["file"]] if reference["file"] else _SOURCE_FILES:
-            file = hf_hub_download(
-                reference["repo"], name, revision=reference["revision"], local_dir=staging, tqdm_class=Meter
-            )
+        if reference["file"]:
+            return Path(download(reference["file"]))
+        for name in _SOURCE_FILES + _POOLING_FILES * (location != RERANKER):
+            download(name)
+        if b"xlm-roberta" in (staging / "config.json").read_bytes():
+            download(lexicon.SOURCE_FILE)
     except Exception as error:  # The hub lets through the errors of whichever HTTP client it is built on.
         cause = str(error).strip().partition("\n")[0][:160].rstrip(".")
         raise ModelUnavailable(
             f"cannot download {reference['repo']} ({cause}); run `vault index` when online, or set model.name"
         ) from error
-    return Path(file) if reference["file"] else staging
+    return staging

@@ -10,9 +10,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from vault_indexer.errors import ModelUnavailable
-from vault_indexer.models.engine import Engine
+import numpy as np
 
+from vault_indexer.errors import ModelUnavailable
+from vault_indexer.models.embedder import Vectors
+from vault_indexer.models.engine import Engine
+from vault_indexer.models.lexicon import SIZES_KEY, Lexicon
+
+FLASH_ATTENTION = 1
 _ABORTED = 2
 
 
@@ -24,6 +29,12 @@ class Weights:
         self.handle = self._load(fix)
         self.vocabulary = self.calls.llama_model_get_vocab(self.handle)
         self.trained_tokens: int = self.calls.llama_model_n_ctx_train(self.handle)
+        self.width: int = self.calls.llama_model_n_embd_out(self.handle)
+        try:
+            self.lexicon = Lexicon(path, sizes, self.width) if (sizes := self.metadata(SIZES_KEY)) else None
+        except BaseException:
+            self.calls.llama_model_free(self.handle)
+            raise
 
     def _load(self, fix: str) -> Any:
         calls, errors = self.calls, []
@@ -55,6 +66,8 @@ class Weights:
 
     def tokenize(self, text: str, *, framed: bool = False, markup: bool = False) -> list[int]:
         """`framed` adds the model's opening and closing tokens. `markup` reads `<|im_end|>` and its like as tokens."""
+        if self.lexicon:
+            return self.lexicon.tokenize(text, framed=framed)
         data = text.encode(errors="replace")
         size = len(data) + 8
         while True:
@@ -75,6 +88,8 @@ class Weights:
             size = -count
 
     def close(self) -> None:
+        if self.lexicon:
+            self.lexicon.close()
         self.calls.llama_model_free(self.handle)
 
 
@@ -92,7 +107,8 @@ class Context:
         self.handle = calls.llama_init_from_model(weights.handle, params)
         if not self.handle:
             raise ModelUnavailable(f"llama.cpp cannot run {weights.path}; free some memory, or choose another model")
-        self._batch = calls.llama_batch_init(batch_tokens, 0, 1)
+        self._lexicon = weights.lexicon
+        self._batch = calls.llama_batch_init(batch_tokens, weights.width if weights.lexicon else 0, 1)
 
     def forget_from(self, position: int) -> int:
         """Drops the tokens from `position` on, and says how many are kept. A recurrent model can only drop all."""
@@ -115,10 +131,13 @@ class Context:
         # A GPU never asks the callback, so it stops only between batches.
         if must_stop and must_stop():
             return False
-        ids, positions, counts, owners, wanted = batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits
+        every_token = [token for tokens in sequences for token in tokens]
+        given = self._lexicon.vectors(every_token) if self._lexicon else np.array(every_token, np.int32)
+        ctypes.memmove(batch.embd if self._lexicon else batch.token, given.ctypes.data, given.nbytes)
+        positions, counts, owners, wanted = batch.pos, batch.n_seq_id, batch.seq_id, batch.logits
         for sequence, tokens in enumerate(sequences):
-            for position, token in enumerate(tokens, start):
-                ids[slot], positions[slot], counts[slot], wanted[slot] = token, position, 1, every_output
+            for position in range(start, start + len(tokens)):
+                positions[slot], counts[slot], wanted[slot] = position, 1, every_output
                 owners[slot][0] = sequence
                 slot += 1
         batch.n_tokens, wanted[slot - 1] = slot, True
@@ -128,6 +147,10 @@ class Context:
         if status not in (0, _ABORTED):
             raise ModelUnavailable(f"llama.cpp failed to run the model (status {status}); try another model")
         return not status
+
+    def pooled(self, sequence: int, width: int) -> Vectors:
+        """What the last batch gave for one of its sequences. It holds until the next batch."""
+        return np.ctypeslib.as_array(self._calls.llama_get_embeddings_seq(self.handle, sequence), (width,))
 
     def close(self) -> None:
         self._calls.llama_batch_free(self._batch)

@@ -16,7 +16,7 @@ import numpy as np
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models.embedder import QueryVector, Vectors, unit_length
 from vault_indexer.models.engine import Engine
-from vault_indexer.models.llama import Context, Weights, default_threads
+from vault_indexer.models.llama import FLASH_ATTENTION, Context, Weights, default_threads
 from vault_indexer.models.spec import ModelSpec
 
 # Attention costs the square of a batch's length, so short batches are faster than full ones.
@@ -25,7 +25,6 @@ _BATCH_TEXTS = 32
 _DEFAULT_MAX_TOKENS = 512
 # The values of llama_pooling_type. With -1, the GGUF's own applies.
 _POOLING = {"mean": 1, "cls": 2, "last": 3}
-_FLASH_ATTENTION = 1
 # llama.cpp sets aside a score for every word of the vocabulary at every token, which limits the further contexts.
 _SPARE_BYTES = 512 * 2**20
 
@@ -49,7 +48,7 @@ class LocalEmbedder:
                 )
             self._resources = stack.pop_all()
         self._threads = threads or (1 if self._calls.llama_supports_gpu_offload() else default_threads())
-        self._width = self._calls.llama_model_n_embd_out(weights.handle)
+        self._width = weights.width
         self._unknown = int(weights.metadata("tokenizer.ggml.unknown_token_id") or -1)
         # The special tokens around any text, which each window of a long text needs too.
         bare, framed = weights.tokenize("a"), weights.tokenize("a", framed=True)
@@ -92,7 +91,7 @@ class LocalEmbedder:
             embeddings=True,
             kv_unified=True,
             pooling_type=_POOLING.get(self._spec.pooling, -1),
-            flash_attn_type=_FLASH_ATTENTION,
+            flash_attn_type=FLASH_ATTENTION,
         )
         owner.callback(context.close)
         return context
@@ -141,8 +140,7 @@ class LocalEmbedder:
         context.forget_from(0)
         if not context.decode([tokens for _, tokens in batch], give_way):
             return None
-        rows = (self._calls.llama_get_embeddings_seq(context.handle, n) for n in range(len(batch)))
-        return np.array([np.ctypeslib.as_array(row, (self._width,)) for row in rows], np.float32)
+        return np.array([context.pooled(n, self._width) for n in range(len(batch))], np.float32)
 
     def _windows(self, texts: list[list[int]], prefix: str) -> Iterator[_Window]:
         # A prefix's last space belongs to the word after it, in the tokenizers that keep spaces.

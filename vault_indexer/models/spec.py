@@ -26,6 +26,11 @@ PRESETS = {
         pooling="mean",
         max_tokens=256,
     ),
+    "granite": ModelSpec(
+        "hf:ibm-granite/granite-embedding-107m-multilingual@d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+        pooling="cls",
+        max_tokens=256,
+    ),
     "multilingual": ModelSpec(
         "hf:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
         pooling="mean",
@@ -40,6 +45,7 @@ PRESETS = {
         max_tokens=2048,
     ),
 }
+RERANKER = "hf:cross-encoder/ms-marco-MiniLM-L6-v2@233902d25c440f23af6f7d6e94d2946bac0bee0a"
 
 
 def spec_for(settings: ModelSettings) -> ModelSpec:
