@@ -72,7 +72,7 @@ def read_a_query(text):
     questions_in(text)
     with suppress(UsageError):
         check_query(text[:1000])
-        read_query(text[:1000], "english", date(2026, 3, 2))
+        read_query(text[:1000], ["english", "turkish"], date(2026, 3, 2))
 
 
 def merge(text):

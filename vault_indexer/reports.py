@@ -106,7 +106,7 @@ def status_of(library: Library, sidecar: SidecarStatus) -> Status:
         layout="flat" if library.layout().is_flat else "standard",
         index_folder=str(library.folder),
         model=ModelStatus(
-            model.settings.name, model.settings.endpoint, model.enabled, bool(model.fingerprint()), *model.engine()
+            model.name, model.settings.endpoint, model.enabled, bool(model.fingerprint()), *model.engine()
         ),
         sidecar=sidecar,
         sync=sync_status(library.root),

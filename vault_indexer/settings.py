@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 FORMAT_VERSION = 1
-PRESET_NAMES = ("minilm", "granite", "multilingual", "embeddinggemma", "none")
+PRESET_NAMES = ("auto", "minilm", "granite", "multilingual", "embeddinggemma", "none")
 TRANSCRIPT_HOSTS = ("claude-code", "codex", "openclaw")
 # In the order in which they run, so that each sees the work of those before it, and a second run finds nothing to do.
 MAINTENANCE_STEPS = (
@@ -62,13 +62,15 @@ class NotesSettings:
         {}, "The scope of notes that name none, by .gitignore pattern; the last match wins"
     )
     max_bytes: int = _setting(4_000_000, "Larger notes are skipped and named", between=(1, 32_000_000))
-    language: str = _setting("english", "Whose word endings and stop words keywords ignore", choices=tuple(LANGUAGES))
+    language: str = _setting(
+        "auto", "Whose word endings keywords ignore; auto tells note by note", choices=("auto", *LANGUAGES)
+    )
 
 
 @dataclass(frozen=True)
 class ModelSettings:
     name: str = _setting(
-        "minilm", "minilm, multilingual, embeddinggemma, none, a path, hf:OWNER/REPO[/FILE], or the endpoint's model"
+        "auto", "auto (by the notes' language), another preset, a path, hf:OWNER/REPO[/FILE], or the endpoint's model"
     )
     endpoint: str = _setting("", "Base URL of an OpenAI-compatible server, which then gets your notes", personal=True)
     api_key_env: str = _setting("", "The environment variable that holds the endpoint's key", personal=True)
@@ -88,19 +90,20 @@ class ModelSettings:
 @dataclass(frozen=True)
 class SearchSettings:
     limit: int = _setting(10, "Results when -n is not given", between=(1, 1000))
-    keyword_weight: float = _weight(1.0, "Weight of an entry's own BM25 score")
-    vector_weight: float = _weight(0.8, "Weight of an entry's closeness in meaning")
-    file_weight: float = _weight(0.5, "Weight of the whole note's BM25 score")
+    keyword_weight: float = _weight(1.0, "Scales what an entry gets for its own words")
+    vector_weight: float = _weight(0.8, "Scales what an entry gets for its closeness in meaning")
+    file_weight: float = _weight(0.5, "Scales what an entry gets for the words of its section and its note")
     context_weight: float = _weight(0.3, "Weight of a word in an entry's headings, title or tags, against its own")
     neighbour_weight: float = _weight(1.0, "Scales the share that an entry gets of its neighbours' scores")
     date_weight: float = _weight(1.0, "Scales the boost for entries from a period that the query names")
-    recency_weight: float = _weight(0.02, "A small lift for recent entries, which breaks near-ties")
+    recency_weight: float = _weight(0.02, "Scales what an entry gets for being recent, and newer than others like it")
     half_life_days: float = _setting(
         0.0, "Halve a dated entry's score every so many days; 0 is off", between=(0, 36500)
     )
     diversity: float = _setting(
         0.3, "MMR: the share of its score that an entry loses to each near-duplicate above it", between=(0, 1)
     )
+    rerank: bool = _setting(False, "Whether every search has a cross-encoder reorder its best hits")
     candidates: int = _setting(100, "How many entries each signal puts forward for scoring", between=(10, 5000))
     embed_seconds: float = _setting(5.0, "How long a search embeds new text, if no sidecar is at it", between=(0, 3600))
 
@@ -108,7 +111,7 @@ class SearchSettings:
 @dataclass(frozen=True)
 class RecallSettings:
     max_chars: int = _setting(2000, "The most that recall gives for one prompt", between=(300, 100_000))
-    min_fit: float = _setting(0.4, "Recall is silent unless some entry fits the prompt this well", between=(0, 1))
+    min_fit: float = _setting(0.33, "Recall is silent unless the notes fit the prompt this well", between=(0, 1))
     deadline_seconds: float = _setting(2.0, "Past this, recall answers by keywords and hot facts", between=(0, 60))
     context_chars: int = _setting(8000, "The most that the opening context takes", between=(300, 1_000_000))
     task_chars: int = _setting(1000, "The most of that which active tasks take", between=(0, 100_000))

@@ -144,6 +144,11 @@ class Vault:
         return self._library.root
 
     @property
+    def model_name(self) -> str:
+        """`model.name`, or for `auto` the preset that the last search took."""
+        return self._library.embedding.model.name
+
+    @property
     def config(self) -> Config:
         """The settings as they were when the vault was opened."""
         return self._library.config
@@ -170,6 +175,8 @@ class Vault:
         mode: str = "hybrid",
         today: Day = None,
         *,
+        also: Names = None,
+        rerank: bool | None = None,
         since: Day = None,
         until: Day = None,
         as_of: Day = None,
@@ -182,13 +189,16 @@ class Vault:
         source: Names = None,
         explain: bool = False,
     ) -> Found:
-        """`today` anchors words such as "last week". Filters apply before the list is cut to `limit`."""
+        """`also` has other wordings of the question, and `today` anchors words such as "last week".
+
+        Filters apply before the list is cut to `limit`.
+        """
         from vault_indexer.search.searcher import search
 
         view = self.seen_by(scope, shared=shared)._view(today).at(as_of, include_superseded)
         paths = [view.library.tree.relative(each) for each in as_names(path)]
         which = Filter.parse(view.today, since, until, tag, category, paths, source)
-        return search(view, query, which, limit, mode, explain)
+        return search(view, query, as_names(also), which, limit, mode, rerank, explain)
 
     def get(self, target: str) -> Excerpt:
         """Lines of a note: `PATH`, `PATH:FIRST-LAST`, a reference, or a fact's id or a unique prefix of it."""

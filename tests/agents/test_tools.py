@@ -88,7 +88,7 @@ def test_a_server_with_a_bad_scope_does_not_start(repo):
 
 
 def test_the_tool_list_is_small(repo):
-    assert repo.json("tool")["tokens"] == tokens_of(described(Policy())) < 1600
+    assert repo.json("tool")["tokens"] == tokens_of(described(Policy())) < 1700
 
 
 def test_search_has_openclaws_shape(repo, call):

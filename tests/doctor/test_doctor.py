@@ -39,7 +39,7 @@ def test_a_good_vault_is_healthy_and_untouched_even_in_depth(repo, home):
     [
         ("config", {".vault/config.toml": "[search]\n\nlimmit = 3\n"}, "config.toml:3"),
         ("config", {".vault/config.toml": "\n[search\n"}, "config.toml:2"),
-        ("readable", {"a.md": b"\xff"}, "a.md:1"),
+        ("readable", {"a.md": b"\xff\xfe"}, "a.md:1"),
         ("frontmatter", {"a.md": "---\nok: 1\ntitle: a: b\n---\n"}, "a.md:3"),
         ("ids", {"a.md": "---\nid: x\n---\n", "b.md": "---\nk: v\nID: X\n---\n"}, "b.md:3"),
         ("links", {"a.md": "one\n\n[[Nowhere]]"}, "a.md:3"),
@@ -122,7 +122,7 @@ def test_deep_finds_what_stamps_hide_and_a_broken_round_trip(repo, monkeypatch):
 
     monkeypatch.setattr("vault_indexer.memory.forgetting.forget", refuse)
     diagnosis = examine(str(repo.root), fix=True, thorough=True)
-    assert diagnosis.repaired == ["hashes"] and diagnosis.checks[-1].message.startswith("forget failed")
+    assert diagnosis.repaired == ["hashes"] and diagnosis.checks[0].message.startswith("forget failed")
 
 
 def test_clean_removes_this_devices_files_and_no_note(repo, tmp_path):
@@ -142,3 +142,16 @@ def test_clean_removes_this_devices_files_and_no_note(repo, tmp_path):
     assert (
         not repo.index_folder.exists() and not (repo.root / ".git/hooks/pre-commit").exists() and repo.files() == before
     )
+
+
+def test_errors_come_first_repeats_are_folded_and_unwritten_notes_are_no_fault(repo):
+    for n in range(5):
+        repo.write(f"{n}.md", "See [[Not written yet]].\n")
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "Write")
+    repo.index()
+    report = repo.json("doctor", "--strict")
+    [remark] = [check for check in report["checks"] if check["status"] != "ok"]
+    assert report["overall"] == "healthy" and "4 more places" in remark["message"]
+    repo.write("z.md", f"{TOKEN}\n")
+    assert repo.json("doctor", code=1)["checks"][0]["name"] == "secrets"

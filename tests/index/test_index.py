@@ -56,14 +56,14 @@ def test_bad_notes_are_named_and_stop_nothing(notes):
     notes.write(".vault/config.toml", "[notes]\nmax_bytes = 1000\n")
     notes.write("big.md", "fern " * 300)
     notes.write("deep.md", ">" * 99 + " fern")
-    notes.write("latin.md", b"fern caf\xe9")
+    notes.write("wide.md", "fern".encode("utf-16"))
     notes.write("good.md", "fern")
     before = notes.files()
     for _ in range(2):
         report = notes.index()
-        assert (report.files, [p.path for p in report.skipped]) == (1, ["big.md", "deep.md", "latin.md"])
+        assert (report.files, [p.path for p in report.skipped]) == (1, ["big.md", "deep.md", "wide.md"])
     assert notes.paths("fern") == ["good.md"] and notes.files() == before
-    notes.write("latin.md", "fern café")
+    notes.write("wide.md", "fern café")
     assert len(notes.paths("fern")) == 2
 
 

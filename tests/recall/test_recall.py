@@ -91,6 +91,7 @@ def test_a_repeat_is_dropped_but_a_denial_is_not(notes):
     notes.write("memory/2026-03-02.md", FILLER + "- The spare key is under the fern.\n")
     notes.write("memory/2026-03-03.md", "- the spare key is under the FERN\n")
     notes.write("memory/2026-03-04.md", "- The spare key is not under the fern.\n")
+    notes.write(".vault/config.toml", "[search]\ndiversity = 0\n")
     recalled = recall(notes, "where is the spare key?")
     assert recalled.context.lower().count("is under the fern") == 1 and "is not under" in recalled.context
     assert "repeat" in reasons(recalled.receipt.dropped).values()
@@ -104,15 +105,11 @@ def test_a_neighbour_comes_only_where_it_helps(notes):
     assert chosen == {("memory/2026-03-02.md", 2): "match", ("memory/2026-03-02.md", 3): "neighbour"}
 
 
-def test_docs_are_consulted_only_when_memory_has_too_little(notes):
-    notes.write("docs/kiln.md", "The kiln thermocouple is a type K.\n")
-    notes.write("memory/2026-03-02.md", FILLER)
-    recalled = recall(notes, "which thermocouple does my kiln have?")
-    assert "type K" in recalled.context and recalled.receipt.sources == ["memory", "docs"]
+def test_a_root_file_is_recalled_however_much_the_logs_have(notes):
+    notes.write("TOOLS.md", "- The kiln thermocouple is a type K.\n")
     places = ("from Otto", "in May", "for nine euros")
-    notes.write("MEMORY.md", "".join(f"- Bought my kiln thermocouple {where}.\n" for where in places))
-    recalled = recall(notes, "which thermocouple does my kiln have?")
-    assert "type K" not in recalled.context and recalled.receipt.sources == ["memory"]
+    notes.write("memory/2026-03-02.md", "".join(f"- Bought my kiln thermocouple {where}.\n" for where in places))
+    assert "type K" in recall(notes, "which thermocouple does my kiln have?").context
 
 
 def test_linked_facts_and_facts_about_a_named_entity_are_added(repo, vault):
@@ -266,3 +263,11 @@ def test_both_sides_of_a_dispute_are_marked(repo, vault):
     )
     lines = vault.context().context.splitlines()
     assert ["disputed" in line for line in lines if " is new" in line or "kiln" in line] == [False, True, True]
+
+
+@pytest.mark.parametrize(("prompt", "is_given"), [("StaleLockError", True), ("run the tests", False), ("你好", False)])
+def test_a_bare_code_is_recalled_and_a_command_or_greeting_is_not(notes, prompt, is_given):
+    notes.write(
+        "a.md", f"{FILLER * 2}- Had to run it twice after a StaleLockError.\n- Blood tests on Friday.\n- 你好像忘了。\n"
+    )
+    assert bool(recall(notes, prompt).context) == is_given

@@ -106,11 +106,11 @@ def test_other_scripts_and_word_forms(notes, text, query):
     assert notes.search(query).results[0].matches
 
 
-def test_another_language_has_its_own_stems(notes):
-    notes.write("a.md", "Die Katzen schlafen.\n")
-    assert notes.paths("Katze") == []
+def test_a_language_can_be_set_for_notes_too_short_to_tell(notes):
+    notes.write("a.md", "Zeitung\n")
+    assert notes.paths("Zeitungen") == []
     notes.write(".vault/config.toml", '[notes]\nlanguage = "German"\n')
-    assert notes.paths("die Katze") == ["a.md"]
+    assert notes.paths("die Zeitungen") == ["a.md"]
 
 
 def test_an_overlong_line_is_cut_to_a_window_once(notes):
@@ -169,9 +169,9 @@ def test_recency_breaks_ties_and_decay_spares_undated_notes(notes):
         notes.write(f"{name}.md", "Fired the kiln.\n")
     assert notes.paths("kiln", today=date(2026, 3, 31))[0] == "2026-03-01.md"
     notes.write(".vault/config.toml", "[search]\nhalf_life_days = 30\ndiversity = 0\n")
-    scores = {r.path: r.score for r in notes.search("kiln", today=date(2026, 3, 31)).results}
-    assert scores["2026-03-01.md"] == pytest.approx(scores["plain-old-note.md"] / 2, rel=0.05)
-    assert scores["2020-01-01.md"] == 0
+    found = {each.path: each for each in notes.search("kiln", today=date(2026, 3, 31), explain=True).results}
+    assert found["2026-03-01.md"].score == pytest.approx(-found["2026-03-01.md"].signals["decay"], rel=0.01)
+    assert found["2020-01-01.md"].score == 0 and "decay" not in found["plain-old-note.md"].signals
 
 
 def test_explain_accounts_for_the_whole_score(notes):

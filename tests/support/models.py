@@ -54,7 +54,7 @@ def _shared_embedder():
 
 def open_shared(model, path, patient):
     """Stands in for `Model._open_local`. Any other model, setting or copy of the file is really loaded."""
-    is_default = model.settings == ModelSettings() and str(path.parent) == MODELS
+    is_default = model.settings == ModelSettings() and model.name == "minilm" and str(path.parent) == MODELS
     return _shared_embedder() if is_default else _open_local(model, path, patient)
 
 

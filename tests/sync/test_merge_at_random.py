@@ -102,4 +102,5 @@ def faults_in(seed):
 
 
 def test_every_entry_keeps_its_heading_and_gains_no_reader():
-    assert {seed: faults for seed in range(CASES) if (faults := faults_in(seed))} == {}
+    seeds = [*range(CASES), 13270, 21497, 21551, 25102, 40194]  # A long run found faults with these.
+    assert {seed: faults for seed in seeds if (faults := faults_in(seed))} == {}

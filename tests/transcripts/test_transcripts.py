@@ -105,3 +105,13 @@ def test_a_tool_call_keeps_no_arguments():
     call = {"type": "tool_use", "name": "Bash", "input": {"command": "git push origin secret-branch"}}
     [turn] = read_events("claude-code", "s", [json.dumps(claude("assistant", [call]))]).turns
     assert turn[:2] == ("tool", "Bash git push")
+
+
+def test_a_day_too_long_for_one_note_stays_searchable_and_forgettable(repo, hosts):
+    repo.write(".vault/config.toml", "[notes]\nmax_bytes = 2000\n")
+    hosts.write(CLAUDE, jsonl(*(claude("user", f"Step {n} of the job.") for n in range(80)), claude("user", "Walrus.")))
+    [hit] = repo.search("walrus", source="transcripts").results
+    assert repo.index().skipped == []
+    repo.run("forget", hit.ref, "--yes")
+    repo.write(".vault/config.toml", "")
+    assert said(repo, "walrus") == [] and said(repo, "step")

@@ -43,7 +43,7 @@ def search(
     return {
         "results": [_hit(result, policy.cites) for result in hits],
         "provider": "none" if found.mode == "keyword" else "openai-compatible" if model.endpoint else "local",
-        "model": os.path.basename(model.name),
+        "model": os.path.basename(vault.model_name),
         "citations": policy.citations,
         "mode": found.mode,
     } | ({"warning": found.degraded} if found.degraded else {})
@@ -89,7 +89,7 @@ def _hit(result: Result, cites: bool) -> dict[str, Any]:
     snippet, place = shortened(snippet, _SNIPPET_CHARS), place_of(result.path, result.start_line, result.end_line)
     source = "sessions" if result.source == "transcripts" else "memory"
     headings = " > ".join(heading for heading in result.headings if heading != str(result.date))
-    extras = {"citation": cites and place, "date": result.date, "heading": headings}
+    extras = {"citation": cites and place, "date": result.date, "heading": headings, "context": result.context}
     return {
         "id": result.id if result.is_whole_fact else result.ref,
         "path": result.path,

@@ -59,6 +59,12 @@ TOOLS = (
         "Search memory by keyword and meaning. Use it before answering about past work, decisions, people or dates.",
         {
             "query": _TEXT,
+            "also": {
+                "type": "array",
+                "items": _TEXT,
+                "description": "Always give two rewordings: the terms a note would use, and a likely answer",
+            },
+            "rerank": {"type": "boolean"},
             "maxResults": _COUNT,
             "minScore": {"type": "number"},
             "corpus": _one_of("memory", "wiki", "all", "sessions"),

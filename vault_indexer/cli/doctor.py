@@ -7,7 +7,7 @@ from vault_indexer.cli.output import ProgressLine, print_json, printable, say
 from vault_indexer.cli.session import vault_root
 from vault_indexer.doctor.clean import clean, gone_vaults
 from vault_indexer.doctor.examine import examine
-from vault_indexer.doctor.findings import ERROR, OK
+from vault_indexer.doctor.findings import ERROR, OK, REMARK
 
 
 @click.command("doctor")
@@ -23,10 +23,12 @@ def doctor_command(fix: bool, deep: bool, strict: bool, as_json: bool) -> int:
     if as_json:
         print_json(diagnosis)
     else:
-        for check in (check for check in diagnosis.checks if check.status != OK):
+        for check in (check for check in diagnosis.checks if check.status not in (OK, REMARK)):
             label = click.style(f"{check.status} ({check.name})", fg="red" if check.status == ERROR else "yellow")
             click.echo(f"{label} {printable(check.message)}")
             click.secho(f"    {printable(check.fix or '')}", dim=True)
+        if remarks := [check for check in diagnosis.checks if check.status == REMARK]:
+            say(f"Nothing is wrong with this, and --json lists any more like it: {remarks[0].message}")
         if diagnosis.repaired:
             say(f"Repaired: {', '.join(diagnosis.repaired)}")
         say(f"{diagnosis.overall.title()}: {diagnosis.summary}")

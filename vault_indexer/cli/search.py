@@ -15,6 +15,8 @@ from vault_indexer.view.entries import CAVEATS
 
 @click.command("search")
 @click.argument("query", nargs=-1, required=True)
+@click.option("--also", multiple=True, metavar="TEXT", help="Another wording of the same question. Repeat for several.")
+@click.option("--rerank/--no-rerank", default=None, help="Reorder the best hits with a cross-encoder, which is slower.")
 @click.option("-n", "--limit", type=int, help="How many results.  [default: search.limit]")
 @click.option(
     "--mode",
@@ -69,6 +71,8 @@ def _print_result(result: Result) -> None:
     for line in _highlighted(printable(result.text), result.matches).split("\n"):
         before, stamp, after = line.partition(" <!-- at: ")
         click.echo(f"  {before}{after.partition('-->')[2] if stamp else ''}")
+    if result.context:
+        click.secho(f"  ({printable(result.context)})", dim=True)
     if result.signals:
         click.secho("  = " + " ".join(f"{name} {part:+.2f}" for name, part in result.signals.items()), dim=True)
     click.echo()

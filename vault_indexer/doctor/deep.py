@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from functools import partial
 
 from vault_indexer import places
@@ -33,7 +34,7 @@ def round_trip(library: Library) -> Findings:
     with tempfile.TemporaryDirectory(prefix="vault-doctor-") as folder:
         root = Vault.init(folder, by="doctor").root
         trial = Library(root)
-        trial.embedding.model = model = Model(library.settings.model)
+        trial.embedding.model = model = Model(replace(library.settings.model, name=library.embedding.model.name))
         try:
             with Vault(trial, "doctor") as vault:
                 step = "store"

@@ -46,9 +46,9 @@ class DeviceChecks:
         if not embedding.model.enabled:
             return
         embed = partial(index_fully, library, rebuild=False)
-        if not embedding.model.fingerprint():  # Looking must not start a download.
+        if not embedding.is_on_device():  # Looking must not start a download.
             yield Finding(
-                WARNING, f"the model {embedding.model.settings.name} is not on this device", "vault index", repair=embed
+                WARNING, f"the model {embedding.model.name} is not on this device", "vault index", repair=embed
             )
             return
         try:

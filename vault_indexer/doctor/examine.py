@@ -1,6 +1,6 @@
 """Runs every check, and with `fix` the safe repairs and then every check again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -8,7 +8,7 @@ from functools import partial
 from vault_indexer import places
 from vault_indexer.doctor import agents, deep, records, upkeep
 from vault_indexer.doctor.device import DeviceChecks, config_finding
-from vault_indexer.doctor.findings import ERROR, OK, WARNING, Check, Diagnosis, Finding, Findings
+from vault_indexer.doctor.findings import ERROR, OK, REMARK, WARNING, Check, Diagnosis, Finding, Findings
 from vault_indexer.doctor.notes import NoteChecks
 from vault_indexer.errors import ConfigError, VaultError
 from vault_indexer.index.library import Library
@@ -18,7 +18,8 @@ from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.view.audience import Audience
 
-_SHOWN_FOR_A_CHECK = 50
+_SHOWN_FOR_A_CHECK, _MOST_ALIKE = 50, 2
+_ORDER = (ERROR, WARNING, REMARK, OK)
 
 
 def examine(folder: str, fix: bool = False, thorough: bool = False, progress: Progress = no_progress) -> Diagnosis:
@@ -89,22 +90,28 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
 def _diagnosis(found: dict[str, list[Finding]], repaired: list[str]) -> Diagnosis:
     checks = []
     for name, findings in found.items():
-        for status, message, fix, path, line, _ in findings[:_SHOWN_FOR_A_CHECK]:
+        alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+        for finding in findings:
+            alike[finding.status, finding.message].append(finding)
+        groups = sorted(alike.values(), key=lambda group: _ORDER.index(group[0].status))
+        checks += [check for group in groups[:_SHOWN_FOR_A_CHECK] for check in _folded(name, group)]
+        if more := [finding for group in groups[_SHOWN_FOR_A_CHECK:] for finding in group]:
             checks.append(
-                Check(
-                    name,
-                    status,
-                    mask_secrets(f"{path}:{line}: {message}" if path else message),
-                    fix or None,
-                    path,
-                    line,
-                )
+                Check(name, more[0].status, f"and {len(more):,} more like these", "mend these, and look again")
             )
-        if more := findings[_SHOWN_FOR_A_CHECK:]:
-            checks.append(Check(name, more[0].status, f"and {len(more):,} more like these", "vault doctor"))
         checks += [] if findings else [Check(name, OK, "nothing found")]
     counts = Counter(finding.status for findings in found.values() for finding in findings)
     overall = "unhealthy" if counts[ERROR] else "degraded" if counts[WARNING] else "healthy"
-    passed = sum(all(finding.status == OK for finding in findings) for findings in found.values())
+    passed = sum(all(finding.status in (OK, REMARK) for finding in findings) for findings in found.values())
     summary = f"{passed} of {len(found)} checks passed; errors: {counts[ERROR]:,}, warnings: {counts[WARNING]:,}"
-    return Diagnosis(overall, checks, summary, repaired)
+    return Diagnosis(overall, sorted(checks, key=lambda check: _ORDER.index(check.status)), summary, repaired)
+
+
+def _folded(name: str, alike: list[Finding]) -> list[Check]:
+    """Each error keeps its own place, since each needs mending."""
+    is_folded = len(alike) > _MOST_ALIKE and alike[0].status != ERROR
+    more = f" (and in {len(alike) - 1:,} more places)" * is_folded
+    return [
+        Check(name, status, mask_secrets(f"{path}:{line}: " * bool(path) + message + more), fix or None, path, line)
+        for status, message, fix, path, line, _ in alike[: 1 if is_folded else _SHOWN_FOR_A_CHECK]
+    ]

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-OK, WARNING, ERROR = "ok", "warning", "error"
+# A remark is worth knowing, and nothing is wrong.
+OK, REMARK, WARNING, ERROR = "ok", "remark", "warning", "error"
 
 
 class Finding(NamedTuple):
@@ -35,7 +36,10 @@ class Check:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`overall` is healthy, degraded (warnings) or unhealthy (errors). `checks` are as they stand after any repairs."""
+    """`overall` is healthy, degraded (warnings) or unhealthy (errors).
+
+    `checks` are as they stand after any repairs, and the errors come first.
+    """
 
     overall: str
     checks: list[Check]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 
-from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings
+from vault_indexer.doctor.findings import ERROR, REMARK, WARNING, Finding, Findings
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.leaks import secrets_in
@@ -65,7 +65,9 @@ class NoteChecks:
             is_ours = not self._library.tree.is_extra(link.source) and not link.written.startswith(TRANSCRIPTS)
             if not link.target and is_note and is_ours:
                 message = f"links to {link.written}, which is not there"
-                yield Finding(WARNING, message, _edit(link.source), link.source, link.line)
+                # People link to notes that they mean to write. A fact's typed link had a target once.
+                status = REMARK if link.type == PLAIN_LINK else WARNING
+                yield Finding(status, message, _edit(link.source), link.source, link.line)
 
     def sources(self) -> Findings:
         for fact in self._access.view.with_ended.facts.select(FactFilter(is_fact=True)):

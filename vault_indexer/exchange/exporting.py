@@ -18,7 +18,7 @@ from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.safe_write import write_file
 from vault_indexer.notes.secrets import MASK, mask_secrets
 from vault_indexer.notes.splice import Document
-from vault_indexer.notes.text import decode, digest, split_lines
+from vault_indexer.notes.text import STRAY_BYTE, decode, digest, split_lines
 from vault_indexer.view.audience import Audience
 from vault_indexer.view.facts import Fact, FactFilter
 from vault_indexer.view.view import View
@@ -31,7 +31,7 @@ class Exported:
     """`redacted` counts the facts in which a secret was masked. The notes in `flattened` have a nested value
     under one of a fact's own keys, which is left out.
 
-    Those in `unreadable` lie among the facts and are left out, as they could not be indexed. The files in
+    Those in `unreadable` lie among the facts and are left out, as they could not be read whole. The files in
     `left_over` stay from an earlier markdown export, since they were edited, or it had another vault or filter.
     """
 
@@ -64,6 +64,8 @@ def export(
     # A narrower reader also keeps out the lines that have other scopes.
     reader = access.view.with_ended.seen_by(Audience(wanted) if scopes else access.audience)
     found = [(fact, header) for fact, header in reader.facts.with_headers(which) if not tree.is_extra(fact.path)]
+    unreadable = _unreadable(access)
+    found = [(fact, header) for fact, header in found if fact.path not in unreadable]
     rows = [(_row(access, fact, header, redact, reader.audience), fact.state) for fact, header in found]
     flattened = [
         fact.path
@@ -82,7 +84,7 @@ def export(
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
         write_file(target, (text + "\n" * bool(text)).encode(), 0o600)
     redacted = sum(MASK in f"{row.text}{row.fields}{row.nested}" for row, _ in rows) if redact else 0
-    return Exported(len(rows), redacted, str(target), format, flattened, _unreadable(access), left_over)
+    return Exported(len(rows), redacted, str(target), format, flattened, sorted(unreadable), left_over)
 
 
 def _canonical(which: FactFilter) -> list[list[str]]:
@@ -99,8 +101,10 @@ def _is_an_export(file: Path) -> bool:
     return not first
 
 
-def _unreadable(access: Access) -> list[str]:
-    return [each.path for each in access.view.notes.problems() if each.skipped and folder_category(each.path)]
+def _unreadable(access: Access) -> set[str]:
+    """A fact with a stray byte is searchable, but its export would not say the same."""
+    problems = (each for each in access.view.notes.problems() if folder_category(each.path))
+    return {each.path for each in problems if each.skipped or any(STRAY_BYTE in warning for warning in each.warnings)}
 
 
 def _header_lines(access: Access, reader: View, path: str, redact: bool) -> list[str]:

@@ -14,11 +14,13 @@ from vault_indexer.errors import Busy, IndexDamaged, ModelUnavailable
 from vault_indexer.index.backlog import Backlog
 from vault_indexer.index.facets import FacetMasks
 from vault_indexer.index.index import Index, Snapshot
+from vault_indexer.index.keywords import NOT_ENGLISH
 from vault_indexer.index.vector_store import VectorStore, remove_older_stores
 from vault_indexer.index.vectors import VectorIndex, encode
 from vault_indexer.locks import file_lock
 from vault_indexer.models.embedder import BRIEF_SECONDS, Embedder
 from vault_indexer.models.model import Model
+from vault_indexer.models.spec import FOR_ANY_LANGUAGE, FOR_ENGLISH
 from vault_indexer.progress import Progress, no_progress
 
 BATCH_TEXTS = 64
@@ -28,6 +30,8 @@ _PROBE = "The quick brown fox keeps 3 notes about Tuesday."
 _SAME_MODEL_COSINE = 0.99
 _PROBE_EVERY_SECONDS = 60
 _STALLED_SECONDS = 2
+# The share of entries that are not in English.
+_MULTILINGUAL_FROM, _KEEP_MULTILINGUAL_FROM = 0.1, 0.03
 
 
 class Embedding:
@@ -42,6 +46,7 @@ class Embedding:
         self._index = index
         self._folder = folder
         self._guard = guard
+        self._chosen_at: object = ()
         self._waiting: tuple[int, float] | None = None
         self._probed: tuple[object, float] = (None, 0)
 
@@ -49,6 +54,7 @@ class Embedding:
         """Entries without a vector. This loads no model."""
         if not self.model.enabled:
             return 0
+        self._follow_language(snapshot)
         self._use(self.model.fingerprint())
         if self.vectors:
             with suppress(ModelUnavailable, Busy), _store_errors():
@@ -56,8 +62,31 @@ class Embedding:
         self.backlog.update(snapshot, self.vectors)
         return self.backlog.entries
 
+    def is_on_device(self) -> bool:
+        """Whether the model that these notes need is there, so that using it starts no download."""
+        self._choose_model()
+        return bool(self.model.fingerprint())
+
+    def _choose_model(self) -> None:
+        if self.model.is_auto and self._index.state != self._chosen_at:
+            with self._guard:
+                self._index.read(self._follow_language, changed=None)
+
+    def _follow_language(self, snapshot: Snapshot) -> None:
+        """It takes fewer such entries to keep the multilingual model than to get it, so the choice does not flutter."""
+        if not self.model.is_auto or self._index.state == self._chosen_at:
+            return
+        entries, marker = snapshot.keywords().entries, self._folder / "multilingual"
+        share = entries.languages().get(NOT_ENGLISH, 0) / max(len(entries), 1)
+        is_needed = share >= (_KEEP_MULTILINGUAL_FROM if marker.exists() else _MULTILINGUAL_FROM)
+        with suppress(OSError):
+            marker.touch() if is_needed else marker.unlink(missing_ok=True)
+        self.model.choose(FOR_ANY_LANGUAGE if is_needed else FOR_ENGLISH)
+        self._chosen_at = self._index.state
+
     def ready(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, VectorIndex]:
         """Loads the model and its vectors. Raises ModelUnavailable."""
+        self._choose_model()
         if not self.model.is_loaded:
             self.model.start_loading()
             self._load_vectors(self.model.fingerprint())  # Meanwhile: each takes about as long as the other.

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from vault_indexer.index.keywords import Keywords
 
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 14
+INDEX_VERSION = 15
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
 _MOST_TRAILING_NOTES = 100
@@ -91,6 +91,11 @@ class Index:
             if rebuild:
                 self._discard()
             self._read_locked(lambda snapshot: snapshot.keywords(), EVERYWHERE, progress)
+
+    @property
+    def state(self) -> object:
+        """Equal for as long as no read of ours has seen the index change."""
+        return self._stand_in._token if self._stand_in else self._token
 
     def is_damaged(self) -> bool:
         """Whether the next read will throw an existing index away."""

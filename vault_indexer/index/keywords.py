@@ -8,8 +8,8 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from functools import cache, lru_cache
-from operator import itemgetter
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from tantivy import Occur, Query
 
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
-from vault_indexer.index.catalog import Catalog
+from vault_indexer.index.catalog import Catalog, Searchable
 from vault_indexer.index.facets import Facets
+from vault_indexer.index.languages import AUTO, ENGLISH, is_in_another_script, language_of, stems, stems_with_accents
 from vault_indexer.index.schema import NO_VECTOR
 from vault_indexer.index.terms import index_terms
 from vault_indexer.notes.inline import words_of
@@ -33,6 +34,10 @@ _STATE_ID = 0
 MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24.
 # An entry's own words, and those that it stands under: its note's names, its headings, its table's header.
 _FIELDS = ("text", "context")
+NOT_ENGLISH = "not english"
+
+# A note's entries, each with its words, and its language.
+_Note = tuple[list[tuple[Searchable, str]], str]
 
 
 class Clause(NamedTuple):
@@ -40,23 +45,6 @@ class Clause(NamedTuple):
 
     forms: tuple[tuple[str, ...], ...]
     weight: float = 1.0
-
-
-@cache
-def stemmer(language: str) -> tantivy.TextAnalyzer:
-    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
-    if language == "english":  # Letters such as ø and ł have no accent to strip; other stemmers need them as they are.
-        builder = builder.filter(tantivy.Filter.ascii_fold())
-    return builder.filter(tantivy.Filter.stemmer(language)).build()
-
-
-def without_stop_words(words: Sequence[str], language: str) -> list[str]:
-    try:
-        stop_words = tantivy.Filter.stopword(language)
-        analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace()).filter(stop_words).build()
-    except ValueError:  # It has a stemmer but no list for some languages.
-        return list(words)
-    return analyzer.analyze(" ".join(words))
 
 
 @contextmanager
@@ -76,7 +64,7 @@ def _sorted_errors() -> Iterator[None]:
 class Documents:
     """One tantivy index. A document of its own records the catalog generation that it holds, in the same commit."""
 
-    def __init__(self, folder: Path, language: str) -> None:
+    def __init__(self, folder: Path) -> None:
         builder = tantivy.SchemaBuilder()
         builder.add_unsigned_field("id", indexed=True, fast=True)
         builder.add_unsigned_field("note", indexed=True)
@@ -84,12 +72,12 @@ class Documents:
         builder.add_boolean_field("counted", indexed=True)
         builder.add_boolean_field("is_fact", indexed=True)
         builder.add_unsigned_field("day", fast=True)
-        for facet in ("scope", "area"):
+        for facet in ("scope", "area", "language"):
             builder.add_text_field(facet, tokenizer_name="raw", index_option="basic")
-        builder.add_text_field("text", tokenizer_name="stems")
-        builder.add_text_field("context", tokenizer_name="stems")
+        builder.add_text_field("text", tokenizer_name="terms")
+        builder.add_text_field("context", tokenizer_name="terms")
         self._schema = builder.build()
-        self._folder, self._language = folder, language
+        self._folder = folder
         folder.mkdir(exist_ok=True)
         with _sorted_errors():
             self._open()
@@ -97,7 +85,7 @@ class Documents:
     def _open(self) -> None:
         self._index = tantivy.Index(self._schema, str(self._folder))
         self._index.config_reader("manual")
-        self._index.register_tokenizer("stems", stemmer(self._language))
+        self._index.register_tokenizer("terms", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace()).build())
         self._writes = 0
         self._reload()
 
@@ -142,9 +130,23 @@ class Documents:
                 self._open()
 
     def frequency(self, clause: Clause) -> int:
-        """How many documents have the commonest form of a one-term clause."""
+        """How many documents have the commonest form of a clause. For a phrase, its rarest term stands in."""
+        count = self._searcher.doc_freq
         with _sorted_errors():
-            return max(self._searcher.doc_freq(field, form[0]) for form in clause.forms for field in _FIELDS)
+            return max(min(count(field, term) for term in form) for form in clause.forms for field in _FIELDS)
+
+    def languages(self) -> dict[str, int]:
+        """How many documents each language has, and as NOT_ENGLISH how many an English model cannot read."""
+        with _sorted_errors():
+            return dict(self._searcher.terms_with_prefix("language", ""))
+
+    def with_terms_like(self, variants: Collection[str], pattern: str, limit: int) -> list[int]:
+        """Some documents whose text has one of the `variants`, or a term that the regular expression matches."""
+        parts = [
+            Query.term_set_query(self._schema, "text", list(variants)),
+            Query.regex_query(self._schema, "text", pattern),
+        ]
+        return list(self._sum(parts, limit, None))
 
     def rarity(self, frequency: int) -> float:
         """BM25's inverse document frequency."""
@@ -199,9 +201,9 @@ class Documents:
             query = Query.boolean_query([*required, (Occur.Must, query)])
         return self._run(query, limit)
 
-    def containing(self, phrases: Sequence[tuple[str, ...]]) -> list[int]:
+    def containing(self, phrases: Sequence[Clause]) -> list[int]:
         """The ids of the documents that hold every phrase."""
-        parts = [(Occur.Must, self._any_form(Clause((phrase,)), _FIELDS)) for phrase in phrases]
+        parts = [(Occur.Must, self._any_form(phrase, _FIELDS)) for phrase in phrases]
         return list(self._run(Query.boolean_query(parts), len(self)))
 
     def _run(self, query: Query, limit: int) -> dict[int, float]:
@@ -222,8 +224,9 @@ class Documents:
 
 class Keywords:
     def __init__(self, folder: Path, language: str) -> None:
-        self.entries = Documents(folder / "entries", language)
-        self.notes = Documents(folder / "notes", language)
+        self.entries = Documents(folder / "entries")
+        self.notes = Documents(folder / "notes")
+        self._language = language
 
     @staticmethod
     def exist_in(folder: Path) -> bool:
@@ -242,9 +245,15 @@ class Keywords:
                 continue
             retired = catalog.retired_since(documents.generation)
             if documents.is_worn(len(retired) * len(documents) / max(len(self.notes), 1)):
-                documents.write(generation, None, rows(catalog, 0))
+                documents.write(generation, None, rows(self._notes_since(catalog, 0)))
             else:
-                documents.write(generation, retired, rows(catalog, documents.generation))
+                documents.write(generation, retired, rows(self._notes_since(catalog, documents.generation)))
+
+    def _notes_since(self, catalog: Catalog, generation: int) -> Iterator[_Note]:
+        for _, group in itertools.groupby(catalog.searchable_since(generation), attrgetter("note")):
+            rows = [(row, words_of(row.text)) for row in group]
+            prose = "\n".join(words for row, words in rows if row.kind != "code")
+            yield rows, language_of(prose) if self._language == AUTO else self._language
 
 
 def _document(row_id: int, note: int) -> tantivy.Document:
@@ -254,30 +263,40 @@ def _document(row_id: int, note: int) -> tantivy.Document:
     return document
 
 
-def _counted(row_id: int, note: int, text: str) -> tantivy.Document:
+def _counted(row_id: int, note: int, text: str, language: str) -> tantivy.Document:
     document = _document(row_id, note)
     document.add_boolean("counted", True)
-    document.add_text("text", index_terms(text))
+    document.add_text("text", _terms(text, language))
     return document
 
 
-def _entry_documents(catalog: Catalog, since: int) -> Iterator[tantivy.Document]:
+def _terms(text: str, language: str) -> str:
+    own = stems(index_terms(text), language)
+    return " ".join([*own, *(stem for stem in stems_with_accents(text, language) if stem not in own)])
+
+
+def _entry_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
     # Neighbouring entries mostly stand under the same headings.
-    context_terms = lru_cache(maxsize=1)(index_terms)
-    for row in catalog.searchable_since(since):
-        if row.text_key == NO_VECTOR:
-            continue
-        document = _counted(row.entry, row.note, words_of(row.text))
-        document.add_text("context", context_terms(f"{row.names}\n{row.headings}\n{row.table_header}"))
-        document.add_text("scope", row.scope)
-        document.add_text("area", row.area)
-        if row.date:
-            document.add_unsigned("day", date.fromisoformat(row.date).toordinal())
-        yield document
+    context_terms = lru_cache(maxsize=1)(_terms)
+    for rows, language in notes:
+        for row, words in rows:
+            if row.text_key == NO_VECTOR:
+                continue
+            document = _counted(row.entry, row.note, words, language)
+            document.add_text("context", context_terms(f"{row.names}\n{row.headings}\n{row.table_header}", language))
+            document.add_text("scope", row.scope)
+            document.add_text("area", row.area)
+            document.add_text("language", language)
+            if language != ENGLISH or is_in_another_script(words):
+                document.add_text("language", NOT_ENGLISH)
+            if row.date:
+                document.add_unsigned("day", date.fromisoformat(row.date).toordinal())
+            yield document
 
 
-def _note_documents(catalog: Catalog, since: int) -> Iterator[tantivy.Document]:
-    for (note, names, is_fact), rows in itertools.groupby(catalog.searchable_since(since), itemgetter(0, 1, 2)):
-        document = _counted(note, note, "\n".join([names, *(words_of(row.text) for row in rows)]))
-        document.add_boolean("is_fact", bool(is_fact))
+def _note_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
+    for rows, language in notes:
+        first = rows[0][0]
+        document = _counted(first.note, first.note, "\n".join([first.names, *(words for _, words in rows)]), language)
+        document.add_boolean("is_fact", bool(first.is_fact))
         yield document

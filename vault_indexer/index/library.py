@@ -16,6 +16,7 @@ from vault_indexer.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from vault_indexer.index.embedding import Embedding
+    from vault_indexer.models.reranker import Reranker
     from vault_indexer.transcripts.mirror import Mirrored
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class Library:
         self.embeds_in_background = False
         self.index = Index(self.tree, self.settings.notes, self.folder)
         self._embedding: Embedding | None = None
+        self._reranker: Reranker | None = None
 
     @property
     def embedding(self) -> "Embedding":
@@ -55,6 +57,14 @@ class Library:
                     Model(self.settings.model), self.index, self.folder, self.guard
                 )
         return self._embedding
+
+    @property
+    def reranker(self) -> "Reranker":
+        from vault_indexer.models.reranker import Reranker
+
+        with self.guard:
+            self._reranker = self._reranker or Reranker(self.settings.model)
+            return self._reranker
 
     def read(self, reader: Callable[[Snapshot], T], quietly: bool = False) -> T:
         """Runs `reader` on an index that has every write which finished before this call."""
@@ -80,7 +90,7 @@ class Library:
             return None
         from vault_indexer.transcripts.mirror import Mirror
 
-        return Mirror(self._transcripts, self.settings.transcripts, self.root).refresh(
+        return Mirror(self._transcripts, self.settings.transcripts, self.root, self.settings.notes.max_bytes).refresh(
             no_progress if quietly else self.progress
         )
 
@@ -95,3 +105,5 @@ class Library:
             self.index.close()
             if self._embedding:
                 self._embedding.model.close()
+            if self._reranker:
+                self._reranker.close()

@@ -26,7 +26,11 @@ from vault_indexer.notes import declined
 from vault_indexer.notes.fact import (
     DERIVED_FROM,
     GLOBAL,
+    GONE,
     ID_PREFIX_CHARS,
+    INTACT,
+    MOVED,
+    RETOUCHED,
     SHARED,
     SOURCE_SCOPE,
     WITHDRAWN,
@@ -39,7 +43,6 @@ from vault_indexer.notes.links import name_of, resolve
 from vault_indexer.notes.scopes import narrowest, without_scopes
 from vault_indexer.notes.text import entry_hash
 
-INTACT, MOVED, RETOUCHED, GONE = "intact", "moved", "retouched", "gone"
 UNREADABLE, UNREACHABLE = "unreadable", "unreachable"
 # A fact's standing is WITHDRAWN or UNREADABLE by its sources, unless the user has said that it stands by itself.
 KEPT = "kept"

@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 from vault_indexer.errors import BadNote, VaultUnavailable
 from vault_indexer.index.catalog import Catalog, Known, stamp_text
@@ -17,6 +18,7 @@ from vault_indexer.progress import Progress
 
 _NOTES_PER_COMMIT = 1000
 _BYTES_PER_COMMIT = 8_000_000
+_RECENT_EDITS = 20
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Refresh:
     max_bytes: int
     before_writing: Callable[[], None]
     progress: Progress
+    _history: dict[str, date] | None = None
 
     def run(self, under: Sequence[str]) -> Listing:
         started = time.time_ns()
@@ -130,6 +133,7 @@ class Refresh:
         return None if unchanged else reading
 
     def _commit(self, readings: list[_Reading], gone: list[int]) -> None:
+        self._date_by_history([each for each in readings if each.note and not (each.note.date or each.skipped)])
         self.before_writing()
         catalog = self.catalog
         with catalog.writing():
@@ -148,6 +152,20 @@ class Refresh:
             if changed:
                 update_lineage(catalog.db, generation, self._has_marker)
             catalog.set_meta("root", self._root_identity())
+
+    def _date_by_history(self, undated: list[_Reading]) -> None:
+        """A few notes that have changed since the last look were written just now. For any others, git is asked."""
+        if not undated or not os.path.exists(os.path.join(self.tree.root, ".git")):
+            return
+        is_recent = len(undated) <= _RECENT_EDITS and self.catalog.generation
+        if not is_recent and self._history is None:
+            from vault_indexer.history.last_written import last_written
+
+            self._history = last_written(self.tree.root)
+        for each in undated:
+            assert each.note
+            day = date.fromtimestamp(each.stamp[1] / 1e9) if is_recent else (self._history or {}).get(each.note.path)
+            each.note = replace(each.note, written=day)
 
     def _root_identity(self) -> str:
         status = os.stat(self.tree.root)

@@ -28,7 +28,8 @@ CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, generation INTEGER, path TEXT UNIQUE, stamp TEXT, digest TEXT,
     trusted INTEGER, mtime INTEGER, bytes INTEGER, entries INTEGER, statements INTEGER, skipped TEXT, warnings TEXT,
     fact_id TEXT, is_fact INTEGER, area TEXT, date TEXT, category TEXT, scope TEXT, own_scope TEXT, disputed INTEGER,
-    standing TEXT, is_behind INTEGER, repeated_at INTEGER, name TEXT, tags TEXT, names TEXT);
+    standing TEXT, is_behind INTEGER, repeated_at INTEGER, name TEXT, tags TEXT, names TEXT, written TEXT,
+    is_of_a_day INTEGER);
 CREATE INDEX notes_with_stamps ON notes (trusted, stamp, path);
 CREATE INDEX notes_by_generation ON notes (generation);
 CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
@@ -90,6 +91,8 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
         "fact_id": note.id,
         "is_fact": note.is_fact,
         "date": note.date and note.date.isoformat(),
+        "written": note.written and note.written.isoformat(),
+        "is_of_a_day": note.is_of_a_day,
         "category": note.category,
         "scope": scope,
         "own_scope": scope,

@@ -24,7 +24,7 @@ _ASCII_WORD = "[A-Za-z0-9]+"
 # These three are slow to compile, so that is left until some text needs them.
 _WORD = rf"{_LETTER}+|[{_UNSPACED}{_EMOJI}]"
 _RUN = rf"[{_UNSPACED}]{{2,}}"
-_ACCENTS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u200c\u200d\ufe0f]"
+_ACCENTS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u0655\u0670\u200c\u200d\ufe0f]"
 _IDENTIFIER = re.compile(
     r"(?<![a-z0-9])[a-z0-9]++(?:(?:(?:[-_./@:]|::|__)[a-z0-9]++)++(?:\+\+|#)?|(?:\+\+|#)(?![a-z0-9]))"
 )
@@ -34,10 +34,16 @@ _VERSION_MARK = re.compile(r"^v(?=\d+\.\d)")
 
 
 def fold(text: str) -> str:
-    """Without letter case, accents or width."""
+    """Without letter case, accents or width, and with one spelling for the letters that people type either way."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold()))
+    # The Russian й is a letter of its own, which its endings depend on.
+    apart = unicodedata.normalize("NFKD", text).casefold().replace("и\u0306", "й")
+    return composed(re.sub(_ACCENTS, "", apart)).replace("ı", "i").replace("ى", "ي").replace("ة", "ه")
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def words(folded: str) -> list[str]:

@@ -8,9 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from vault_indexer.errors import BadNote, Refused
-from vault_indexer.index.lineage import GONE, INTACT
 from vault_indexer.memory.change import Change
-from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SOURCE_SCOPE, SUPERSEDES, WITHDRAWN, is_true
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, GONE, INTACT, SOURCE_SCOPE, SUPERSEDES, WITHDRAWN, is_true
 from vault_indexer.notes.references import citation_of
 from vault_indexer.notes.splice import Document, NewValue
 from vault_indexer.view.audience import Audience

@@ -137,7 +137,7 @@ class Change:
 
     def document(self, path: str) -> Document:
         with naming(path):
-            return Document.load(self.read(path) or b"")
+            return Document.load(self.read(path) or b"", keep_stray_bytes=True)
 
     def spelled(self, path: str) -> str:
         """`path` in the letter case of the folders and files that exist, which macOS and Windows take for the same."""

@@ -7,14 +7,13 @@ from itertools import takewhile
 
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.index import terms
-from vault_indexer.index.lineage import GONE
 from vault_indexer.memory.access import Access
 from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.entries import lines_of, remove_entries, remove_lines
 from vault_indexer.memory.timelines import close_gaps, merged_into
 from vault_indexer.memory.topics import Topic
 from vault_indexer.notes import declined
-from vault_indexer.notes.fact import DERIVED_FROM, ID_PREFIX_CHARS
+from vault_indexer.notes.fact import DERIVED_FROM, GONE, ID_PREFIX_CHARS
 from vault_indexer.notes.inline import meaning_of, without_bookkeeping, without_tags
 from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import name_of

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vault_indexer.errors import Refused, UsageError
+from vault_indexer.index.languages import content_stems
 from vault_indexer.index.terms import overlap
 from vault_indexer.memory import inputs
 from vault_indexer.memory.access import Access
@@ -20,7 +21,6 @@ from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.references import Target, citation_of
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.notes.splice import NewValue, new_note
-from vault_indexer.search.query import content_stems
 from vault_indexer.view.facts import LISTED, Fact, FactFilter, in_slot
 
 _MOST_SOURCE_ENTRIES = 50

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 from vault_indexer.errors import UsageError
 from vault_indexer.index import terms
+from vault_indexer.index.keywords import Clause
 from vault_indexer.notes.inline import LIST_MARKER, without_bookkeeping
 from vault_indexer.notes.model import Entry, Note
-from vault_indexer.search.query import check_query, stems_of
+from vault_indexer.search.query import check_query, forms_of
 from vault_indexer.view.view import View
 
 _ITEM = re.compile(rf"[ \t>]*+(?={LIST_MARKER}\s)")
@@ -35,7 +36,7 @@ class Topic:
 
     def candidate_paths(self, view: View) -> list[str]:
         """The notes with an entry that has the words, in any form, in its text, its headings or its note's names."""
-        phrases = [stems_of(phrase, view.library.settings.notes.language) for phrase in self._phrases]
+        phrases = [Clause(forms_of(phrase, view.languages())) for phrase in self._phrases]
         entries = view.entries()
         return view.at_once(lambda: entries.narrowed(ids=entries.keywords.entries.containing(phrases)).paths())
 

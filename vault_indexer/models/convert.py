@@ -83,11 +83,13 @@ def _convert(source: Path, target: Path) -> None:
 def read_tensors(file: Path) -> Tensors:
     """Those of real numbers. NumPy has no bfloat16, which is the upper half of a float32."""
     tensors = {}
-    for name, stored in sorted(deserialize(file.read_bytes())):
+    for name, stored in sorted(deserialize(file.read_bytes())):  # type: ignore[no-untyped-call]
         if stored["dtype"] in _FLOATS:
             values = np.frombuffer(stored["data"], _FLOATS[stored["dtype"]]).reshape(stored["shape"])
             is_bfloat = stored["dtype"] == "BF16"
-            tensors[name] = (values.astype(np.uint32) << 16).view(np.float32) if is_bfloat else values.astype(np.float32)
+            tensors[name] = (
+                (values.astype(np.uint32) << 16).view(np.float32) if is_bfloat else values.astype(np.float32)
+            )
     return tensors
 
 

@@ -103,7 +103,9 @@ def _download(location: str, staging: Path, progress: Progress) -> Path:
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     progress(f"Fetching {reference['repo']}", 0, 0)
-    download = partial(hf_hub_download, reference["repo"], revision=reference["revision"], local_dir=staging, tqdm_class=Meter)
+    download = partial(
+        hf_hub_download, reference["repo"], revision=reference["revision"], local_dir=staging, tqdm_class=Meter
+    )
     try:
         if reference["file"]:
             return Path(download(reference["file"]))

@@ -1,6 +1,6 @@
 """The tokenizer and the table of words of a multilingual model, kept behind the end of its GGUF.
 
-For 250,000 pieces, llama.cpp's own tokenizer takes 170 MB and most of a second, and it sets aside a further megabyte for
+For 250,000 pieces, llama.cpp's own tokenizer takes 170 MB and most of a second, and it sets aside a megabyte for
 each token of a batch. So the GGUF gets a few pieces only, and llama.cpp is handed each token's vector.
 """
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from vault_indexer.errors import EngineUnavailable, ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.embedder import Embedder
-from vault_indexer.models.spec import spec_for
+from vault_indexer.models.spec import FOR_ENGLISH, spec_for
 from vault_indexer.models.trial import engine_for, expected_engine
 from vault_indexer.notes.walk import Stamp, stamp_of
 from vault_indexer.progress import Progress, no_progress
@@ -24,11 +24,17 @@ class Model:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.spec = spec_for(settings)
+        self.is_auto = settings.name.lower() == "auto" and not settings.endpoint
+        self.name = FOR_ENGLISH if self.is_auto else settings.name
+        self.spec = spec_for(settings, self.name)
         self.enabled = settings.name.lower() != "none"
         self._embedder: Embedder | None = None
         self._loaded_as: str | None = None
         self._lock = threading.RLock()
+
+    def choose(self, preset: str) -> None:
+        """For `auto`. The next `load` changes over."""
+        self.name, self.spec = preset, spec_for(self.settings, preset)
 
     def fingerprint(self) -> str | None:
         """Equal for models whose vectors can be compared. None while there is no model on this device."""
@@ -68,7 +74,7 @@ class Model:
     def load(self, progress: Progress = no_progress, patient: bool = False) -> tuple[Embedder, str]:
         """The embedder and its fingerprint, fetched if need be. Raises ModelUnavailable."""
         if not self.enabled:
-            raise ModelUnavailable("model.name is none; run `vault config set model.name minilm` to search by meaning")
+            raise ModelUnavailable("model.name is none; run `vault config set model.name auto` to search by meaning")
         with self._lock:
             if self._embedder is None or self._loaded_as != self.fingerprint():
                 self.close()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.llama import FLASH_ATTENTION, Context, Weights, default_threads
 from vault_indexer.models.spec import RERANKER
@@ -27,10 +26,6 @@ class Reranker:
         self._weights: Weights | None = None
         self._contexts: list[Context] = []
 
-    @property
-    def is_on_device(self) -> bool:
-        return fetch.gguf_path(RERANKER).is_file()
-
     def scores(self, question: str, passages: Sequence[str], progress: Progress) -> list[float]:
         """The log odds that each passage answers the question. Raises ModelUnavailable."""
         with self._lock:
@@ -39,7 +34,9 @@ class Reranker:
             asked = [*asked[:_MAX_QUESTION_TOKENS], separator]
             # The second half of the vocabulary has each token as the second segment sees it.
             shift, room = weights.calls.llama_vocab_n_tokens(weights.vocabulary) // 2, _MAX_TOKENS - len(asked) - 1
-            pairs = [asked + [shift + each for each in (*weights.tokenize(text)[:room], separator)] for text in passages]
+            pairs = [
+                asked + [shift + each for each in (*weights.tokenize(text)[:room], separator)] for text in passages
+            ]
             count = len(self._contexts)
             with ThreadPoolExecutor(count, "rerank") as pool:
                 shares = list(pool.map(_scores, self._contexts, (pairs[n::count] for n in range(count))))
@@ -53,7 +50,9 @@ class Reranker:
     def _load(self, progress: Progress) -> Weights:
         path = fetch.fetch(RERANKER, progress, patient=False)
         with ExitStack() as stack:
-            weights = Weights(engine_for(self._settings.engine, path, False), path, "delete it, and it is fetched again")
+            weights = Weights(
+                engine_for(self._settings.engine, path, False), path, "delete it, and it is fetched again"
+            )
             stack.callback(weights.close)
             settings = {"embeddings": True, "pooling_type": _RANK_POOLING, "flash_attn_type": FLASH_ATTENTION}
             contexts = []

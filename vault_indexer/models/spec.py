@@ -45,12 +45,13 @@ PRESETS = {
         max_tokens=2048,
     ),
 }
+FOR_ENGLISH, FOR_ANY_LANGUAGE = "minilm", "granite"
 RERANKER = "hf:cross-encoder/ms-marco-MiniLM-L6-v2@233902d25c440f23af6f7d6e94d2946bac0bee0a"
 
 
-def spec_for(settings: ModelSettings) -> ModelSpec:
-    preset = None if settings.endpoint else PRESETS.get(settings.name.lower())
-    spec = preset or ModelSpec(settings.name)
+def spec_for(settings: ModelSettings, name: str) -> ModelSpec:
+    preset = None if settings.endpoint else PRESETS.get(name.lower())
+    spec = preset or ModelSpec(name)
     return replace(
         spec,
         query_prefix=settings.query_prefix or spec.query_prefix,

@@ -4,6 +4,7 @@ The files' names are stored data. What a function here gives for an input must n
 """
 
 import os
+import re
 from contextlib import suppress
 from datetime import date
 
@@ -42,8 +43,9 @@ def withdrawal_key(fact_id: str) -> str:
 
 
 def transcript_prefix(note: str) -> str:
-    """The start of the markers for the lines of one copied conversation, by the path of its note."""
-    return f"{FOLDER}/said-{digest(note.encode())[:8]}-"
+    """The start of the markers for the lines of one copied conversation, by the path of its note or of a part."""
+    whole = re.sub(r"\.\d+\.md$", ".md", note)
+    return f"{FOLDER}/said-{digest(whole.encode())[:8]}-"
 
 
 def marker_for_transcript_line(note: str, line: str) -> str:

@@ -29,6 +29,8 @@ SOURCE_SCOPE = "source_scope"
 LINEAGE_KEYS = (DERIVED_FROM, SUPERSEDES, SOURCE_SCOPE)
 # The state of a fact whose source line was corrected or deleted, and the key by which its file says so.
 WITHDRAWN = "withdrawn"
+# What has become of a line that a fact cites.
+INTACT, MOVED, RETOUCHED, GONE = "intact", "moved", "retouched", "gone"
 # A shorter prefix in a note's frontmatter could come to mean another fact.
 ID_PREFIX_CHARS = 8
 PLAIN_LINK = "links_to"

@@ -8,7 +8,15 @@ LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
 GAP = r"[ \t\xa0]"
 # Every repeat is bounded or stops at its own opener, so that no line costs more than its length.
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
-_TAG = re.compile(r"(?<![^\s(,])#((?:[\w/-]|[\u0300-\u036f\u0900-\u0dff])+)")
+_TAG = re.compile(
+    r"(?<![^\s(,])#((?:[\w/-]|[\u0300-\u036f\u0900-\u0dff\u200d\u2600-\u27bf\u2b50\ufe0f\U0001f300-\U0001faff])+)"
+)
+_LOGSEQ_TAG = re.compile(r"#\[\[([^\[\]\n]{1,100})\]\]")
+_LOGSEQ_PROPERTY = re.compile(r"(?m)^[ \t]*+(?:- )?([\w-]{1,40}):: ([^\n]*)")
+# Logseq's own properties, and Obsidian's comments. In `%%A in (*.txt) do %%A`, the signs open no comment.
+_EDITORS_OWN = re.compile(
+    r"\n[ \t]*+(?:id|collapsed|heading|logseq\.[\w.-]+):: [^\n]*|(?<!\S)%%(?:[^%\n]|%(?!%))*+%%(?!\w)"
+)
 WIKILINK = re.compile(r"\[\[(?P<target>[^\[\]|#\n]*?)(?P<anchor>#[^\[\]|\n]*?)?(?:\\?\|(?P<label>[^\[\]\n]*))?\]\]")
 MARKDOWN_LINK = re.compile(
     r"\[(?P<label>[^\[\]\n]*)\]\((?P<target><[^<>\n]*>|(?:[^()\s]|\([^()\s]*\)){1,2000})(?: +\"[^\"\n]{0,200}\")?\)"
@@ -47,10 +55,21 @@ def blank_code(text: str) -> str:
 
 
 def tags_in(text: str) -> list[str]:
-    if "#" not in text:
+    if "#" not in text and "tags::" not in text:
         return []
-    prose = MARKDOWN_LINK.sub(" ", blank_code(text))
-    return [tag.strip("/").casefold() for tag in _TAG.findall(prose) if not tag.isdigit()]
+    prose = MARKDOWN_LINK.sub(" ", blank_code(without_comments(text)))
+    listed = re.split(r",|\]\] *\[\[", logseq_properties(prose).get("tags", ""))
+    tags = [*_TAG.findall(prose), *_LOGSEQ_TAG.findall(prose), *(tag.strip(" #[]") for tag in listed)]
+    return [tag_name(tag).strip("/") for tag in tags if tag and not tag.isdigit()]
+
+
+def tag_name(written: str) -> str:
+    """One word, with a hyphen for each space, and without the mark that asks for an emoji's coloured form."""
+    return "-".join(written.lstrip("#").casefold().replace("\ufe0f", "").split())
+
+
+def logseq_properties(text: str) -> dict[str, str]:
+    return {key.lower(): value for key, value in _LOGSEQ_PROPERTY.findall(text)} if ":: " in text else {}
 
 
 def without_tags(text: str) -> str:
@@ -106,15 +125,35 @@ def marks_superseded(text: str) -> bool:
 def as_plain_text(text: str) -> str:
     """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
     text = re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *+:)", r"<\\!--", text, flags=re.IGNORECASE)
-    return SCOPE_ATTEMPT.sub(lambda attempt: f"{attempt[0][0]}\\{attempt[0][1:]}", text)
+    text = SCOPE_ATTEMPT.sub(lambda attempt: f"{attempt[0][0]}\\{attempt[0][1:]}", text)
+    for start, _ in reversed(_editors_spans(text)):
+        text = f"{text[: start + 1]}\\{text[start + 1 :]}" if text[start] == "%" else text
+    return text if "```" in text else re.sub(r"(?m)^([ \t]*%)%", r"\1\\%", text)
 
 
 def without_bookkeeping(text: str) -> str:
+    text = without_comments(text)
     return _BOOKKEEPING.sub("", text) if "<!--" in text else text
 
 
+def without_comments(text: str) -> str:
+    """`text` as its editor shows it."""
+    if not (spans := _editors_spans(text)):
+        return text
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+
+
 def bookkeeping_spans(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _BOOKKEEPING.finditer(text)]
+    ours = [match.span() for match in _BOOKKEEPING.finditer(text)]
+    theirs = (span for span in _editors_spans(text) if not SCOPE_ATTEMPT.match(text, span[0]))
+    return sorted([*ours, *(span for span in theirs if not _BOOKKEEPING.search(text, *span))])
+
+
+def _editors_spans(text: str) -> list[tuple[int, int]]:
+    if ("%%" not in text and ":: " not in text) or "```" in text:
+        return []
+    return [match.span() for match in _EDITORS_OWN.finditer(blank_code(text))]
 
 
 def words_of(text: str) -> str:

@@ -3,10 +3,11 @@
 import os
 import re
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from vault_indexer.notes.dates import leading_date
+from vault_indexer.notes.dates import MONTH, MONTHS, leading_date
 
 SOURCES = ("memory", "docs", "transcripts")
 EXTRA_PREFIX = "@"
@@ -17,6 +18,13 @@ _MEMORY_PATHS = ("memory.md", "user.md", "memory", "archive")
 
 _ID_NAMESPACE = uuid.UUID("6f1d3c52-8a0e-5b47-9d21-7c4e0b9a5f38")
 _DATED_FOLDERS = re.compile(r"(?:^|/)(\d{4}/\d\d/\d\d)(?:\.md$|[-_ /])", re.IGNORECASE)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]")
+_WEEK = re.compile(r"(?i)(?<!\d)((?:19|20)\d\d)[-_ /]?(?:w|week[-_ ]?)(\d\d?)(?!\d)")
+_MONTH = (
+    rf"(?<![a-z0-9])(?:(?P<year>(?:19|20)\d\d)[-_/ ](?P<month>0[1-9]|1[0-2]|{MONTH})|"
+    rf"(?P<name>{MONTH})[-_ ](?P<its_year>(?:19|20)\d\d))(?![a-z0-9]|-\d)"
+)
 
 
 def area_of(path: str, is_extra: bool) -> str:
@@ -51,6 +59,21 @@ def resolve_layout(root: str | os.PathLike[str], setting: str) -> str:
 def date_of(path: str) -> date | None:
     folders = _DATED_FOLDERS.search(path)
     return leading_date(path.rpartition("/")[2]) or (leading_date(folders[1]) if folders else None)
+
+
+def date_within(path: str) -> tuple[date, bool] | None:
+    """A date anywhere in a path, and whether it is one day's, and not the start of a week or a month."""
+    for part in reversed(path.split("/")):
+        for start in _WORD_START.finditer(part) if _YEAR.search(part) else ():
+            if day := leading_date(part[start.start() :]):
+                return day, True
+    with suppress(ValueError):
+        if week := _WEEK.search(path):
+            return date.fromisocalendar(int(week[1]), int(week[2]), 1), False
+        if month := re.search(_MONTH, path.lower()):
+            name = month["month"] or month["name"]
+            return date(int(month["year"] or month["its_year"]), MONTHS.get(name) or int(name), 1), False
+    return None
 
 
 def folder_category(path: str) -> str | None:

@@ -35,10 +35,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Note:
-    """A parsed note. `names` are the words that it answers to: its file name, title, aliases, tags and fact fields.
+    """A parsed note. It answers to its `names`: its folders, file name, title, aliases, tags and fact fields.
 
     Every note in a category folder has an id, by which records and `get` find it, and so has a `life` and a `body`,
     which starts at `body_line`. Of those, one with several entries and none of a fact's keys is no fact.
+
+    A note `is_of_a_day` if its date is not that of a week, a month or an update. `written` is for ranking alone: the
+    day of its last update, by its frontmatter or else by git.
 
     `field_links` are the line, type and target of each link in the frontmatter. `scoped_lines` has the scopes of
     lines that belong to no entry, by number.
@@ -48,6 +51,8 @@ class Note:
     entries: tuple[Entry, ...] = ()
     id: str | None = None
     date: datetime.date | None = None
+    is_of_a_day: bool = False
+    written: datetime.date | None = None
     category: str | None = None
     tags: tuple[str, ...] = ()
     names: str = ""

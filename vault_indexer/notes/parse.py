@@ -3,22 +3,25 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import groupby
 
 from vault_indexer.notes import fact, inline, layout, task_blocks
 from vault_indexer.notes.blocks import Block, read_blocks, split_range
-from vault_indexer.notes.dates import leading_date
+from vault_indexer.notes.dates import leading_date, parse_moment
 from vault_indexer.notes.disputes import find_disputes
 from vault_indexer.notes.fact import LINK_TYPES
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.noise import noise_in, without_picture_data
 from vault_indexer.notes.promoted import copied_fact
 from vault_indexer.notes.references import is_reference, with_twins_told_apart
 from vault_indexer.notes.scopes import MISTYPED, one_scope, scope_in_broken_header, scopes_in
 from vault_indexer.notes.secrets import MASK, mask_secrets
-from vault_indexer.notes.text import decode, split_lines
+from vault_indexer.notes.text import STRAY_BYTE, readable, split_lines
 
 # Keys whose values describe the whole note, so that each of its entries answers to them.
 _NAMING_KEYS = ("title", "name", "aliases", "alias", "tags", "tag", "entity", "key", "value")
@@ -37,33 +40,39 @@ _PLAIN_MASK = "\ue000masked\ue000"
 
 
 def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
-    """Raises BadNote if the note is not UTF-8 or is past a limit. Secrets are masked before anything is kept."""
-    written = decode(data)
+    """Raises BadNote if the note is not text, or is past a limit. Secrets are masked before anything is kept."""
+    written = without_picture_data(readable(data))
     lines = split_lines(masked := mask_secrets(written))
     if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():
         lines = task_blocks.without_copied_text(lines)  # Search finds the tasks themselves.
     header = read_header(lines) if masked == written else _masked_header(written)
     values = {key: text for key in header.values if (text := header.text(key))}
     warnings = [header.problem] if header.problem else []
+    warnings += _stray_byte_warnings(data) if "\ufffd" in written else []
     times = _times(header, warnings)
-    day = _note_date(path, times, warnings)
+    day, is_of_a_day, updated = _note_dates(path, header, times, warnings)
     written_blocks = list(read_blocks(lines, header.stop))
-    body = _with_words(written_blocks)
+    body = _with_words(_without_noise(written_blocks, lines, noise_in(lines, header.stop)))
     if is_disputed := b"<!-- vault:conflict " in data:
         body = _with_disputes(body, lines)
     blocks = [*_property_blocks(header, lines, alone=not body), *body]
+    if not written.strip() and not day:  # All that it says is its title.
+        blocks = [Block("heading", 0, 1, path[:-3].rpartition("/")[2])]
     entries = with_twins_told_apart(list(_entries(blocks, day, dated_by_name=bool(layout.date_of(path)))))
     category = values.get("category") or layout.folder_category(path)
     is_filed = layout.folder_category(path) or not _FACT_KEYS.isdisjoint(values)
     note_id = values.get("id", "").casefold() or (layout.id_from_path(path) if is_filed else None)
     warnings += _vocabulary_warnings(header, values) if is_filed else []
     warnings += _scope_warnings(written_blocks, lines)
-    names = [path[:-3].rpartition("/")[2], *(values.get(key, "") for key in _NAMING_KEYS)]
+    page = inline.logseq_properties(body[0].text) if body and body[0].kind == "paragraph" else {}
+    names = [*_names_in(path), *(values.get(key) or page.get(key, "") for key in _NAMING_KEYS)]
     return Note(
         path=path,
         entries=entries,
         id=note_id,
         date=day,
+        is_of_a_day=is_of_a_day,
+        written=updated,
         category=category.casefold() if category else None,
         tags=_note_tags(header, lines, body),
         names=" ".join(filter(None, names))[:_MAX_NAMES_CHARS],
@@ -79,6 +88,33 @@ def parse_note(path: str, data: bytes, path_scope: str | None = None) -> Note:
         is_fact=bool(note_id) and _is_fact(values, entries, category),
         scoped_lines=_scoped_lines(written_blocks, entries, lines),
     )
+
+
+def _stray_byte_warnings(data: bytes) -> list[str]:
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        return [f"line {line}: {STRAY_BYTE}"]
+    return []
+
+
+def _names_in(path: str) -> list[str]:
+    """The folders that every log and fact lies in would tell no two notes apart."""
+    *folders, name = path.removeprefix(layout.ARCHIVE).removeprefix("memory/").split("/")
+    return [name[:-3], *[name] * (not name[0].isalpha()), *([] if folders == ["fact"] else folders)]
+
+
+def _without_noise(blocks: Iterable[Block], lines: Sequence[str], noise: set[int]) -> Iterator[Block]:
+    """What is left of each block keeps its scopes, and a heading with a scope always stays."""
+    for block in blocks:
+        numbers = range(block.start, block.stop)
+        if noise.isdisjoint(numbers) or (block.kind == "heading" and block.scopes):
+            yield block
+            continue
+        for run in (list(group) for is_noise, group in groupby(numbers, noise.__contains__) if not is_noise):
+            for start, stop, text in split_range(lines, run[0], run[-1] + 1):
+                yield replace(block, start=start, stop=stop, text=text)
 
 
 def _masked_header(text: str) -> Header:
@@ -172,12 +208,27 @@ def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:
     return times
 
 
-def _note_date(path: str, times: dict[str, fact.When], warnings: list[str]) -> date | None:
+def _note_dates(
+    path: str, header: Header, times: dict[str, fact.When], warnings: list[str]
+) -> tuple[date | None, bool, date | None]:
+    """Its date, whether that is one day's, and the day of its last update."""
     days = {key: date.fromisoformat(when.day) for key, when in times.items()}
     name = path.rpartition("/")[2][:-3]
     if re.fullmatch(r"\d\d?-\d\d?-\d{4}", name) and not days and not leading_date(name):
         warnings.append("its name could be day or month first, so it has no date; name it YYYY-MM-DD.md")
-    return days.get("valid_from") or days.get("date") or layout.date_of(path) or days.get("created")
+    updated = None
+    with suppress(ValueError):
+        updated = parse_moment(header.text("updated") or header.text("modified") or "").date()
+    # A fact's file is named for its first words, which may well be about another day.
+    named, is_a_day = (None if "id" in header.values else layout.date_within(path)) or (None, False)
+    day = (
+        days.get("valid_from")
+        or days.get("date")
+        or layout.date_of(path)
+        or (is_a_day and named)
+        or days.get("created")
+    )
+    return day or named or updated, bool(day), updated
 
 
 def _vocabulary_warnings(header: Header, values: dict[str, str]) -> list[str]:
@@ -199,11 +250,12 @@ def _field_links(header: Header) -> Iterator[tuple[int, str, str]]:
 
 
 def _note_tags(header: Header, lines: Sequence[str], body: Sequence[Block]) -> tuple[str, ...]:
-    tags = [tag.casefold() for tag in header.tags]
+    tags = list(map(inline.tag_name, header.tags))
     # To YAML, `tags: #a` is a comment. A line of nothing but tags labels the whole note too.
     loose = [lines[field.start] for field in header.fields if field.key == "tags" and not tags]
     loose += [block.text for block in body if block.kind == "paragraph" and inline.is_only_tags(block.text)]
-    return tuple(dict.fromkeys(tags + inline.tags_in(" ".join(loose))))[:_MAX_TAGS]
+    loose += [block.text for block in body[:1] if block.kind == "paragraph" and "tags::" in block.text]
+    return tuple(dict.fromkeys(tags + inline.tags_in("\n".join(loose))))[:_MAX_TAGS]
 
 
 def _property_blocks(header: Header, lines: Sequence[str], alone: bool) -> Iterator[Block]:

@@ -19,6 +19,7 @@ _SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _UNIT = r"(?P<unit>day|week|month|year)"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
+_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
 _MONTH = rf"(?P<month>{MONTH})"
 
 
@@ -45,7 +46,7 @@ def _count(match: re.Match[str]) -> int:
 
 
 def _day_and_month(match: re.Match[str], today: date) -> Period:
-    month, day = MONTHS[match["month"]], int(match["day"])
+    month, day = MONTHS.get(match["month"]) or int(match["month"]), int(match["day"])
     return _days(date(int(match["year"] or today.year - ((month, day) > (today.month, today.day))), month, day))
 
 
@@ -89,6 +90,19 @@ def _weekday(match: re.Match[str], today: date) -> Period:
     return _days(today - timedelta(back or 7 * (match["lead"] == "last")))
 
 
+def _weekday_of_a_week(match: re.Match[str], today: date) -> Period:
+    return _days(today + timedelta(_WEEKDAYS.index(match["weekday"]) - today.weekday() - 7 * (match["lead"] == "last")))
+
+
+def _weekday_weeks_ago(match: re.Match[str], today: date) -> Period:
+    return _days(today + timedelta(_WEEKDAYS.index(match["weekday"]) - today.weekday() - 7 * _count(match)))
+
+
+def _chinese_weekday(match: re.Match[str], today: date) -> Period:
+    ahead = min("一二三四五六日天".index(match["weekday"]), 6) - today.weekday()
+    return _days(today + timedelta(ahead - 7 * (match["lead"].count("上") if match["lead"] else ahead > 0)))
+
+
 # The most specific first. "May" and "March" are also verbs, so a bare month needs a word before it.
 _RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
     (rf"(?P<day>\d\d?){ORDINAL} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _day_and_month),
@@ -101,26 +115,36 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], Period]]] = [
         _season,
     ),
     (rf"q(?P<quarter>[1-4]),? {_YEAR}", lambda match, _: _months(int(match["year"]), 3 * int(match["quarter"]) - 2, 3)),
-    (r"上周|先週", lambda _, today: _days(today - timedelta(today.weekday() + 7), 7)),
+    (r"(?P<lead>上上?|这|本)?个?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _chinese_weekday),
+    (rf"(?:{_YEAR}年)?(?P<month>\d\d?)月(?P<day>\d\d?)[日号]", _day_and_month),
+    (r"(?P<month>\d\d?)月份?", _month),
+    (r"(?P<count>\d{1,3})[天日]前", lambda match, today: _days(today - timedelta(int(match["count"])))),
+    (r"[这本]周|这个?星期|今週", lambda _, today: _days(today - timedelta(today.weekday()), 7)),
+    (r"这个月|本月|今月", lambda _, today: _months(today.year, today.month)),
+    (r"上周|上个?星期|先週", lambda _, today: _days(today - timedelta(today.weekday() + 7), 7)),
     (r"上个月|先月", lambda _, today: _months(today.year, today.month - 1)),
+    (rf"(?:on )?(?:the )?{_WEEKDAY},? {_COUNT} weeks? (?:ago|back)", _weekday_weeks_ago),
+    (rf"{_COUNT} {_UNIT}s? (?:ago|back)(?: today)?", _ago),
     (r"day before yesterday|前天", lambda _, today: _days(today - timedelta(2))),
-    (r"yesterday|last night|昨天|昨日", lambda _, today: _days(today - timedelta(1))),
-    (r"today|tonight|this (?:morning|afternoon|evening)|今天|今日", lambda _, today: _days(today)),
-    (rf"{_COUNT} {_UNIT}s? ago", _ago),
+    (r"yesterday|last night|昨[天日晚]", lambda _, today: _days(today - timedelta(1))),
+    (r"today|tonight|this (?:morning|afternoon|evening)|今[天日晚早]", lambda _, today: _days(today)),
     (
         rf"(?:the last|past|last(?= {_COUNT.replace('?P<count>', '?:')} )) (?:{_COUNT} )?{_UNIT}s?(?! of)",
         lambda match, today: Period(today - timedelta(_count(match) * _UNIT_DAYS[match["unit"]]), today),
     ),
+    (rf"(?:on )?{_WEEKDAY},? (?:of )?(?P<lead>last|this) week", _weekday_of_a_week),
+    (rf"(?P<lead>last|this) week,? (?:on )?{_WEEKDAY}", _weekday_of_a_week),
     (r"(?P<lead>last|this|previous) (?P<unit>weekend|week|month|year)(?! of)", _calendar_unit),
-    (rf"(?P<lead>last|on|this) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?P<lead>last|on|this) {_WEEKDAY}", _weekday),
     (rf"(?:in|during|of|early|late) {_YEAR}(?![-./]\d)", lambda match, _: _months(int(match["year"]), 1, 12)),
 ]
 _BOUND = re.compile(r"(?<!day )(?<!week )(?<!weekend )\b(since|after|before|until|between|from) (?:the )?")
 _RANGE_END = re.compile(r" (?:and|to|until|through|-) (?:the )?")
 _MOST_WORDS = 5
+_EDGE = r"(?:(?<![a-z0-9])|(?![a-z0-9]))"
 # Every rule needs one of these. Most queries have none, and so never pay for compiling the rules.
 _HINT = re.compile(
-    r"\d|day|week|month|year|night|this|last|[天日周週月]|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+    r"\d|day|week|month|year|night|this|last|[天日周週月晚早期拜]|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 )
 _NUMERIC_DATE = re.compile(r"(?<![\w./-])(?=\d{1,4}[-/.年]\d\d?[-/.月]\d)")
 
@@ -183,7 +207,8 @@ def _leading(text: str, start: int, today: date) -> tuple[Period, int] | None:
 def _numeric_date(text: str) -> tuple[Period, int, int] | None:
     for start in _NUMERIC_DATE.finditer(text):
         try:
-            if found := match_date(text, start.start()):
+            # A date that runs on is part of a file's name.
+            if (found := match_date(text, start.start())) and not re.match(r"[-_]\w|\.md", text[found[1] :]):
                 return _days(found[0]), start.start(), found[1]
         except ValueError:
             continue
@@ -192,7 +217,7 @@ def _numeric_date(text: str) -> tuple[Period, int, int] | None:
 
 def _worded_period(text: str, today: date) -> tuple[Period, int, int] | None:
     for pattern, to_period in _RULES:
-        if match := re.search(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", text):
+        if match := re.search(rf"{_EDGE}(?:{pattern}){_EDGE}", text):
             try:
                 return to_period(match, today), *match.span()
             except (ValueError, OverflowError):  # "31 June" names no day.

@@ -10,7 +10,7 @@ import yaml
 
 from vault_indexer.errors import BadNote
 from vault_indexer.notes.header import Field, Header, read_header
-from vault_indexer.notes.text import decode
+from vault_indexer.notes.text import decode, is_unicode, readable, split_lines
 
 Scalar = str | float | bool | date
 NewValue = Scalar | Sequence[str]
@@ -27,11 +27,16 @@ class Document:
     mark: bytes = b""
 
     @classmethod
-    def load(cls, data: bytes) -> "Document":
+    def load(cls, data: bytes, keep_stray_bytes: bool = False) -> "Document":
+        """Lines with stray bytes can be kept or dropped, but not shown. Their frontmatter must have none."""
+        if keep_stray_bytes and "\ufffd" in (text := readable(data)):
+            document = cls(_LINE.findall(data.decode("utf-8-sig", "surrogateescape")))
+            if is_unicode("".join(document.lines[: read_header(split_lines(text)).stop])):
+                return cls(document.lines, codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8))
         return cls(_LINE.findall(decode(data)), codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8))
 
     def dump(self) -> bytes:
-        return self.mark + "".join(self.lines).encode()
+        return self.mark + "".join(self.lines).encode(errors="surrogateescape")
 
     @property
     def newline(self) -> str:

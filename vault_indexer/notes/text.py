@@ -1,5 +1,6 @@
 """A note's bytes, text and lines."""
 
+import codecs
 import hashlib
 import math
 import os
@@ -12,6 +13,7 @@ from vault_indexer.errors import BadNote
 
 # A rough rule for English; other scripts cost more.
 _CHARS_A_TOKEN = 4
+STRAY_BYTE = "a character is not UTF-8, so its word cannot be found; save the note as UTF-8"
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -30,6 +32,13 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadNote(f"not UTF-8 (line {line}); save it as UTF-8") from None
+
+
+def readable(data: bytes) -> str:
+    """For reading only. A stray byte costs one character, and not the note."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:200]:
+        raise BadNote("not UTF-8 (line 1); save it as UTF-8")
+    return data.decode("utf-8-sig", "replace")
 
 
 def split_lines(text: str) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from vault_indexer import places
 from vault_indexer.errors import BadNote, NotFound, VaultUnavailable
 from vault_indexer.notes.layout import EXTRA_PREFIX
+from vault_indexer.notes.not_notes import holds_no_notes, templates_in
 from vault_indexer.notes.text import is_unicode, read_bytes
 
 # Size, mtime, ctime and inode: an edit that keeps the first two still moves the third.
@@ -58,6 +59,7 @@ class Tree:
         self.root = root
         self.extras = {EXTRA_PREFIX + name: places.real_path(path) for name, path in (extra_paths or {}).items()}
         self._excluded = glob_matcher(exclude)
+        self._templates = templates_in(root)
         self._scope_rules = [(glob_matcher([glob]), scope.strip().casefold()) for glob, scope in (scopes or {}).items()]
 
     def scope_of(self, path: str) -> str | None:
@@ -78,12 +80,17 @@ class Tree:
     def admits(self, path: str, is_folder: bool) -> bool:
         """Whether a path's name, and its folders' names, let it be or hold a note."""
         *folders, name = path.split("/")
-        return (
-            not any(map(_is_skipped_folder, folders))
-            and (not _is_skipped_folder(name) if is_folder else _is_note_name(name))
-            and not any(self._excluded("/".join(folders[: n + 1]) + "/") for n in range(len(folders)))
-            and not self._excluded(path + "/" * is_folder)
-        )
+        above = ("/".join(folders[: n + 1]) for n in range(len(folders)))
+        is_admitted = self._holds_notes(path) if is_folder else _is_note_name(name) and not self._is_left_out(path)
+        return is_admitted and all(map(self._holds_notes, above))
+
+    def _holds_notes(self, folder: str) -> bool:
+        if folder in self.extras:
+            return not self._excluded(folder + "/")
+        return not (holds_no_notes(folder, self.locate(folder)) or self._is_left_out(folder, "/"))
+
+    def _is_left_out(self, path: str, ending: str = "") -> bool:
+        return self._excluded(path + ending) or (bool(self._templates) and path.lower() in self._templates)
 
     def own_notes(self) -> list[str]:
         """Not those of extra paths."""
@@ -127,6 +134,7 @@ class Tree:
             if path:
                 self._scan_path(path, listing)
                 continue
+            self._templates = templates_in(self.root)
             self._walk(self.root, "", listing)
             for name in self.extras:
                 self._scan_extra(name, listing)
@@ -157,12 +165,30 @@ class Tree:
                 listing.unreadable[_printable(path)] = OFFLOADED
             return
         is_folder = stat.S_ISDIR(status.st_mode)
+        if stat.S_ISLNK(status.st_mode) or is_other_markdown(path):
+            self._name_near_miss(path, listing)
         if not self.admits(path, is_folder) or os.path.realpath(place) != place:
             return
         if is_folder:
             self._walk(place, path + "/", listing)
         elif stat.S_ISREG(status.st_mode):
             _add(listing, path, status)
+
+    def _name_near_miss(self, path: str, listing: Listing) -> None:
+        """Notes that the user would expect to find. A symlink may lead anywhere, and so is never followed unasked."""
+        place = self.locate(path)
+        is_folder, target = os.path.isdir(place), os.path.realpath(place)
+        if not self.admits(path + ".md" * is_other_markdown(path), is_folder) or self._is_left_out(path):
+            return
+        if is_other_markdown(path) and not is_folder:
+            why = "is markdown under another extension; rename it to .md, or list it in notes.exclude"
+        elif os.path.exists(target) and not any(is_within(target, each) for each in (self.root, *self.extras.values())):
+            why = (
+                "is a symlink, which is not followed; add its target to notes.extra_paths, or list it in notes.exclude"
+            )
+        else:
+            return
+        listing.misnamed[_printable(path)] = why
 
     def _walk(self, folder: str, prefix: str, listing: Listing) -> None:
         pending = [(folder, prefix)]
@@ -182,14 +208,18 @@ class Tree:
                     if child.is_dir(follow_symlinks=False):
                         if path in self.extras:
                             listing.misnamed[path] = "is hidden by the extra path of that name; rename one"
-                        elif not _is_skipped_folder(child.name) and not self._excluded(path + "/"):
+                        elif self._holds_notes(path):
                             pending.append((child.path, path + "/"))
                     elif (
-                        _is_note_name(child.name) and child.is_file(follow_symlinks=False) and not self._excluded(path)
+                        _is_note_name(child.name)
+                        and child.is_file(follow_symlinks=False)
+                        and not self._is_left_out(path)
                     ):
                         _add(listing, path, child.stat(follow_symlinks=False))
                     elif (name := offloaded_name(child.name)) and is_offloaded(os.path.join(folder, name)):
                         self._scan_path(prefix + name, listing)
+                    elif child.is_symlink() or is_other_markdown(child.name):
+                        self._name_near_miss(path, listing)
                 except FileNotFoundError:
                     continue
                 except OSError as error:
@@ -217,8 +247,8 @@ def _add(listing: Listing, path: str, status: os.stat_result) -> None:
         listing.misnamed[_printable(path)] = "its name is not UTF-8; rename it"
 
 
-def _is_skipped_folder(name: str) -> bool:
-    return name.startswith(".") or name == "node_modules"
+def is_other_markdown(name: str) -> bool:
+    return name.lower().endswith((".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"))
 
 
 def _is_note_name(name: str) -> bool:

@@ -1,121 +1,90 @@
-"""How likely it is that an entry is what a prompt is after.
+"""How likely it is that the notes have what a prompt is after.
 
 A search score only orders entries: the best scores about 1 even where nothing fits. This weighs absolute evidence
-instead, with weights that were fitted as docs/benchmarks.md describes.
+instead, with weights that `scripts/fit_ranking.py` prints.
 """
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+import re
 
 import numpy as np
 
-from vault_indexer.models.embedder import Embedder, Vectors
 from vault_indexer.recall import prompts
-from vault_indexer.search.candidates import Meaning
-from vault_indexer.search.query import Query, is_identifier
-from vault_indexer.search.ranking import Ranked
-from vault_indexer.search.scoring import terms_present
-from vault_indexer.view.entries import Entries
+from vault_indexer.search.measures import Measures
+from vault_indexer.search.ranking import Ranking
 
-# Each model has its own cosine for texts that have nothing to do with each other. These find it.
-_UNRELATED = (
-    "Basalt forms when lava cools.",
-    "The choir rehearses upstairs.",
-    "Oil the hinge twice.",
-    "Herons wade in shallow water.",
-    "A sonnet has fourteen lines.",
-    "The parcel weighed too much.",
-)
-_unrelated_vectors: WeakKeyDictionary[Embedder, Vectors] = WeakKeyDictionary()
-_MOST_WORDS = 4
+WITH_MEANING = {
+    "closeness": 8.14,
+    "on_topic": 3.68,
+    "words_in_vault": 2.74,
+    "matched_words": 3.82,
+    "in_memory": 2.02,
+    "own_affairs": 1.61,
+    "asks": 0.9,
+    "names_a_period": 3.29,
+    "bare_command": -3.25,
+    "vault_size": -0.9,
+    "constant": -8.78,
+}
+BY_KEYWORD = {
+    "words_in_entry": 0.56,
+    "words_in_vault": 4.02,
+    "matched_words": 6.21,
+    "in_memory": 1.16,
+    "own_affairs": 1.64,
+    "asks": 0.7,
+    "names_a_period": 3.06,
+    "bare_command": -3.7,
+    "vault_size": -1.11,
+    "constant": -7.1,
+}
+_LEADERS, _MOST_WORDS, _COMMAND_WORDS = 5, 4, 2
 _HEADING_SHARE = 0.7
+_CODE = re.compile(r"[a-z][A-Z]|[A-Za-z][-_]?\d|\w_\w")
+_ALL_WORDS, _NAMED_FIT = 0.95, 0.9
 _LEAST_READABLE = 0.7
 # In a larger vault, words meet by chance more often. These are the sizes, in entries, that the fit covered.
-_SMALL, _LARGE = 100, 1000
+_SMALL, _LARGE = 100, 20_000
 
 
-class Evidence(NamedTuple):
-    """`closeness` is 0 for unrelated text and 1 for the same. Shares of the prompt's words are weighted by rarity."""
-
-    closeness: float
-    words_in_entry: float
-    words_in_vault: float
-    matched_words: float
-    identifier: float
-    own_affairs: float
-    rank_score: float
-    vault_size: float
-    constant: float = 1.0
+def fit_of(evidence: dict[str, float]) -> float:
+    if evidence["names_it"]:
+        return _NAMED_FIT
+    table = WITH_MEANING if "closeness" in evidence else BY_KEYWORD
+    return 1 / (1 + math.exp(min(-sum(weight * evidence[name] for name, weight in table.items()), 50)))
 
 
-# The weight of an identifier is set and not fitted: too few labelled prompts name one.
-_WITH_MEANING = Evidence(8.5, 0.9, 2.1, 1.3, 1.5, 0.8, 2.1, -2.1, -7.6)
-_BY_KEYWORD = Evidence(0, 1.6, 4.1, 1.8, 1.5, 0.7, 1.1, -2.3, -6.5)
-
-
-class Sense(NamedTuple):
-    """A question's meaning, and its cosine with unrelated text."""
-
-    meaning: Meaning
-    floor: float
-
-
-def floor_for(embedder: Embedder, vector: Vectors) -> float:
-    if embedder not in _unrelated_vectors:
-        _unrelated_vectors[embedder] = embedder.embed_documents(_UNRELATED)
-    return float(np.median(_unrelated_vectors[embedder] @ vector))
-
-
-def fit_of(evidence: Evidence) -> float:
-    if math.isnan(evidence.closeness):
-        return _logistic(float(np.dot(_BY_KEYWORD[1:], evidence[1:])))
-    return _logistic(float(np.dot(_WITH_MEANING, evidence)))
-
-
-def weigh(among: Entries, query: Query, sense: Sense | None, ranked: Sequence[Ranked]) -> list[Evidence]:
-    """`closeness` is NaN where the model has nothing to say."""
-    if not ranked:
-        return []
-    index, ids = among.keywords.entries, [each.quote.id for each in ranked]
-    terms, shares, has = terms_present(index, query, ids)
-    identifiers = np.array([is_identifier(term) for term in terms], int) @ has
-    closeness = _closeness(among, sense, ids)
-    own_affairs = prompts.is_about_own_affairs(query.text)
-    return [
-        Evidence(
-            closeness=closeness.get(each.quote.id, math.nan),
-            words_in_entry=float(shares @ has[:, n]),
-            words_in_vault=float(shares.sum()),
-            matched_words=min(int(has[:, n].sum()), _MOST_WORDS),
-            identifier=bool(identifiers[n]),
-            own_affairs=own_affairs,
-            rank_score=each.score / (ranked[0].score or 1),
-            vault_size=math.log10(min(max(len(index), _SMALL), _LARGE) / _SMALL),
-        )
-        for n, each in enumerate(ranked)
-    ]
-
-
-def _closeness(among: Entries, sense: Sense | None, ids: list[int]) -> dict[int, float]:
-    if not sense or sense.meaning.query.readable < _LEAST_READABLE:
-        return {}
-    query, vectors = sense.meaning
-
-    def of(text_keys: dict[int, int]) -> dict[int, float]:
-        known = {entry_id: key for entry_id, key in text_keys.items() if key in vectors.rows}
-        cosines = vectors.lookup(list(known.values())) @ query.vector if known else np.zeros(0)
-        return dict(zip(known, ((cosines - sense.floor) / max(1 - sense.floor, 0.01)).tolist(), strict=True))
-
-    entries = among.outlines(ids)
-    own, above = of({entry.id: entry.text_key for entry in entries}), of(among.heading_keys(entries))
-    return {
-        entry.id: value + _HEADING_SHARE * max(above.get(entry.section or 0, value) - value, 0)
-        for entry in entries
-        if (value := own.get(entry.id)) is not None
+def evidence_in(ranking: Ranking, vault_entries: int) -> dict[str, float]:
+    """Of the leading hits."""
+    measures = ranking.measures
+    assert measures and measures.words
+    places = {entry.id: n for n, entry in enumerate(measures.entries)}
+    leaders = [places[each.quote.id] for each in ranking.best[:_LEADERS]]
+    words, text, entries = measures.words, measures.query.text, [measures.entries[n] for n in leaders]
+    has = words.has[:, leaders]
+    return _closeness(measures, leaders) | {
+        "words_in_entry": (words.shares @ has).max(),
+        "words_in_vault": words.shares.sum(),
+        "matched_words": min(has.sum(axis=0).max(), _MOST_WORDS) / _MOST_WORDS,
+        # A bare error name or code asks for itself. Too few labelled prompts do so for a weight to be fitted.
+        "names_it": (words.shares @ has).max() > _ALL_WORDS and bool(_CODE.search(text)),
+        "in_memory": np.mean([entry.area == "memory" or "/" not in entry.path for entry in entries]),
+        "own_affairs": prompts.is_about_own_affairs(text),
+        "asks": prompts.is_a_question(text),
+        "names_a_period": bool(measures.query.period),
+        "bare_command": len(measures.query.terms) <= _COMMAND_WORDS
+        and not (prompts.is_a_question(text) or _CODE.search(text)),
+        "vault_size": math.log10(min(max(vault_entries, _SMALL), _LARGE) / _SMALL),
+        "constant": 1,
     }
 
 
-def _logistic(value: float) -> float:
-    return 1 / (1 + math.exp(min(-value, 50)))
+def _closeness(measures: Measures, leaders: list[int]) -> dict[str, float]:
+    """0 for unrelated text and 1 for the same. Nothing where the model has nothing to say."""
+    cosines = measures.cosines
+    if not cosines or cosines.readable < _LEAST_READABLE or not cosines.own[leaders[0]].any():
+        return {}
+    own, heading = cosines.own[leaders] @ cosines.asked, cosines.heading[leaders] @ cosines.asked
+    best = (own + _HEADING_SHARE * (heading - own).clip(0)).max()
+    usual, floor = float(cosines.centre @ cosines.asked), cosines.floor
+    return {"closeness": (best - floor) / max(1 - floor, 0.01), "on_topic": (usual - floor) / max(1 - floor, 0.01)}

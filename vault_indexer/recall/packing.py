@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from vault_indexer.index import terms
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.recall import blocks
 from vault_indexer.recall.receipt import Considered, Receipt
-from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.view.entries import Quote
 
 # A long entry leaves room for the others.

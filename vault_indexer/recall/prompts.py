@@ -3,7 +3,7 @@
 import re
 
 from vault_indexer.index import terms
-from vault_indexer.search.english import STOP_WORDS
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.transcripts.typed import as_typed
 
 MAX_PROMPT_CHARS = 1_000_000
@@ -18,7 +18,9 @@ _SMALL_TALK = frozenset(
     never next nice night nope now oh ok okay one oops perfect proceed really redo retry right sense ship sorry sounds
     step stop sure thank thanks think thx try undo wait well work worked works wow wrong yeah yep yes yup""".split()  # noqa: SIM905
 )
-_DOINGS = frozenset(("happen", "happened", "work", "working", "get", "going", "remind", "tell"))
+_QUESTION = re.compile(r"[?？¿؟吗呢]|\A\W*(?:wh(?:at|ere|en|o|ich|y)|how|is|are|did|do|does)\b|什么|怎么|多少|哪", re.I)
+# In scripts without spaces, so few characters are a greeting or a reply.
+_BARE_REPLY = re.compile(r"[\W\d]*(?:[\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af][^\w?？]*){1,2}")
 _ASKS = re.compile(r"\W*(?:what|where|when|who|which)\b", re.IGNORECASE)
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -26,7 +28,8 @@ _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 # "How do I ..." asks what anyone would do; "did I", "my" and "we" ask about this user.
 _OWN_AFFAIRS = re.compile(
     r"\b(?:my|our|we|mine|ours|remind|remember|again|last time|(?:did|was|am|have|had) i"
-    r"|(?<!how )(?:do|should) i|i (?:had|was|said|told|met|\w+ed))\b",
+    r"|(?<!how )(?:do|should) i|i (?:had|was|said|told|met|\w+ed)|still|these days)\b"
+    r"|我们|我的|上次|之前|当时|当初|现在",
     re.IGNORECASE,
 )
 
@@ -55,13 +58,13 @@ def is_about_own_affairs(question: str) -> bool:
     return bool(_OWN_AFFAIRS.search(question))
 
 
-def asks_what_happened(topic: str) -> bool:
-    """`topic` is a question without the words that name its period."""
-    words = set(terms.words(terms.fold(topic)))
-    return "what" in words and bool(words & {"did", "happened", "was", "were"}) and words <= STOP_WORDS | _DOINGS
+def is_a_question(text: str) -> bool:
+    return bool(_QUESTION.search(text))
 
 
 def _subjects(text: str) -> int:
+    if _BARE_REPLY.fullmatch(text):
+        return 0
     words = set(terms.words(terms.fold(text))) - STOP_WORDS
     if not (_ASKS.match(text) and is_about_own_affairs(text)):  # "Where do I work?" against "Great work!"
         words -= _SMALL_TALK

@@ -1,5 +1,6 @@
 """Recall for one prompt: search, judge what fits, add what belongs with it, and pack it into one block."""
 
+import math
 import threading
 import time
 from collections.abc import Collection
@@ -15,28 +16,31 @@ from vault_indexer.memory import inputs
 from vault_indexer.notes.secrets import mask_secrets
 from vault_indexer.progress import no_progress
 from vault_indexer.recall import blocks
-from vault_indexer.recall.fit import Sense, fit_of, floor_for, weigh
+from vault_indexer.recall.fit import evidence_in, fit_of
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.packing import Packing
-from vault_indexer.recall.prompts import asks_what_happened, questions_in
+from vault_indexer.recall.prompts import questions_in
 from vault_indexer.recall.receipt import Recalled, Receipt
 from vault_indexer.recall.related import Related
 from vault_indexer.recall.working import procedure_line
 from vault_indexer.records.kinds import Kinds, load_kinds
-from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.meaning import Meaning, meaning_for
+from vault_indexer.search.near_words import with_near_words
 from vault_indexer.search.query import Query, read_query
 from vault_indexer.search.ranking import rank
 from vault_indexer.search.results import Stopwatch
+from vault_indexer.search.scoring import LOG_ODDS_A_POINT
 from vault_indexer.view.entries import Entries, Quote
 from vault_indexer.view.filter import Filter
 from vault_indexer.view.view import View
 
 MIN_CHARS = 300
 _SOURCES = ("memory", "docs")
-_CANDIDATES = 12
+_CANDIDATES = 16
 # Once something fits, the prompt is known to be about the notes, and a runner-up needs less to be worth giving.
-_RUNNER_UP_SHARE = 0.3
-_ENOUGH_MATCHES, _SURE_FIT = 3, 0.95
+_RUNNER_UP_SHARE = 0.6
+# A hit that ranks lower by these log odds has about a third of the fit.
+_FIT_FADE = 3
 _LEADERS, _RELATED_FACTS, _HOT_FACTS = 3, 2, 5
 _KEYWORDS_ONLY = "Found by keyword only, so something may be missing."
 _TOO_LATE = "The search by meaning ran out of time, so these are keyword matches and hot facts."
@@ -66,24 +70,24 @@ class Recalling:
             raise UsageError(f"a budget of {max_chars} characters holds no cited entry; give {MIN_CHARS} or more")
         questions = [mask_secrets(question) for question in questions_in(prompt)]
         receipt = Receipt(inputs.now().isoformat(), questions, max_chars=max_chars, milliseconds=watch.milliseconds)
-        queries = [read_query(question, settings.notes.language, self.view.today) for question in questions]
         watch.lap("analyse")
-        context = self._answer(queries, receipt, deadline, watch) if queries else ""
+        context = self._answer(questions, receipt, deadline, watch) if questions else ""
         receipt.chars = len(context)
         if not context:
             was_given = any(each.why == "given" for each in receipt.dropped)
-            receipt.silent = "trivial prompt" if not queries else "given already" if was_given else "nothing fits"
+            receipt.silent = "trivial prompt" if not questions else "given already" if was_given else "nothing fits"
         used = [each.id for each in receipt.chosen + receipt.dropped if each.id and each.why in ("match", "given")]
         Ledger(self.library.root).add_receipt(receipt, used)
         return Recalled(context, receipt)
 
-    def _answer(self, queries: list[Query], receipt: Receipt, deadline: float, watch: Stopwatch) -> str:
-        self.view.refresh()
+    def _answer(self, questions: list[str], receipt: Receipt, deadline: float, watch: Stopwatch) -> str:
+        languages = self.view.languages()
+        queries = [read_query(question, languages, self.view.today) for question in questions]
         watch.lap("refresh")
-        senses: list[Sense | None] = [None] * len(queries)
+        meanings: list[Meaning | None] = [None] * len(queries)
         notice = None
         try:
-            senses = [*self._senses_by(deadline, queries)]
+            meanings = [*self._meanings_by(deadline, queries)]
         except TimeoutError:
             notice, receipt.degraded = _TOO_LATE, "the model missed recall.deadline_seconds"
         except VaultError as error:
@@ -94,15 +98,10 @@ class Recalling:
         def answer() -> str:
             receipt.chosen, receipt.dropped, receipt.considered = [], [], 0  # A damaged index has this run twice.
             packing = Packing(receipt, blocks.room_in(receipt.max_chars, notice), self.given)
-            matches: list[_Match] = []
-            receipt.sources = []
-            for source in _SOURCES:
-                receipt.sources.append(source)
-                matches += self._matches(queries, senses, self.view.entries(Filter(sources=(source,))), watch)
-                fits = [match.fit for match in matches if match.fit >= self.library.settings.recall.min_fit]
-                if len(fits) >= _ENOUGH_MATCHES and max(fits) >= _SURE_FIT:
-                    break
-            related = Related(self.view, self.view.entries(Filter(sources=_SOURCES)))
+            among, receipt.sources = self.view.entries(Filter(sources=_SOURCES)), list(_SOURCES)
+            found = (self._matches(*each, among, watch) for each in zip(queries, meanings, strict=True))
+            matches = sorted((match for each in found for match in each), key=lambda match: -match.fit)
+            related = Related(self.view, among)
             offered = self._offer_procedure(packing, matches, related, receipt.max_chars)
             others = [match for match in matches if match.quote.path != offered and not _is_step(match.quote)]
             self._pack(packing, others, related, receipt.questions)
@@ -113,20 +112,17 @@ class Recalling:
 
         return self.view.at_once(answer)
 
-    def _matches(
-        self, queries: list[Query], senses: list[Sense | None], among: Entries, watch: Stopwatch
-    ) -> list[_Match]:
-        matches = []
-        for query, sense in zip(queries, senses, strict=True):
-            if query.period and asks_what_happened(query.topic):
-                dated = among.within(query.period.first, query.period.last).all()
-                matches += [_Match(quote, 1.0) for quote in dated[-_CANDIDATES:]]
-                continue
-            ranked, _ = rank(self.view, among, query, sense.meaning if sense else None, True, _CANDIDATES, watch)
-            evidence = weigh(among, query, sense, ranked)
-            matches += [_Match(each.quote, fit_of(signs)) for each, signs in zip(ranked, evidence, strict=True)]
-            watch.lap("judge")
-        return sorted(matches, key=lambda match: -match.fit)
+    def _matches(self, query: Query, meaning: Meaning | None, among: Entries, watch: Stopwatch) -> list[_Match]:
+        """In the order of a search, so that recall never passes over what that ranks first."""
+        ranking = rank(self.view, among, with_near_words(among, query), meaning, True, _CANDIDATES, watch)
+        if not (ranking.best and ranking.measures):
+            return [_Match(each.quote, 1.0) for each in ranking.best]
+        fit = fit_of(evidence_in(ranking, len(among.keywords.entries)))
+        watch.lap("judge")
+        gaps = (LOG_ODDS_A_POINT * (each.score - ranking.best[0].score) for each in ranking.best)
+        return [
+            _Match(each.quote, fit * math.exp(gap / _FIT_FADE)) for each, gap in zip(ranking.best, gaps, strict=True)
+        ]
 
     def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> str | None:
         """The one that fits best, as a whole. Gives its path."""
@@ -166,13 +162,13 @@ class Recalling:
         for quote, fit in matches:
             packing.drop(quote, "weak", fit)
 
-    def _senses_by(self, deadline: float, queries: list[Query]) -> list[Sense]:
+    def _meanings_by(self, deadline: float, queries: list[Query]) -> list[Meaning]:
         """Raises TimeoutError. The model cannot be interrupted, so it works in a thread that nobody has to wait for."""
-        outcome: Future[list[Sense]] = Future()
+        outcome: Future[list[Meaning]] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self._senses(queries))
+                outcome.set_result(self._meanings(queries))
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -180,15 +176,14 @@ class Recalling:
             threading.Thread(target=work, name="recall", daemon=True).start()
         return outcome.result(deadline - time.monotonic())
 
-    def _senses(self, queries: list[Query]) -> list[Sense]:
+    def _meanings(self, queries: list[Query]) -> list[Meaning]:
         embedding = self.library.embedding
-        if embedding.model.enabled and not embedding.model.fingerprint():
+        if embedding.model.enabled and not embedding.is_on_device():
             raise ModelUnavailable("the model is not on this device yet; `vault index` fetches it")
         embedder, vectors = embedding.ready()
         if 0 < embedding.texts_left() <= BATCH_TEXTS:
             embedding.embed_backlog(no_progress, self.library.settings.recall.deadline_seconds / 2)
-        asked = [embedder.embed_query(query.topic if query.has_topic else query.text) for query in queries]
-        return [Sense(Meaning(each, vectors), floor_for(embedder, each.vector)) for each in asked]
+        return [meaning_for(query.topics, embedder, vectors, needs_floor=True) for query in queries]
 
 
 def _is_step(quote: Quote) -> bool:

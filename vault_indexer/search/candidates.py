@@ -4,23 +4,18 @@ import heapq
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from vault_indexer.index.vectors import VectorIndex
-from vault_indexer.models.embedder import QueryVector
+from vault_indexer.search.meaning import Meaning
 from vault_indexer.search.query import Query
 from vault_indexer.settings import SearchSettings
 from vault_indexer.view.entries import Entries, Outline
 
 NEIGHBOUR_REACH = 2
+FEW_TEXTS = 300
 _LEADING_SHARE = 0.35
 _ENTRIES_UNDER_A_HEADING = 8
 _ENTRIES_OF_ONE_TEXT = 20
 # A week's events are often written down in the days after it.
 _DAYS_AFTER_A_PERIOD = 7
-
-
-class Meaning(NamedTuple):
-    query: QueryVector
-    vectors: VectorIndex
 
 
 class Pool(NamedTuple):
@@ -50,9 +45,6 @@ def draw_pool(
     rankings = [each.best_by_keyword(query.clauses, settings.context_weight, n) for each, n in draws if by_keyword]
     nearest = [_by_meaning(each, meaning, n) for each, n in draws if meaning]
     rankings += [ranking for ranking, _ in nearest]
-    if not query.has_topic:
-        rankings.append(sorted(draws[1][0].text_keys)[-size:])
-
     # A share of a weak match's score would get no neighbour anywhere.
     leaders = {entry_id for ranking in rankings for entry_id in ranking[: int(size * _LEADING_SHARE)]}
     ids = {entry_id + step for entry_id in leaders for step in range(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)}
@@ -65,8 +57,10 @@ def draw_pool(
 
 def _by_meaning(among: Entries, meaning: Meaning, size: int) -> tuple[list[int], float]:
     """The entries of the `size` nearest texts, and the cosine of a typical text."""
-    texts = among.best_by_meaning(meaning.vectors, meaning.query.vector, size)
+    texts = among.best_by_meaning(meaning.vectors, meaning.vector, size)
     ids = [each for _, entries in texts[:size] for each in heapq.nlargest(_ENTRIES_OF_ONE_TEXT, entries)]
-    if len(texts) <= 3:
-        return ids, 0
-    return ids, texts[-1 if len(texts) > size else len(texts) // 2][0]
+    if len(texts) > size or meaning.vectors.size > FEW_TEXTS:
+        return ids, texts[-1][0] if texts else 0
+    # A handful of texts may all be about the query, so none of them is typical.
+    middle = texts[len(texts) // 2][0] if texts else 0
+    return ids, meaning.floor + (middle - meaning.floor) * len(texts) / size

@@ -1,15 +1,14 @@
 """Where a query's words stand in a result's text."""
 
 from vault_indexer.index import terms
-from vault_indexer.index.keywords import stemmer
+from vault_indexer.index.languages import stems
 from vault_indexer.search.query import Query
 
 
 class Highlighter:
-    def __init__(self, query: Query, language: str) -> None:
-        forms = [form for clause in query.clauses for form in clause.forms]
-        self._wanted = {term for form in [*forms, *query.phrases] for term in form}
-        self._stem = stemmer(language).analyze
+    def __init__(self, query: Query) -> None:
+        self._wanted = {term for clause in (*query.clauses, *query.phrases) for form in clause.forms for term in form}
+        self._languages = query.languages
         self._verdicts: dict[str, bool] = {}
 
     def spans(self, text: str) -> list[tuple[int, int]]:
@@ -23,6 +22,6 @@ class Highlighter:
     def _matches(self, word: str) -> bool:
         if word not in self._verdicts:
             folded = terms.fold(word)
-            forms = [*self._stem(folded), *terms.short_hashes(folded)]
+            forms = [*(stem for each in self._languages for stem in stems(folded, each)), *terms.short_hashes(folded)]
             self._verdicts[word] = not self._wanted.isdisjoint(forms)
         return self._verdicts[word]

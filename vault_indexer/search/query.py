@@ -1,46 +1,71 @@
 """Reads a query as plain text. Only double quotes mean anything: they ask for a phrase."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
 from vault_indexer.index import terms
-from vault_indexer.index.keywords import Clause, stemmer, without_stop_words
+from vault_indexer.index.english import IRREGULAR_FORMS
+from vault_indexer.index.keywords import Clause
+from vault_indexer.index.languages import ENGLISH, function_words, function_words_among, stems, stems_with_accents
 from vault_indexer.notes.periods import Period, find_period
-from vault_indexer.search.english import IRREGULAR_FORMS, STOP_WORDS
 
 MAX_QUERY_CHARS = 20_000
 
 # A quote that follows a digit or letter is inches or seconds, and opens nothing.
 _QUOTED = re.compile(r'(?<![A-Za-z0-9])["“„]([^"“”„]+)["”“]')
-_IDENTIFIER = re.compile(r"(?=.*\d)(?=.*\D)(?!\d+[a-z]{1,2}$).{4,}|(?=.*[_./@+#])(?!\w\.\w$).{2,}")
+_CHINESE, _KANA = re.compile("[\u3400-\u9fff]+"), re.compile("[\u3041-\u30ff]")
+# With these alone beside a period, a question asks what happened then.
+_DOINGS = frozenset(
+    """happen happened work worked working get got going go went finish finished remind tell morning afternoon evening
+    night 做 干 发生 忙 完成 晚上 上午 下午""".split()  # noqa: SIM905
+)
+_THE_PRESENT = re.compile(r"\b(?:(?:right )?now|currently|still|these days|nowadays|any ?more)\b|现在|目前|最新", re.I)
 # Against 1 for a word or an identifier. A date's own words count a little, for notes that mention it in their text.
-_ADJACENT_WORDS_WEIGHT = 0.25
-_CHARACTER_PAIR_WEIGHT = 0.5
-_DATE_WORDS_WEIGHT = 0.3
+_ADJACENT_WORDS_WEIGHT, _DATE_WORDS_WEIGHT = 0.25, 0.3
+_CHARACTER_WEIGHT, _CHARACTER_PAIR_WEIGHT = 0.6, 0.4
 _MAX_CLAUSES = 256
 _LOOKUP_WORDS = 2
 
+Forms = tuple[tuple[str, ...], ...]
+
 
 class Query(NamedTuple):
-    """`topic` is the text without the words that name the `period`, and `has_topic` says whether any is left."""
+    """`topics` has each wording without the words that name the `period`, and `has_topic` says whether any is left.
+
+    `terms` are the clauses that stand for one word of a topic each, by that word. `languages` are those of the notes.
+    """
 
     text: str
-    topic: str
+    topics: tuple[str, ...]
     has_topic: bool
     clauses: tuple[Clause, ...]
-    topic_terms: tuple[Clause, ...]
-    phrases: tuple[tuple[str, ...], ...]
+    terms: dict[str, Clause]
+    phrases: tuple[Clause, ...]
     only_phrases: bool
     period: Period | None
+    languages: tuple[str, ...]
+
+    @property
+    def asks_for_the_present(self) -> bool:
+        return bool(_THE_PRESENT.search(self.text))
 
     @property
     def is_lookup(self) -> bool:
         """A word or two ask for the lines that have them; a question may be answered by the line after."""
-        return len(self.text.split()) <= _LOOKUP_WORDS
+        return len(self.text.split()) <= _LOOKUP_WORDS and len(self.topics) == 1
+
+
+class _Part(NamedTuple):
+    """`word` is set if the part stands for one word."""
+
+    forms: Forms
+    weight: float
+    word: str | None = None
 
 
 def check_query(text: str) -> None:
@@ -50,69 +75,92 @@ def check_query(text: str) -> None:
         raise UsageError(f"the query is over the limit of {MAX_QUERY_CHARS:,} characters; shorten it")
 
 
-def read_query(text: str, language: str, today: date) -> Query:
-    text = text.encode(errors="replace").decode()
-    unquoted = _QUOTED.sub(" ", text)
-    quoted = _QUOTED.findall(text)
-    period, rest = find_period(unquoted, today) or (None, unquoted)
-    topic = " ".join([rest, *quoted]) if period else text
-    clauses = dict(_clauses(topic, language))
-    has_topic = bool(clauses)
-    topic_forms = set(clauses)
-    if period:
-        clauses = {forms: _DATE_WORDS_WEIGHT * weight for forms, weight in _clauses(text, language)} | clauses
-    if not clauses:
-        clauses = dict(_clauses(text, language, keep_stop_words=True))
-    phrases = [stems_of(terms.words(terms.fold(phrase)), language) for phrase in quoted]
-    heaviest = sorted(clauses.items(), key=lambda item: -item[1])
-    kept = tuple(Clause(forms, weight) for forms, weight in heaviest[:_MAX_CLAUSES])
-    return Query(
-        text=text,
-        topic=topic,
-        has_topic=has_topic or not period,
-        clauses=kept,
-        topic_terms=tuple(c for c in kept if len(c.forms[0]) == 1 and (c.forms in topic_forms or not has_topic)),
-        phrases=tuple(filter(None, phrases)),
-        only_phrases=not terms.words(terms.fold(unquoted)),
-        period=period,
+def read_query(text: str, languages: Collection[str], today: date, also: Sequence[str] = ()) -> Query:
+    """A word weighs more for each wording that has it. Phrases are required only of the first."""
+    first, *others = wordings = [_read_wording(each, tuple(languages), today) for each in (text, *also)]
+    if not others:
+        return first
+    weights = Counter[Forms]()
+    for wording in wordings:
+        weights.update({clause.forms: clause.weight for clause in wording.clauses})
+    merged = {forms: Clause(forms, weight) for forms, weight in weights.most_common(_MAX_CLAUSES)}
+    return first._replace(
+        topics=tuple(wording.topics[0] for wording in wordings),
+        clauses=tuple(merged.values()),
+        terms={word: merged[c.forms] for each in wordings for word, c in each.terms.items() if c.forms in merged},
+        period=next(filter(None, (wording.period for wording in wordings)), None),
     )
 
 
-def is_identifier(clause: Clause) -> bool:
-    """A code, hash, version or path, as opposed to a word, a number or a hyphenated word."""
-    return bool(_IDENTIFIER.fullmatch(clause.forms[0][0]))
+def _read_wording(text: str, languages: tuple[str, ...], today: date) -> Query:
+    text = text.encode(errors="replace").decode()
+    unquoted, quoted = _QUOTED.sub(" ", text), _QUOTED.findall(text)
+    period, rest = find_period(unquoted, today) or (None, unquoted)
+    topic = " ".join([rest, *quoted]) if period else text
+    # The line that holds now need not say "now".
+    own = list(_parts(_THE_PRESENT.sub(" ", topic), languages)) or list(_parts(topic, languages))
+    has_topic = not period or any(part.word and part.word not in _DOINGS for part in own)
+    dated = (
+        [_Part(forms, _DATE_WORDS_WEIGHT * weight) for forms, weight, _ in _parts(text, languages)] if period else []
+    )
+    parts = dated + own * has_topic or list(_parts(text, languages, keep_function_words=True))
+    heaviest = sorted(
+        {part.forms: part for part in sorted(parts, key=lambda part: part.weight)}.values(),
+        key=lambda part: -part.weight,
+    )
+    kept = {part: Clause(part.forms, part.weight) for part in heaviest[:_MAX_CLAUSES]}
+    phrases = (terms.words(terms.fold(phrase)) for phrase in quoted)
+    return Query(
+        text=text,
+        topics=(topic if has_topic else text,),
+        has_topic=has_topic,
+        clauses=tuple(kept.values()),
+        terms={part.word: clause for part, clause in kept.items() if part.word},
+        phrases=tuple(Clause(forms_of(words, languages)) for words in phrases if words),
+        only_phrases=not terms.words(terms.fold(unquoted)),
+        period=period,
+        languages=languages,
+    )
 
 
-def stems_of(words: list[str], language: str) -> tuple[str, ...]:
-    return tuple(stemmer(language).analyze(" ".join(words)))
+def forms_of(words: Sequence[str], languages: Collection[str]) -> Forms:
+    """A word or a phrase, as the notes of each language have it in the index."""
+    return tuple(dict.fromkeys(tuple(stems(" ".join(words), language)) for language in languages))
 
 
-def _clauses(
-    text: str, language: str, keep_stop_words: bool = False
-) -> Iterator[tuple[tuple[tuple[str, ...], ...], float]]:
+def _parts(text: str, languages: tuple[str, ...], keep_function_words: bool = False) -> Iterator[_Part]:
     folded = terms.fold(text)
+    if not (folded.isascii() or keep_function_words or _KANA.search(folded)):
+        yield from (part for run in _CHINESE.findall(folded) for part in _chinese_parts(run))
+        folded = _CHINESE.sub(" ", folded)
     words = terms.words(folded)
-    is_english = language == "english"
-    if keep_stop_words:
-        content = set(words)
-    else:
-        content = set(words) - STOP_WORDS if is_english else set(without_stop_words(words, language))
-        # Capitals within a sentence make a name of a small word: "US", "IT", "May", "vitamin D".
-        content.update(word.lower() for word in re.findall(r"(?<=[a-z,] )(?!I\b)[A-Z][A-Za-z]{0,3}\b", text))
+    content = set(words) - (set() if keep_function_words else function_words_among(words, languages))
+    # Capitals within a sentence make a name of a small word: "US", "IT", "May", "vitamin D".
+    content.update(word.lower() for word in re.findall(r"(?<=[a-z,] )(?!I\b)[A-Z][A-Za-z]{0,3}\b", text))
     for first, second in pairwise(words):
         if first in content and second in content and (first.isascii() or len(first) > 1):
-            yield (stems_of([first, second], language),), _ADJACENT_WORDS_WEIGHT
+            yield _Part(forms_of([first, second], languages), _ADJACENT_WORDS_WEIGHT)
+    as_typed = {terms.fold(text[start:stop]): text[start:stop] for start, stop in terms.word_spans(text)}
     for word in filter(content.__contains__, words):
-        forms = IRREGULAR_FORMS.get(word, [word]) if is_english else [word]
-        yield tuple((stem,) for stem in dict.fromkeys(stems_of(forms, language))), 1.0
+        forms = [*forms_of([word], languages)]
+        forms += [(stem,) for stem in stems(" ".join(IRREGULAR_FORMS.get(word, ())), ENGLISH)]
+        forms += [(stem,) for language in languages for stem in stems_with_accents(as_typed.get(word, ""), language)]
+        yield _Part(tuple(sorted(set(forms))), 1.0, word)
     for identifier in [*terms.identifiers(folded), *terms.short_hashes(folded)]:
-        yield (stems_of([identifier], language),), 1.0
-        if len(parts := terms.words(identifier)) > 2:
-            yield (stems_of(parts, language),), _ADJACENT_WORDS_WEIGHT
+        yield _Part(forms_of([identifier], languages), 1.0, identifier)
+        if len(pieces := terms.words(identifier)) > 2:
+            yield _Part(forms_of(pieces, languages), _ADJACENT_WORDS_WEIGHT)
     for pair in terms.pairs(folded):
-        yield ((pair,),), _CHARACTER_PAIR_WEIGHT
+        yield _Part(((pair,),), _CHARACTER_PAIR_WEIGHT)
 
 
-def content_stems(text: str, language: str) -> set[str]:
-    """What a text is about, without its word order, endings and function words."""
-    return set(stemmer(language).analyze(" ".join(set(terms.words(terms.fold(text))) - STOP_WORDS)))
+def _chinese_parts(run: str) -> Iterator[_Part]:
+    """The index has characters and pairs. Cutting the query into words tells which of those belong to filler."""
+    import rjieba
+
+    for word in rjieba.cut(run):
+        if word not in function_words("zh"):
+            yield from (
+                _Part(((character,),), _CHARACTER_WEIGHT, character) for character in word if word not in _DOINGS
+            )
+            yield from (_Part(((pair,),), _CHARACTER_PAIR_WEIGHT, pair) for pair in terms.pairs(word))

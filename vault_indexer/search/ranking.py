@@ -1,18 +1,18 @@
-"""One search over a current index: draw candidates, score them, thin out repeats, cite."""
+"""One search over a current index: draw candidates, score them, thin out repeats."""
 
-from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 
-from vault_indexer.notes.references import reference_to
-from vault_indexer.notes.text import entry_hash
-from vault_indexer.search.candidates import Meaning, draw_pool, with_phrases
+from vault_indexer.search.candidates import draw_pool, with_phrases
 from vault_indexer.search.diversity import diversify
-from vault_indexer.search.highlight import Highlighter
+from vault_indexer.search.gist import gist_of
+from vault_indexer.search.meaning import Meaning
+from vault_indexer.search.measures import Measures, measure
 from vault_indexer.search.query import Query
-from vault_indexer.search.results import Result, Stopwatch
-from vault_indexer.search.scoring import Scorer
+from vault_indexer.search.results import Stopwatch
+from vault_indexer.search.scoring import eligible, parts_of, total_of
+from vault_indexer.search.signals import Signals
 from vault_indexer.view.entries import Entries, Quote
 from vault_indexer.view.view import View
 
@@ -23,51 +23,36 @@ class Ranked(NamedTuple):
     signals: dict[str, float]
 
 
+class Ranking(NamedTuple):
+    """The best entries, and what was measured of all the candidates. The gist of a period has no `measures`."""
+
+    best: list[Ranked]
+    measures: Measures | None
+
+
 def rank(
     view: View, among: Entries, query: Query, meaning: Meaning | None, by_keyword: bool, limit: int, watch: Stopwatch
-) -> tuple[list[Ranked], int]:
-    """The best entries, and how many were scored. Call it inside `view.at_once`."""
+) -> Ranking:
+    """Call it inside `view.at_once`."""
+    if query.period and not query.has_topic and (ids := gist_of(among, query.period, limit)):
+        return Ranking([Ranked(quote, 1, {"date": 1}) for quote in among.quotes(ids)], None)
     settings, among = view.library.settings.search, with_phrases(among, query)
     pool = draw_pool(among, query, meaning, by_keyword, settings, max(settings.candidates, limit))
     watch.lap("candidates")
     if not (entries := pool.entries):
-        return [], 0
+        return Ranking([], None)
 
-    parts, eligible = Scorer(among.keywords, query, meaning, by_keyword, pool, settings, view.today).parts()
+    measures = measure(among, query, meaning, by_keyword, pool, settings.context_weight, view.today)
+    signals = Signals(measures)
+    parts = parts_of(measures, signals, settings)
     # Rounded, so that ties fall to the path and not to the order in which tantivy added its floats.
-    scores = np.sum(list(parts.values()), axis=0).round(5).tolist()
-    order = sorted(np.flatnonzero(eligible).tolist(), key=lambda n: (-scores[n], entries[n].path, n))
+    scores = total_of(parts).round(5).tolist()
+    order = sorted(np.flatnonzero(eligible(measures, signals)).tolist(), key=lambda n: (-scores[n], entries[n].path, n))
     watch.lap("score")
     ranked = []
-    for pick in diversify(among, [entries[n].id for n in order], [scores[n] for n in order], limit, settings.diversity):
+    for pick in diversify(among, [entries[n] for n in order], [scores[n] for n in order], limit, settings.diversity):
         n = order[pick.place]
-        signals = {name: float(part[n]) for name, part in parts.items()} | {"repeat": scores[n] * (pick.kept - 1)}
-        ranked.append(Ranked(pick.quote, scores[n] * pick.kept, signals))
+        named = {name: float(part[n]) for name, part in parts.items()} | {"repeat": -pick.loss}
+        ranked.append(Ranked(pick.quote, scores[n] - pick.loss, named))
     watch.lap("diversify")
-    return ranked, len(entries)
-
-
-def result_of(view: View, ranked: Ranked, highlighter: Highlighter, explain: bool) -> Result:
-    quote, score, signals = ranked
-    return Result(
-        path=quote.path,
-        start_line=quote.start_line,
-        end_line=quote.end_line,
-        text=quote.text,
-        score=round(score, 4),
-        source=view.layout.source_of(quote.area),
-        date=date.fromisoformat(quote.date) if quote.date else None,
-        id=quote.fact_id,
-        hash=entry_hash(quote.text),
-        ref=reference_to(quote.path, quote),
-        is_whole_fact=quote.is_whole_fact,
-        caveat=quote.caveat,
-        headings=quote.headings,
-        table_header=quote.table_header or None,
-        category=quote.category,
-        tags=quote.tags,
-        links=quote.links,
-        scope=quote.scope,
-        matches=highlighter.spans(quote.text),
-        signals={name: round(part, 4) for name, part in signals.items() if part} if explain else None,
-    )
+    return Ranking(ranked, measures)

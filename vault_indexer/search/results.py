@@ -12,13 +12,15 @@ class Result:
     """One hit. `text` is those lines of the file, `matches` are offsets into it, and `signals` add up to `score`.
 
     `ref` is what `update`, `forget` and `supersedes` take. `id` is set in a fact, and the hit `is_whole_fact` if that
-    fact says nothing else. `caveat` is disputed, outdated, superseded, expired or withdrawn.
+    fact says nothing else. `caveat` is disputed, outdated, superseded, expired or withdrawn. `context` is what a
+    short hit needs to be understood: the paragraph that leads into its list, or what its colon announces.
     """
 
     path: str
     start_line: int
     end_line: int
     text: str
+    context: str | None
     score: float
     source: str
     date: datetime.date | None

@@ -1,35 +1,55 @@
 """Runs a search from start to end, with as much of the model as is to be had."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from vault_indexer.errors import Busy, ModelUnavailable, UsageError
 from vault_indexer.index.embedding import BATCH_TEXTS
 from vault_indexer.notes.text import count
 from vault_indexer.notes.walk import is_within
-from vault_indexer.search.candidates import Meaning
+from vault_indexer.search.candidates import FEW_TEXTS
+from vault_indexer.search.citing import results_of
 from vault_indexer.search.highlight import Highlighter
+from vault_indexer.search.meaning import Meaning, meaning_for
+from vault_indexer.search.near_words import with_near_words
 from vault_indexer.search.query import Query, check_query, read_query
-from vault_indexer.search.ranking import rank, result_of
+from vault_indexer.search.ranking import rank
+from vault_indexer.search.reranking import RERANKED, reranked
 from vault_indexer.search.results import Explanation, Found, Stopwatch
 from vault_indexer.view.filter import Filter
 from vault_indexer.view.view import View
 
 MODES = ("hybrid", "keyword", "vector")
-MAX_RESULTS = 1000
+MAX_RESULTS, MAX_WORDINGS = 1000, 8
 
 
-def search(view: View, text: str, which: Filter, limit: int | None, mode: str, explain: bool) -> Found:
+def search(
+    view: View,
+    text: str,
+    also: Sequence[str],
+    which: Filter,
+    limit: int | None,
+    mode: str,
+    rerank: bool | None,
+    explain: bool,
+) -> Found:
     library, watch = view.library, Stopwatch()
     settings = library.settings
     limit = settings.search.limit if limit is None else limit
-    check_query(text)
+    rerank = settings.search.rerank if rerank is None else rerank
+    if len(also := [each for each in dict.fromkeys(also) if each.strip() and each != text]) > MAX_WORDINGS:
+        raise UsageError(f"that is {len(also)} other wordings, and the limit is {MAX_WORDINGS}; leave some out")
+    for wording in (text, *also):
+        check_query(wording)
     if mode not in MODES:
         raise UsageError(f"there is no mode {mode!r}; choose from {', '.join(MODES)}")
     if not 1 <= limit <= MAX_RESULTS:
         raise UsageError(f"the number of results must be from 1 to {MAX_RESULTS}, not {limit}")
-    query = read_query(text, settings.notes.language, view.today)
-    watch.lap("analyse")
     library.copy_transcripts()
-    view.refresh()
+    languages = view.languages()
     watch.lap("refresh")
+    query = read_query(text, languages, view.today, also)
+    watch.lap("analyse")
 
     meaning = problem = None
     if mode != "keyword":
@@ -39,20 +59,32 @@ def search(view: View, text: str, which: Filter, limit: int | None, mode: str, e
             mode, problem = "keyword", str(error)
 
     def answer() -> Found:
-        pending, unreadable = view.pending_vectors(), view.notes.unreadable()
+        pending, unreadable, among = view.pending_vectors(), view.notes.unreadable(), view.entries(which)
         watch.lap("refresh")
-        ranked, scored = rank(view, view.entries(which), query, meaning, mode != "vector", limit, watch)
-        highlighter = Highlighter(query, settings.notes.language)
-        results = [result_of(view, each, highlighter, explain) for each in ranked]
+        asked = query if mode == "vector" else with_near_words(among, query)
+        ranked, measures = rank(view, among, asked, meaning, mode != "vector", max(limit, RERANKED * rerank), watch)
+        results = results_of(view, among, ranked, Highlighter(asked), explain)
         cure = "the sidecar is embedding them" if library.embeds_in_background else "`vault index` finishes them"
         behind = f"{count(pending, 'entry has', 'entries have')} no vector yet; {cure}" if meaning and pending else None
         lost = (path for path in unreadable if any(is_within(result.path, path) for result in results))
         outdated = next((f"results from {path} may be out of date: it {unreadable[path]}" for path in lost), None)
-        terms = ["/".join(" ".join(form) for form in clause.forms) for clause in query.clauses]
+        terms = ["/".join(" ".join(form) for form in clause.forms) for clause in asked.clauses]
+        scored = len(measures.entries if measures else ranked)
         explanation = Explanation(terms, query.period, scored, watch.milliseconds) if explain else None
-        return Found(results, mode, "; ".join(filter(None, [problem, behind, outdated])) or None, pending, explanation)
+        return Found(results, mode, _joined(problem, behind, outdated), pending, explanation)
 
-    return view.at_once(answer)
+    found = view.at_once(answer)
+    if rerank and query.has_topic:  # The index's lock is not held while a model works.
+        try:
+            found = replace(found, results=reranked(library, text, found.results))
+        except ModelUnavailable as error:
+            found = replace(found, degraded=_joined(found.degraded, f"not reranked: {error}"))
+        watch.lap("rerank")
+    return replace(found, results=found.results[:limit])
+
+
+def _joined(*problems: str | None) -> str | None:
+    return "; ".join(filter(None, problems)) or None
 
 
 def _meaning(view: View, query: Query, watch: Stopwatch) -> Meaning:
@@ -64,6 +96,6 @@ def _meaning(view: View, query: Query, watch: Stopwatch) -> Meaning:
     if left and (left <= BATCH_TEXTS or not library.embeds_in_background):
         library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)
     watch.lap("embed notes")
-    vector = embedder.embed_query(query.topic if query.has_topic else query.text)
+    meaning = meaning_for(query.topics, embedder, vectors, needs_floor=vectors.size <= FEW_TEXTS)
     watch.lap("embed query")
-    return Meaning(vector, vectors)
+    return meaning

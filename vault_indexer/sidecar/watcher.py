@@ -13,7 +13,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from vault_indexer.notes.text import is_unicode
-from vault_indexer.notes.walk import Tree
+from vault_indexer.notes.walk import Tree, is_other_markdown
 
 # Past this many, one scan is cheaper than looking at each.
 _MAX_PATHS = 500
@@ -120,7 +120,7 @@ class FolderWatch(events.FileSystemEventHandler):
             if name and name == self._marker:
                 if isinstance(event, events.FileClosedEvent):
                     self._marker_seen.set()
-            elif not name or self._tree.admits(path, event.is_directory):
+            elif not name or self._tree.admits(path + ".md" * is_other_markdown(path), event.is_directory):
                 self._note(path, event)
 
     def _note(self, path: str, event: events.FileSystemEvent) -> None:

@@ -34,6 +34,7 @@ SCOPE = "transcripts"
 MAX_TURN_CHARS = 20_000
 USER, ASSISTANT, PARTICIPANT = "User", "Assistant", "Participant"
 _WAIT_SECONDS = 2
+_HEADER = f"---\nscope: {SCOPE}\n---\n"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class _Copy(NamedTuple):
 
 
 class Mirror:
-    def __init__(self, folder: Path, settings: TranscriptSettings, root: str) -> None:
+    def __init__(self, folder: Path, settings: TranscriptSettings, root: str, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self._folder, self._settings, self._forgotten = folder, settings, declined.markers_in(root)
         self._list = folder / ".copies.json"
         self._oldest = date.today() - timedelta(settings.keep_days)
@@ -99,7 +101,7 @@ class Mirror:
         }
         earliest = time.time() - 86_400 * (self._settings.keep_days + 1)
         for done, (key, (host, source)) in enumerate(found.items()):
-            stamp = f"{source.stamp} {self._settings.keep_days}"
+            stamp = f"{source.stamp} {self._settings.keep_days} {self._max_bytes}"
             is_current = (
                 key in copies and copies[key].stamp == stamp and self._forgotten.issuperset(copies[key].forgotten)
             )
@@ -143,9 +145,19 @@ class Mirror:
             at = turn.at or modified
             if turn.role != "tool" and at.date() >= self._oldest:
                 days[f"{host}/{at.date()}-{name}.md"] += _items(turn, at, transcript.is_group)
-        for note, items in days.items():
-            self._save(note, [f"---\nscope: {SCOPE}\n---\n", *items])
-        return list(days)
+        parts = {name: lines for note, items in days.items() for name, lines in self._parts(note, items).items()}
+        for note, items in parts.items():
+            self._save(note, [_HEADER, *items])
+        return list(parts)
+
+    def _parts(self, note: str, items: list[str]) -> dict[str, list[str]]:
+        """A day that is too long for one note goes on in NAME.2.md."""
+        parts, size = [list[str]()], len(_HEADER)
+        for item in items:
+            if (size := size + len(item.encode(errors="replace"))) > self._max_bytes and parts[-1]:
+                parts, size = [*parts, []], len(_HEADER) + len(item.encode(errors="replace"))
+            parts[-1].append(item)
+        return {f"{note[:-3]}{f'.{n}' * (n > 1)}.md": part for n, part in enumerate(parts, 1)}
 
     def _save(self, note: str, lines: list[str]) -> None:
         if markers := self._markers_for([note]):

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vault_indexer.errors import ModelUnavailable
+from vault_indexer.index.languages import content_stems
 from vault_indexer.index.library import Library
 from vault_indexer.notes.secrets import find_secrets
 from vault_indexer.notes.text import digest, is_unicode
-from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.state import State
 from vault_indexer.upkeep.wording import particulars
 

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.notes.inline import meaning_of
-from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.upkeep.wording import WEEKDAYS
 
 USER = "User"

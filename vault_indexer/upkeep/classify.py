@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 
 from vault_indexer.errors import Refused, UsageError
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.memory import inputs
 from vault_indexer.memory.change import Change
 from vault_indexer.memory.moving import move_notes
 from vault_indexer.notes.fact import GLOBAL, folded
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.splice import NewValue
-from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.upkeep.claims import claim_in, subject_of
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.durable import findings_in

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded
@@ -13,7 +14,6 @@ from vault_indexer.notes.inline import as_plain_text, hidden_particulars
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import PASSING
-from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.contradictions import clear_successors
 from vault_indexer.upkeep.pairs import Pair, related_pairs

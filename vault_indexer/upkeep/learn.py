@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
+from vault_indexer.index.languages import content_stems
 from vault_indexer.memory.change import Change
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.splice import NewValue
@@ -17,7 +18,6 @@ from vault_indexer.notes.statements import sentences_in
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
 from vault_indexer.records.writing import Edit, Editor, id_for
-from vault_indexer.search.query import content_stems
 from vault_indexer.transcripts.events import Transcript
 from vault_indexer.upkeep.said import cited
 from vault_indexer.upkeep.suggestion import Occasion, Suggestion

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
+from vault_indexer.index.languages import content_stems
 from vault_indexer.index.terms import overlap
-from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.survey import Held, Survey
 
 MAX_CHARS = 600

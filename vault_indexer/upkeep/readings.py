@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from vault_indexer.index.keywords import stemmer
+from vault_indexer.index import languages
 from vault_indexer.notes.fact import folded
 from vault_indexer.upkeep.claims import Claim, claim_in
 from vault_indexer.upkeep.confidence import LIKELY, POSSIBLE, SURE
@@ -42,7 +42,7 @@ def readings(text: str, stated: Claim | None = None) -> Iterator[Reading]:
     ):
         return  # What happened once does not end what happened before.
     rest = " ".join(_SAME.get(word, _NEGATING.get(word, word)) for word in words if word not in _IDLE)
-    if len(stems := tuple(stemmer("english").analyze(rest))) > 1 and ("not", "always") not in pairwise(words):
+    if len(stems := tuple(languages.stems(rest, languages.ENGLISH))) > 1 and ("not", "always") not in pairwise(words):
         yield Reading(stems, sum(word in _NEGATING for word in words) % 2, SURE)
     words = tuple(word for word in words if word != "now")
     verb = next(

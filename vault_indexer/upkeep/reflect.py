@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from vault_indexer.index.languages import content_stems
 from vault_indexer.memory.catch_up import source_scope_field
 from vault_indexer.memory.change import Change
 from vault_indexer.notes import declined
@@ -14,7 +15,6 @@ from vault_indexer.notes.references import citation_of
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.notes.statements import MAX_STATEMENT_CHARS, any_of
 from vault_indexer.notes.text import entry_hash
-from vault_indexer.search.query import content_stems
 from vault_indexer.upkeep.confidence import ADVISED, SURE
 from vault_indexer.upkeep.deriving import write_fact
 from vault_indexer.upkeep.durable import findings_in, is_worth_judging, own_words

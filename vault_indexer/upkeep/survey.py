@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from vault_indexer.models.embedder import Vectors
 
 # OpenClaw's own summaries of the logs.
-_GENERATED = "memory/dreaming/"
 _PROSE = ("item", "paragraph")
 
 
@@ -192,7 +191,7 @@ def contrasted(one: str, other: str, chars: int = 80) -> tuple[str, str]:
 
 
 def _is_log(path: str) -> bool:
-    return bool(date_of(path)) and not path.startswith((ARCHIVE, _GENERATED))
+    return bool(date_of(path)) and not path.startswith(ARCHIVE)
 
 
 def _is_in_memory(path: str) -> bool:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from vault_indexer.errors import VaultError
 from vault_indexer.index import terms
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.index.library import Library
 from vault_indexer.memory.forgetting import Forgotten
 from vault_indexer.memory.topics import Topic
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.text import count
 from vault_indexer.recall.ledger import Ledger
-from vault_indexer.search.english import STOP_WORDS
 from vault_indexer.upkeep.shelf import Pending, Shelf
 from vault_indexer.upkeep.state import State
 

@@ -5,9 +5,9 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.notes.dates import MONTHS
 from vault_indexer.notes.inline import words_of
-from vault_indexer.search.english import STOP_WORDS
 
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}

@@ -15,7 +15,7 @@ from vault_indexer.notes.header import Header
 from vault_indexer.notes.inline import meaning_of, title_in
 from vault_indexer.notes.links import links_from_root, target_in_field
 from vault_indexer.notes.task_blocks import TaskBlock
-from vault_indexer.notes.text import decode, read_bytes, split_lines
+from vault_indexer.notes.text import read_bytes, readable, split_lines
 from vault_indexer.view.facts import Fact, FactFilter, FactTable
 from vault_indexer.view.links import Graph
 from vault_indexer.view.reading import Reading
@@ -47,7 +47,7 @@ def promoted_ids(reading: Reading, paths: Iterable[str]) -> list[str]:
     for path in paths:
         with suppress(BadNote, OSError):
             data = read_bytes(library.tree.locate(path), library.settings.notes.max_bytes)
-            ids += [copy.id for copy in promoted.copies_in(split_lines(decode(data))).values()]
+            ids += [copy.id for copy in promoted.copies_in(split_lines(readable(data))).values()]
     return ids
 
 

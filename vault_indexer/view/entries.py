@@ -46,6 +46,10 @@ class Outline(NamedTuple):
     size: int
     path: str
     note: int
+    area: str
+    written: str | None
+    note_entries: int
+    is_fact: bool
 
 
 class Quote(NamedTuple):
@@ -120,7 +124,9 @@ class Entries:
         return {entry_id for (entry_id,) in self._select("e.id", "e.id", ids)}
 
     def outlines(self, ids: Iterable[int]) -> list[Outline]:
-        columns = "e.id, e.kind, e.section, e.date, e.text_key, e.size, n.path, n.id"
+        columns = (
+            "e.id, e.kind, e.section, e.date, e.text_key, e.size, n.path, n.id, n.area, n.written, n.entries, n.is_fact"
+        )
         return list(map(Outline._make, self._select(columns, "e.id", ids)))
 
     def heading_keys(self, entries: Iterable[Outline]) -> dict[int, int]:

@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from vault_indexer.errors import UsageError
 from vault_indexer.notes.dates import parse_moment
+from vault_indexer.notes.inline import tag_name
 from vault_indexer.notes.layout import SOURCES
 from vault_indexer.notes.periods import Period, whole_period
 
@@ -38,7 +39,7 @@ class Filter:
         filters = cls(
             since=days_of(since, today).first if since else None,
             until=days_of(until, today).last if until else None,
-            tags=tuple(name.lstrip("#").casefold() for name in as_names(tag)),
+            tags=tuple(tag_name(name) for name in as_names(tag)),
             categories=tuple(name.casefold() for name in as_names(category)),
             paths=as_names(path),
             sources=tuple(name.lower() for name in as_names(source)),

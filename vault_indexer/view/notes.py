@@ -81,8 +81,8 @@ class Notes:
 
     def logs_of(self, day: date) -> list[str]:
         """The paths of the notes of that date that have no id. The reader may see only some of their lines, or none."""
-        rows = self._reading.rows("SELECT path FROM notes WHERE date = ? AND fact_id IS NULL", (day.isoformat(),))
-        return [path for (path,) in rows]
+        query = "SELECT path FROM notes WHERE date = ? AND is_of_a_day AND fact_id IS NULL"
+        return [path for (path,) in self._reading.rows(query, (day.isoformat(),))]
 
     def taken_ids(self) -> set[str]:
         """Every id in use, in any scope, so that a new fact never gets one of them."""

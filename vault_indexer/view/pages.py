@@ -12,9 +12,10 @@ from vault_indexer.notes.header import read_header
 from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.noise import without_picture_data
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.secrets import mask_secrets
-from vault_indexer.notes.text import decode, read_bytes, shortened, split_lines
+from vault_indexer.notes.text import read_bytes, readable, shortened, split_lines
 from vault_indexer.notes.walk import is_within, no_such_note
 from vault_indexer.view.copies import holds_copies, mends_for
 from vault_indexer.view.lineage import Lineage
@@ -108,7 +109,7 @@ def open_page(reading: Reading, target: Target) -> Page:
         if not (listed := Notes(reading).at(path)):
             raise no_such_note(target.name)
         note = _with_scope(note, listed.scope)
-    lines = split_lines(mask_secrets(decode(data)))
+    lines = split_lines(mask_secrets(without_picture_data(readable(data))))
     scopes = note.line_scopes(len(lines))
     hidden = frozenset(n for n, scope in enumerate(scopes, 1) if not audience.sees(scope))
     if not audience.sees(note.scope) and len(hidden) == len(lines):

@@ -87,6 +87,14 @@ class View(Reading):
 
         return self.with_snapshot(read)
 
+    def languages(self) -> list[str]:
+        """Those that the notes are stemmed in, and English."""
+        from vault_indexer.index.keywords import NOT_ENGLISH
+        from vault_indexer.index.languages import ENGLISH
+
+        found = self.with_snapshot(lambda snapshot: snapshot.keywords().entries.languages())
+        return [ENGLISH, *sorted(found.keys() - {ENGLISH, NOT_ENGLISH})]
+
     def pending_vectors(self) -> int:
         """How many entries have no vector yet."""
         return self.with_snapshot(self.library.embedding.pending)

@@ -1,0 +1,75 @@
+"""What stands in a note without being memory: comments, picture data, and what hosts add to a saved chat."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vault_indexer.notes.inline import SCOPE_ATTEMPT
+
+_DATA_URI = re.compile(r"(data:[\w.+/-]{0,80};base64,)[A-Za-z0-9+/=]{40,}+")
+_HINT = re.compile(r"%%|openclaw:dreaming:|user: |Session Key|\(untrusted|:LOGBOOK:")
+_FENCE = re.compile(r"[ \t>]*(?:[-*+] )?(?:```|~~~)[^`]*$")
+_DREAM = re.compile(r"<!-- openclaw:dreaming:\w+:start -->")
+_SESSION_FIELD = re.compile(r"- \*\*(?:Session Key|Session ID|Source)\*\*: \S+\s*$")
+_METADATA = re.compile(r"(?:user: )?[^\n]{0,60}(?:\(untrusted[^\n]{0,80}:|⟦openclaw:ctx⟧)\s*$")
+# Outside a user's turn, only a tag that is no HTML element counts.
+_INJECTED = re.compile(r"(?:user: *<([A-Za-z][\w-]*)|<([a-z]++(?:[-_][a-z]++)++))(?: [^<>]{0,300})?>")
+_CLOSING = re.compile(r"</([\w-]+)>")
+
+
+def without_picture_data(text: str) -> str:
+    return _DATA_URI.sub(r"\1…", text) if ";base64," in text else text
+
+
+def noise_in(lines: Sequence[str], first: int) -> set[int]:
+    """The numbers of the lines from `first` on that are noise, counted from 0. A region that never ends is none."""
+    if not any(map(_HINT.search, lines)):
+        return set()
+    return {number for start, last in _Finder(lines).regions(first) for number in range(start, last + 1)}
+
+
+class _Finder:
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines = lines
+        self._is_chat = any(line.startswith("user: ") for line in lines)
+        self._is_session = any(line.startswith("- **Session Key**") for line in lines[:10])
+        self._last_closing = {tag: n for n, line in enumerate(lines) for tag in _CLOSING.findall(line)}
+        self._missing: set[str] = set()
+
+    def regions(self, first: int) -> Iterator[tuple[int, int]]:
+        number, is_code = first, False
+        while number < len(self._lines):
+            if not is_code and (region := self._region_at(number)):
+                yield region
+                number = max(number, region[1])
+            elif _FENCE.match(self._lines[number]):
+                is_code = not is_code
+            number += 1
+
+    def _region_at(self, number: int) -> tuple[int, int] | None:
+        lines, start, last = self._lines, number, None
+        line = lines[number].strip()
+        if line.startswith("%%") and line.count("%%") == 1 and not SCOPE_ATTEMPT.match(line):
+            last = self._next_with("%%", number + 1)
+        elif _DREAM.match(line):
+            start -= number > 0 and lines[number - 1].startswith("#")
+            last = self._next_with(line.replace(":start", ":end"), number)
+        elif line == ":LOGBOOK:":
+            last = self._next_with(":END:", number)
+        elif self._is_session and number < 10 and _SESSION_FIELD.match(line):
+            last = number
+        elif self._is_chat and _METADATA.match(line) and "".join(lines[number + 1 : number + 2]).startswith("```json"):
+            last = self._next_with("```", number + 2)
+        elif (
+            self._is_chat and (tag := _INJECTED.match(line)) and self._last_closing.get(tag[1] or tag[2], -1) >= number
+        ):
+            closing = f"</{tag[1] or tag[2]}>"
+            last = self._next_with(closing, number) or number
+            last -= bool(lines[last].partition(closing)[2].strip())  # What the user typed may follow on that line.
+        return None if last is None else (start, last)
+
+    def _next_with(self, text: str, start: int) -> int | None:
+        """A text that was missing once is not looked for again, which would take quadratic time."""
+        numbers = () if text in self._missing else range(start, len(self._lines))
+        if (found := next((number for number in numbers if text in self._lines[number]), None)) is None:
+            self._missing.add(text)
+        return found

@@ -1,0 +1,50 @@
+"""Where markdown lies that nobody wrote as a note: dependencies, builds, backups and templates."""
+
+import json
+import os
+from contextlib import suppress
+
+_DEPENDENCIES = frozenset(("node_modules", "site-packages", "bower_components", "__pycache__"))
+_EDITORS_AND_HOSTS = ("logseq/bak", "logseq/version-files", "memory/dreaming")
+# Python's environments, and the caches of Cargo and others, say what they are.
+_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+# These may as well be about a house or a shop, so they count only beside a project's manifest.
+_OUTPUTS = frozenset(("build", "dist", "out", "target", "vendor", "_site", "Pods"))
+_MANIFESTS = (
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "Cargo.toml",
+    "go.mod",
+    "composer.json",
+    "Gemfile",
+    "Podfile",
+)
+_TEMPLATE_SETTINGS = {
+    "templates.json": "folder",
+    "daily-notes.json": "template",
+    "plugins/templater-obsidian/data.json": "templates_folder",
+}
+
+
+def holds_no_notes(path: str, place: str) -> bool:
+    """For the folder that has this `path` in the vault, and this `place` on disk."""
+    parent, name = os.path.split(place)
+    return (
+        name.startswith(".")
+        or name in _DEPENDENCIES
+        or f"/{path}".endswith(tuple(f"/{each}" for each in _EDITORS_AND_HOSTS))
+        or any(os.access(f"{place}/{marker}", os.F_OK) for marker in _MARKERS)
+        or (name in _OUTPUTS and any(os.access(f"{parent}/{manifest}", os.F_OK) for manifest in _MANIFESTS))
+    )
+
+
+def templates_in(root: str) -> frozenset[str]:
+    """The folders and notes that Obsidian's settings name as templates, in lower case."""
+    found = set()
+    for file, key in _TEMPLATE_SETTINGS.items():
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            with open(f"{root}/.obsidian/{file}", "rb") as opened:
+                name = json.load(opened)[key].strip("/").lower()
+            found.add(name.removesuffix(".md") + ".md" if key == "template" else name)
+    return frozenset(found)

@@ -1,0 +1,102 @@
+"""Asks the indexes all that scoring needs to know about each candidate."""
+
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vault_indexer.index.keywords import MAX_PRESENCE, Clause, Documents
+from vault_indexer.models.embedder import Vectors
+from vault_indexer.search.candidates import Pool
+from vault_indexer.search.meaning import Meaning
+from vault_indexer.search.query import Query
+from vault_indexer.view.entries import Entries, Outline
+
+Scores = NDArray[np.float64]
+
+
+class Words(NamedTuple):
+    """BM25 of each entry and of its note. `has` tells for each term which entries have it.
+
+    `shares` has each term's share of the query by rarity, and adds up to less than 1 if some are in no note.
+    """
+
+    entry: Scores
+    note: Scores
+    shares: Scores
+    has: NDArray[np.int64]
+
+
+class Cosines(NamedTuple):
+    """Each entry's vector and its heading's, which are zero where there is none, and the query's."""
+
+    own: Vectors
+    heading: Vectors
+    asked: Vectors
+    centre: Vectors
+    typical: float
+    floor: float
+    readable: float
+
+
+class Measures(NamedTuple):
+    """`entries` are in id order. `words` is None in vector mode, and `cosines` in keyword mode."""
+
+    query: Query
+    today: date
+    entries: list[Outline]
+    words: Words | None
+    cosines: Cosines | None
+
+
+def measure(
+    among: Entries,
+    query: Query,
+    meaning: Meaning | None,
+    by_keyword: bool,
+    pool: Pool,
+    context_weight: float,
+    today: date,
+) -> Measures:
+    words = _words(among, query, pool.entries, context_weight) if by_keyword else None
+    return Measures(query, today, pool.entries, words, _cosines(meaning, pool) if meaning else None)
+
+
+def _words(among: Entries, query: Query, entries: list[Outline], context_weight: float) -> Words:
+    keywords, ids, notes = among.keywords, [entry.id for entry in entries], [entry.note for entry in entries]
+    own = keywords.entries.search(query.clauses, context_weight, len(ids), among=ids)
+    whole = keywords.notes.search(query.clauses, 0, len(ids), among=set(notes))
+    terms, shares = _rarest_terms(keywords.entries, query)
+    bits = keywords.entries.presence(terms, ids)
+    has = np.array([bits.get(entry_id, 0) for entry_id in ids]) >> np.arange(len(terms))[:, None] & 1
+    scores = (np.array([found.get(each, 0.0) for each in wanted]) for found, wanted in ((own, ids), (whole, notes)))
+    return Words(next(scores), next(scores), shares, has)
+
+
+def _rarest_terms(index: Documents, query: Query) -> tuple[list[Clause], Scores]:
+    counts = {clause: index.frequency(clause) for clause in query.terms.values()}
+    worth = {clause: clause.weight * index.rarity(count or 1) for clause, count in counts.items()}
+    terms = sorted(filter(counts.get, counts), key=lambda clause: -worth[clause])[:MAX_PRESENCE]
+    total = sum(worth[clause] for clause, count in counts.items() if not count or clause in terms)
+    return terms, np.array([worth[clause] / total for clause in terms])
+
+
+def _cosines(meaning: Meaning, pool: Pool) -> Cosines | None:
+    own = [entry.text_key for entry in pool.entries]
+    above = [pool.heading_keys.get(entry.section or 0, 0) for entry in pool.entries]
+    if not any(key in meaning.vectors.rows for key in own):
+        return None
+    keys = [key for key in {*own, *above} if key in meaning.vectors.rows]
+    found, rows = meaning.vectors.lookup(keys), {key: row for row, key in enumerate(keys)}
+    found = np.vstack([found, np.zeros_like(found[:1])])
+    vectors = (found[[rows.get(key, -1) for key in wanted]] for wanted in (own, above))
+    return Cosines(
+        next(vectors),
+        next(vectors),
+        meaning.vector,
+        meaning.vectors.centre(),
+        pool.typical_cosine,
+        meaning.floor,
+        meaning.readable,
+    )

@@ -1,0 +1,163 @@
+"""What speaks for or against each candidate. A signal is about 1 at its strongest, and `weights.py` has its weight."""
+
+import re
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vault_indexer.models.embedder import Vectors, unit_length
+from vault_indexer.search.measures import Cosines, Measures, Scores, Words
+
+_SHORT, _USUAL, _LONG = 20, 150, 600
+_AGE_DAYS, _PERIOD_FADE_DAYS = 30, 7
+_MIN_COSINE_SPREAD, _UNREADABLE_POWER = 0.02, 3
+_CONTEXT_SHARE = 0.5
+_CONTENDERS, _CONTENTION_FADE = 40, 2
+_DAILY_LOG = re.compile(r"\d{4}[-_/]\d\d[-_/]\d\d\.md$", re.IGNORECASE)
+_ABOUT_THE_PAST = re.compile(r"\b(?:did|was|were|had|used to|originally|first)\b|当时|当初|曾经", re.IGNORECASE)
+
+
+class Signals:
+    def __init__(self, measures: Measures) -> None:
+        self._measures, entries = measures, measures.entries
+        self._ids = np.array([entry.id for entry in entries])
+        self._notes = np.array([entry.note for entry in entries])
+        # Without a heading, the frontmatter and the body are a section each.
+        self._sections = np.array([e.section or -2 * e.note - (e.kind == "property") for e in entries])
+        self.is_section = np.array([entry.kind == "section" for entry in entries])
+        self._zeros = np.zeros(len(entries))
+
+    @cached_property
+    def values(self) -> dict[str, Scores]:
+        """All but `newer`, which depends on the others' weights."""
+        words, cosines = self._measures.words, self._measures.cosines
+        values = self._by_words(words) if words else {}
+        values |= self._by_meaning(cosines, values) if cosines else {}
+        if words:
+            match = (values["bm25"] + values["cosine"]) / 2 if cosines else values["bm25"]
+            values["before"] = self._beside(match, 1) + self._beside(match, 2)
+            values["after"] = self._beside(match, -1) + self._beside(match, -2)
+        return values | self._by_place() | self._by_time()
+
+    def newer(self, scores: Scores) -> Scores:
+        """Among the leading entries, above 0 for one that was written after those like it, and below 0 before them.
+
+        An old entry that no contender came after loses nothing by this.
+        """
+        query, cosines, found = self._measures.query, self._measures.cosines, self._zeros.copy()
+        if query.period or (_ABOUT_THE_PAST.search(query.text) and not query.asks_for_the_present):
+            return found
+        top = np.argsort(-np.where(self.is_section, -np.inf, scores), kind="stable")[:_CONTENDERS]
+        days, ids, notes = self._written_days[top], self._ids[top], self._notes[top]
+        later = np.nan_to_num(np.sign(days[:, None] - days))
+        later += 0.5 * np.sign(ids[:, None] - ids) * (days[:, None] == days) * (notes[:, None] == notes)
+        likeness = [self._shared_terms(top, words)] if (words := self._measures.words) else []
+        if cosines:
+            vectors = unit_length(cosines.own[top] + _CONTEXT_SHARE * cosines.heading[top])
+            likeness.append(((vectors @ vectors.T - cosines.typical) / (1.001 - cosines.typical)).clip(0))
+        later *= sum(likeness) / (len(likeness) or 1)
+        contention = np.exp((scores[top] - scores[top[0]]).clip(max=0) / _CONTENTION_FADE) * ~self.is_section[top]
+        found[top] = contention * (later @ contention) / (np.abs(later) @ contention + 0.5)
+        return found
+
+    @cached_property
+    def ages(self) -> Scores:
+        """In days, and NaN for an entry with no date."""
+        return np.maximum(self._measures.today.toordinal() - self._written_days, 0)
+
+    def _by_words(self, words: Words) -> dict[str, Scores]:
+        has, shares = words.has, words.shares
+        nearby = np.maximum.reduce([has, *(self._beside(has, step) for step in (-2, -1, 1, 2))])
+        _, section = np.unique(self._sections, return_inverse=True)
+        in_section = np.array([np.bincount(section, row)[section] > 0 for row in has]).reshape(has.shape)
+        # The entry that brings a word up in a note tells more than the tenth that goes on about it.
+        mentions = np.cumsum(has, axis=1)
+        mentions -= (mentions - has)[:, np.searchsorted(self._notes, self._notes)]
+        return {
+            "bm25": words.entry / (words.entry.max() or 1),
+            "note_bm25": words.note / (words.note.max() or 1),
+            "words": shares @ has,
+            "words_nearby": shares @ nearby,
+            "words_in_section": shares @ in_section,
+            "first_mention": shares @ (has / np.maximum(mentions, 1)),
+        }
+
+    def _by_meaning(self, cosines: Cosines, by_words: dict[str, Scores]) -> dict[str, Scores]:
+        """Each model has its own range of cosines, so 1 is the closest entry here and 0 a typical one."""
+        own, heading = cosines.own, cosines.heading
+        spread = max((own @ cosines.asked).max() - cosines.typical, _MIN_COSINE_SPREAD)
+        trust = cosines.readable**_UNREADABLE_POWER if by_words else 1
+        is_embedded = own.any(axis=1)
+
+        def closeness(vectors: Vectors, lengths: Scores | float = 1) -> Scores:
+            found = vectors @ cosines.asked / lengths
+            # An entry that is not embedded yet must not lose to older ones for that: its words stand in.
+            return trust * np.where(is_embedded, (1 + (found - found.max()) / spread).clip(-1), by_words.get("bm25", 0))
+
+        def with_context(context: Vectors) -> Scores:
+            together = own + _CONTEXT_SHARE * context
+            return closeness(together, np.linalg.norm(together, axis=1).clip(1e-9))
+
+        cosine, around = closeness(own), self._beside(own.T, 1).T + self._beside(own.T, -1).T
+        above = trust * ((heading @ cosines.asked - cosines.typical) / spread).clip(max=1.5) * heading.any(axis=1)
+        # Text that is close to everything ("Sounds good, thanks!") is close to this query for no reason.
+        blandness = own @ cosines.centre
+        blandness = ((blandness - blandness[is_embedded].mean()) / (3 * blandness[is_embedded].std() + 1e-6)).clip(
+            -1, 1
+        )
+        return {
+            "cosine": cosine.clip(0),
+            # Where no entry has the query's words, the user is paraphrasing, and meaning should decide.
+            "paraphrase": cosine * (1 - by_words["words"].max() if by_words else 1),
+            "under_heading": with_context(heading),
+            "in_passage": with_context(heading + around),
+            "closer_heading": (above - cosine).clip(0) * heading.any(axis=1),
+            "blandness": trust * blandness * is_embedded,
+        }
+
+    def _by_place(self) -> dict[str, Scores]:
+        """Root files and facts are kept up on purpose, and a day's log is first-hand. Other notes are often reports."""
+        entries = self._measures.entries
+        return {
+            # Both BM25 and cosines favour a few words that say little.
+            "length": np.log(np.clip([entry.size for entry in entries], _SHORT, _LONG) / _USUAL),
+            "note_length": np.log(np.clip([entry.note_entries for entry in entries], 5, None) / 50) / 3,
+            "is_memory": np.array([entry.area == "memory" or "/" not in entry.path for entry in entries], float),
+            "is_log": np.array([entry.is_fact or bool(_DAILY_LOG.search(entry.path)) for entry in entries], float),
+        }
+
+    def _by_time(self) -> dict[str, Scores]:
+        # A fact holds until it is superseded, so it does not age.
+        is_fact = np.array([entry.is_fact for entry in self._measures.entries], bool)
+        values = {"age": np.nan_to_num(self.ages / (self.ages + _AGE_DAYS)) * ~is_fact}
+        values["age_if_asked"] = values["age"] * self._measures.query.asks_for_the_present
+        if period := self._measures.query.period:
+            days = _ordinals([entry.date for entry in self._measures.entries])
+            after = days - period.last.toordinal()
+            values["in_period"] = 1.0 * ((days >= period.first.toordinal()) & (after <= 0))
+            # A week's events are often written down in the days after it.
+            values["after_period"] = np.nan_to_num(np.exp(-after.clip(0) / _PERIOD_FADE_DAYS)) * (after > 0)
+        return values
+
+    @cached_property
+    def _written_days(self) -> Scores:
+        entries = self._measures.entries
+        return _ordinals([entry.written or entry.date for entry in entries])
+
+    def _shared_terms(self, top: NDArray[np.intp], words: Words) -> Scores:
+        """For each two entries, the share of the query's words that both have."""
+        shared: Scores = words.has[:, top].T * words.shares @ words.has[:, top] / (words.shares.sum() or 1)
+        return shared
+
+    def _beside(self, values: NDArray[Any], step: int) -> NDArray[Any]:
+        """The values of the entry so many places before each, or 0 where that is no candidate in the same section."""
+        other = np.minimum(np.searchsorted(self._ids, self._ids - step), len(self._ids) - 1)
+        is_beside = (self._ids[other] == self._ids - step) & (self._sections[other] == self._sections)
+        return np.where(is_beside & ~self.is_section[other] & ~self.is_section, values[..., other], 0)
+
+
+def _ordinals(days: list[str | None]) -> Scores:
+    return np.array([date.fromisoformat(day).toordinal() if day else np.nan for day in days], float)
