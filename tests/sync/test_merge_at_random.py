@@ -102,5 +102,5 @@ def faults_in(seed):
 
 
 def test_every_entry_keeps_its_heading_and_gains_no_reader():
-    seeds = [*range(CASES), 13270, 21497, 21551, 25102, 40194]  # A long run found faults with these.
+    seeds = [*range(CASES), 13270, 21497, 21551, 25102, 40194, 56042]  # A long run found faults with these.
     assert {seed: faults for seed in seeds if (faults := faults_in(seed))} == {}

@@ -146,6 +146,12 @@ class _Suite:
                 lambda: embedder.embed_query(next(embedded)),
             )
         report.compare("warm hybrid query, small", "the engine embedding that query", ours, engine, 4)
+
+        def reworded() -> None:
+            small.query(small.ask, *(f"--also={small.corpus.question()}" for _ in range(2)))
+
+        three, one = medians(rounds, reworded, lambda: small.query(small.ask))
+        report.compare("warm hybrid query in three wordings, small", "one wording", three, one, 2)
         narrow = (partial(large.query, large.ask, *options) for options in NARROW_FILTERS.values())
         fast, slow, *filtered = medians(rounds, lambda: small.query(small.ask), lambda: large.query(large.ask), *narrow)
         report.compare("warm hybrid query, large", "small", slow, fast, 3)

@@ -8,6 +8,7 @@ from vault_indexer.search.query import Query
 class Highlighter:
     def __init__(self, query: Query) -> None:
         self._wanted = {term for clause in (*query.clauses, *query.phrases) for form in clause.forms for term in form}
+        self._initials = {term.lstrip("#")[:1] for term in self._wanted}
         self._languages = query.languages
         self._verdicts: dict[str, bool] = {}
 
@@ -20,6 +21,8 @@ class Highlighter:
         return spans
 
     def _matches(self, word: str) -> bool:
+        if word.isascii() and word[0].lower() not in self._initials:  # Stemming is slow, and keeps the first letter.
+            return False
         if word not in self._verdicts:
             folded = terms.fold(word)
             forms = [*(stem for each in self._languages for stem in stems(folded, each)), *terms.short_hashes(folded)]

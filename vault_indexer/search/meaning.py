@@ -1,6 +1,7 @@
 """What a query means to the model."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -36,5 +37,5 @@ def meaning_for(wordings: Sequence[str], embedder: Embedder, vectors: VectorInde
     vector = unit_length(np.sum([each.vector * (each.readable + 1e-6) for each in asked], axis=0))
     if needs_floor and embedder not in _unrelated_vectors:
         _unrelated_vectors[embedder] = embedder.embed_documents(_UNRELATED)
-    floor = float(np.median(_unrelated_vectors[embedder] @ vector)) if needs_floor else 0
+    floor = median((_unrelated_vectors[embedder] @ vector).tolist()) if needs_floor else 0
     return Meaning(vector, max(each.readable for each in asked), floor, vectors)

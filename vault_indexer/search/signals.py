@@ -71,7 +71,7 @@ class Signals:
     def _by_words(self, words: Words) -> dict[str, Scores]:
         has, shares = words.has, words.shares
         nearby = np.maximum.reduce([has, *(self._beside(has, step) for step in (-2, -1, 1, 2))])
-        _, section = np.unique(self._sections, return_inverse=True)
+        section = np.searchsorted(np.sort(self._sections), self._sections)
         in_section = np.array([np.bincount(section, row)[section] > 0 for row in has]).reshape(has.shape)
         # The entry that brings a word up in a note tells more than the tenth that goes on about it.
         mentions = np.cumsum(has, axis=1)

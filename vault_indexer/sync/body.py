@@ -32,7 +32,9 @@ def merge_body(base: list[str], one: list[str], other: list[str]) -> list[str]:
         return pick(base, one, other)
     versions = [units_of(lines) for lines in (base, one, other)]
     old, *sides = with_sections_in_one_order(versions)
-    first, second = (edits_of(old, side, lambda unit: unit.content, _likeness) for side in sides)
+    first, second = (
+        edits_of(old, side, lambda unit: unit.content, partial(_likeness, set(map(_unscoped, side)))) for side in sides
+    )
     _pair_rival_replacements(old, first, second)
     _follow(old, first, second)
     _follow(old, second, first)
@@ -113,7 +115,14 @@ def _follow(old: list[Unit], mover: Edits[Unit], editor: Edits[Unit]) -> None:
             mover.became[position] = unit
 
 
-def _likeness(old: Unit, new: Unit, alone: bool) -> float:
+def _unscoped(unit: Unit) -> str:
+    return without_scopes(unit.content).strip()
+
+
+def _likeness(standing: set[str], old: Unit, new: Unit, alone: bool) -> float:
+    """`standing` has all that the side says. A unit that is still there was moved, and perhaps scoped."""
+    if _unscoped(old) in standing and _unscoped(old) != _unscoped(new):
+        return 0
     if old.kind != new.kind or stamp_in(old.text) != stamp_in(new.text) or copied_fact(new.text):
         return 0
     same_start = old.text.partition("\n")[0] == new.text.partition("\n")[0]
