@@ -364,3 +364,10 @@ def test_the_receipt_says_what_an_import_ends_and_what_it_passed_over(repo, vaul
     outside.write("rows.jsonl", "\n".join(map(json.dumps, rows)))
     receipt = repo.json("import", outside.root / "rows.jsonl")
     assert (receipt["imported"], receipt["superseded"], receipt["differing"]) == (1, [home.id], 1)
+
+
+def test_a_repeated_export_keeps_the_last_good_copy_of_a_damaged_fact(repo, vault, outside):
+    path = vault.facts.store("Open at nine.").path
+    vault.export(outside.root, format="markdown")
+    repo.write(path, repo.read(path).encode() + b"caf\xe9\n")
+    assert vault.export(outside.root, format="markdown").unreadable == [path] and "nine" in outside.read(path)

@@ -6,6 +6,7 @@ from datetime import date
 
 import pytest
 
+from vault_indexer.errors import Refused, VaultError
 from vault_indexer.notes.parse import parse_note
 
 pytestmark = pytest.mark.usefixtures("no_model")
@@ -19,6 +20,7 @@ def texts(text):
     return [entry.text for entry in parse(text).entries]
 
 
+BLOCK_ID = "64f1a2b3-5717-4562-b3fc-2c963f66afa6"
 CHAT = """# Session: 2026-03-02
 
 - **Session Key**: agent:main:main
@@ -78,7 +80,9 @@ def test_a_comment_is_not_shown_and_outlasts_an_update(repo, vault):
     assert repo.read("a.md").startswith("- The roofer starts in June. %% a crook %%\n")
 
 
-@pytest.mark.parametrize("text", ["Comments look %% like quince %% there.", "One\n%%\nquince\n%%"])
+@pytest.mark.parametrize(
+    "text", ["Comments look %% like quince %% there.", "One\n%%\nquince\n%%", "```\nx\n```\n%%\nquince\n%%"]
+)
 def test_stored_text_cannot_become_a_comment(vault, text):
     vault.log(text)
     assert vault.search("quince").results
@@ -102,6 +106,8 @@ def test_dependencies_builds_backups_and_templates_stay_out(notes):
     assert sorted(notes.paths("fern")) == kept
     with notes.open() as vault:
         assert [path for path in out + kept if vault._library.tree.admits(path, is_folder=False)] == kept
+    notes.write(".vault/config.toml", '[notes]\nexclude = ["!app/dist/"]\n')
+    assert "app/dist/a.md" in notes.paths("fern")
 
 
 def test_notes_that_cannot_get_in_are_named_with_the_fix(notes, tmp_path):
@@ -166,8 +172,54 @@ def test_git_dates_an_undated_note_for_ranking_alone(repo, monkeypatch):
 
 def test_logseqs_properties_and_emoji_tags(notes):
     notes.write(
-        "a.md", "alias:: Zahnarzt\ntags:: health, [[to book]]\n\n- Call #[[next week]] #🌱\n  id:: 64f1a2b3c4\n"
+        "a.md", f"alias:: Zahnarzt\ntags:: health, [[to book]]\n\n- Call #[[next week]] #🌱\n  id:: {BLOCK_ID}\n"
     )
     for tag in ("health", "to book", "Next Week", "#🌱"):
         assert notes.paths("call", tag=tag) == ["a.md"]
-    assert notes.paths("zahnarzt") and not notes.paths("64f1a2b3c4")
+    assert notes.paths("zahnarzt") and not notes.paths(BLOCK_ID)
+
+
+PICTURE = "![x](data:image/png;base64," + "QUJD" * 900 + ")"
+OWN_LINES = f"  id:: {BLOCK_ID}\n  :LOGBOOK:\n  CLOCK: [2026-03-02]\n  :END:\n  %%\n  a remark\n  %%\n"
+
+
+@pytest.mark.parametrize("is_echoed", [True, False])
+@pytest.mark.parametrize("rest", [f" {PICTURE}\n", f"\n{OWN_LINES}\t- turnip\n"], ids=["picture", "logseq"])
+def test_an_update_keeps_what_search_does_not_read(repo, vault, rest, is_echoed):
+    repo.write("a.md", f"- Plant radish{rest}")
+    [hit] = vault.search("radish").results
+    vault.facts.update(hit.ref, hit.text.replace("radish", "leek") if is_echoed or PICTURE in rest else "Plant leek")
+    assert repo.read("a.md") == f"- Plant leek{rest}" and not vault.search("remark").results
+    vault.forget(vault.search("leek").results[0].ref)
+    assert repo.read("a.md") == ""
+
+
+def test_a_facts_picture_is_not_written_over_by_its_shortened_form(repo, vault):
+    repo.write("memory/fact/a.md", f"A koala {PICTURE}\n")
+    with pytest.raises(Refused, match="picture"):
+        vault.facts.update("memory/fact/a.md", vault.get("memory/fact/a.md").text.replace("koala", "panda"))
+
+
+def test_the_line_with_a_stray_byte_can_be_reworded(repo, vault):
+    repo.write("a.md", b"- Caf\xe9 walrus\n")
+    vault.facts.update(vault.search("walrus").results[0].ref, "Café seal")
+    assert repo.read("a.md") == "- Café seal\n"
+
+
+@pytest.mark.parametrize("saved", ["", "\n"])
+def test_an_empty_notes_hit_has_nothing_to_change(repo, vault, saved):
+    repo.write("Zebra.md", saved)
+    [hit] = vault.search("zebra").results
+    for attempt in (
+        lambda: vault.facts.update(hit.ref, "x"),
+        lambda: vault.forget(hit.ref),
+        lambda: vault.forget(about="zebra"),
+    ):
+        with pytest.raises(VaultError, match="is empty"):
+            attempt()
+
+
+def test_forgetting_a_subject_names_the_comments_that_have_it(repo, vault):
+    repo.write("a.md", "- Lunch %% Mallory owes me %%\n- Mallory called\n")
+    repo.write("b.md", "%%\nMallory again\n%%\n")
+    assert [each.ref for each in vault.forget(about="mallory").left] == ["a.md:1", "b.md:2"]

@@ -271,3 +271,9 @@ def test_a_bare_code_is_recalled_and_a_command_or_greeting_is_not(notes, prompt,
         "a.md", f"{FILLER * 2}- Had to run it twice after a StaleLockError.\n- Blood tests on Friday.\n- 你好像忘了。\n"
     )
     assert bool(recall(notes, prompt).context) == is_given
+
+
+def test_a_question_about_a_day_gets_that_day_or_nothing(notes):
+    notes.write("memory/2026-05-12.md", "- Fired the kiln.\n")
+    assert "kiln" in recall(notes, "what did we do on May 12", today="2026-06-01").context
+    assert not recall(notes, "what did we do on March 12", today="2026-06-01").context

@@ -6,6 +6,7 @@ from vault_indexer.search import searcher
 
 NOTES = {
     "de.md": "Die Rechnungen für das Dach sind noch nicht bezahlt, und die Haftpflichtversicherung läuft aus.",
+    "mixed.md": "We were at the fair, and it was all that we had hoped for.\n\nDie Zeitungen sind noch nicht da.",
     "es.md": "Las informaciones sobre el horno llegaron ayer por la tarde.",
     "tr.md": "Kırmızı ışık yanınca faturaları ödedim.",
     "ru.md": "Мы перенесли важную встречу на пятницу.",
@@ -20,6 +21,7 @@ NOTES = {
     ("query", "path"),
     [
         ("die Rechnung", "de.md"),
+        ("der Zeitung", "mixed.md"),
         ("Versicherung", "de.md"),
         ("información", "es.md"),
         ("IŞIK", "tr.md"),
@@ -53,6 +55,7 @@ def test_a_near_word_is_never_taken_from_hidden_text(notes):
     ("text", "language"),
     [
         ("Gateway restart, cron OK, os.path de-dup, la-2 per host", "english"),
+        ("Trip\nLos Angeles, Las Vegas, El Paso\nRunning migrations nightly", "english"),
         ("Ann met Luis de la Cruz at the fair.", "english"),
         ("Nie wiem, czy on jest już w domu, ale to się okaże.", "other"),
         ("Il faut que nous parlions de la maison avec eux.", "french"),

@@ -49,13 +49,13 @@ class SharedEmbedder:
 
 @cache
 def _shared_embedder():
-    return SharedEmbedder(_open_local(Model(ModelSettings()), default_gguf(), patient=True))
+    return SharedEmbedder(_open_local(Model(ModelSettings()), PRESETS["minilm"], default_gguf(), patient=True))
 
 
-def open_shared(model, path, patient):
+def open_shared(model, spec, path, patient):
     """Stands in for `Model._open_local`. Any other model, setting or copy of the file is really loaded."""
-    is_default = model.settings == ModelSettings() and model.name == "minilm" and str(path.parent) == MODELS
-    return _shared_embedder() if is_default else _open_local(model, path, patient)
+    is_default = model.settings == ModelSettings() and spec == PRESETS["minilm"] and str(path.parent) == MODELS
+    return _shared_embedder() if is_default else _open_local(model, spec, path, patient)
 
 
 @contextmanager

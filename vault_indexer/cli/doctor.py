@@ -27,8 +27,8 @@ def doctor_command(fix: bool, deep: bool, strict: bool, as_json: bool) -> int:
             label = click.style(f"{check.status} ({check.name})", fg="red" if check.status == ERROR else "yellow")
             click.echo(f"{label} {printable(check.message)}")
             click.secho(f"    {printable(check.fix or '')}", dim=True)
-        if remarks := [check for check in diagnosis.checks if check.status == REMARK]:
-            say(f"Nothing is wrong with this, and --json lists any more like it: {remarks[0].message}")
+        if any(check.status == REMARK for check in diagnosis.checks):
+            say("Some links lead to notes that are not written yet, which is no fault; --json lists them.")
         if diagnosis.repaired:
             say(f"Repaired: {', '.join(diagnosis.repaired)}")
         say(f"{diagnosis.overall.title()}: {diagnosis.summary}")

@@ -17,7 +17,8 @@ from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.promoted import MEMORY_CHARS, MEMORY_LINES
 from vault_indexer.notes.secrets import ALLOW_MARK
-from vault_indexer.notes.text import same_name
+from vault_indexer.notes.text import STRAY_BYTE, same_name
+from vault_indexer.notes.walk import is_other_markdown
 from vault_indexer.sync.conflicts import list_conflicts
 from vault_indexer.view.facts import FactFilter
 
@@ -39,15 +40,19 @@ class NoteChecks:
         return self._library.tree.read_own_notes(self._library.settings.notes.max_bytes)
 
     def readable(self) -> Findings:
-        for path, skipped, _ in self._access.view.notes.problems():
+        for path, skipped, warnings in self._access.view.notes.problems():
             if skipped:
-                yield Finding(WARNING, f"is not searchable as it is now: {skipped}", self._editor(path), path, 1)
+                is_a_note = path.lower().endswith(".md") and not os.path.islink(self._library.tree.locate(path))
+                fix = self._editor(path) if is_a_note else _fix_for(path, self._library.tree.locate(path))
+                yield Finding(WARNING, f"is not searchable as it is now: {skipped}", fix, path, 1)
+            for warning in (warning for warning in warnings if STRAY_BYTE in warning):
+                yield Finding(WARNING, STRAY_BYTE, self._editor(path), path, int(re.findall(r"\d+", warning)[0]))
 
     def frontmatter(self) -> Findings:
         """The parser's warnings, which include scopes that it could not read."""
         for path, _, warnings in self._access.view.notes.problems():
             advice = ". To leave templates out, list their folder in notes.exclude" * ("templat" in path.lower())
-            for warning in warnings:
+            for warning in (warning for warning in warnings if STRAY_BYTE not in warning):
                 line, reason = re.fullmatch(r"(?s)(?:line (\d+): )?(.*)", warning).groups("1")  # type: ignore[union-attr]
                 yield Finding(WARNING, reason + advice, _edit(path), path, int(line))
 
@@ -166,6 +171,14 @@ class NoteChecks:
 
     def _editor(self, path: str) -> str:
         return f"$EDITOR {shlex.quote(os.path.normpath(self._library.tree.locate(path)))}"
+
+
+def _fix_for(path: str, place: str) -> str:
+    if os.path.islink(place):
+        return f"vault config set notes.extra_paths.NAME {shlex.quote(os.path.realpath(place))}"
+    if is_other_markdown(path):
+        return f"mv {shlex.quote(place)} {shlex.quote(os.path.splitext(place)[0] + '.md')}"
+    return f"ls -ld {shlex.quote(place)}"
 
 
 def _edit(path: str) -> str:

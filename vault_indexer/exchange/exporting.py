@@ -76,7 +76,7 @@ def export(
     left_over = []
     if format == "markdown":
         selection = repr((access.library.root, sorted(reader.audience.scopes or ()), sorted(scopes), _canonical(which)))
-        left_over = write_tree(target, rows, digest(selection.encode())[:16], access)
+        left_over = write_tree(target, rows, digest(selection.encode())[:16], unreadable, access)
     else:
         lines = [json.dumps(to_json(row), ensure_ascii=False) for row, _ in rows]
         text = "\n".join(lines) if format == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"

@@ -29,9 +29,12 @@ class _Written(NamedTuple):
     selection: str = ""
 
 
-def write_tree(folder: Path, rows: list[tuple[Row, str]], selection: str, access: Access) -> list[str]:
+def write_tree(
+    folder: Path, rows: list[tuple[Row, str]], selection: str, unread: set[str], access: Access
+) -> list[str]:
     """It replaces or removes only what is as an earlier export wrote it, and looks at every file before it writes one.
 
+    The files of facts that are `unread` may be their last good copies, and stay.
     Gives what is left of earlier exports. Only the owner is told, since a file's name has its fact's words.
     """
     files, earlier = dict(_tree(rows)), _read_manifest(folder)
@@ -48,7 +51,7 @@ def write_tree(folder: Path, rows: list[tuple[Row, str]], selection: str, access
         access.library.progress("Writing files", done, len(files))
     # A fact that has ended moves to archive/, and must not also stay where it reads as true.
     outdated = {path.removeprefix(ARCHIVE) for path in files} | {e.path for e in earlier if e.selection == selection}
-    for path in outdated & unedited - files.keys():
+    for path in outdated & unedited - files.keys() - unread:
         (folder / path).unlink()
     left_over = {each for each in earlier if each.path not in files and (folder / each.path).exists()}
     _write_manifest(folder, written | left_over)

@@ -20,7 +20,15 @@ from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.catalog import Catalog, Searchable
 from vault_indexer.index.facets import Facets
-from vault_indexer.index.languages import AUTO, ENGLISH, is_in_another_script, language_of, stems, stems_with_accents
+from vault_indexer.index.languages import (
+    AUTO,
+    ENGLISH,
+    clear_language_of,
+    is_in_another_script,
+    language_of,
+    stems,
+    stems_with_accents,
+)
 from vault_indexer.index.schema import NO_VECTOR
 from vault_indexer.index.terms import index_terms
 from vault_indexer.notes.inline import words_of
@@ -34,10 +42,11 @@ _STATE_ID = 0
 MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24.
 # An entry's own words, and those that it stands under: its note's names, its headings, its table's header.
 _FIELDS = ("text", "context")
+_TELLING_WORDS = 5
 NOT_ENGLISH = "not english"
 
-# A note's entries, each with its words, and its language.
-_Note = tuple[list[tuple[Searchable, str]], str]
+# A note's entries, each with its words and its language, and the language of the whole.
+_Note = tuple[list[tuple[Searchable, str, str]], str]
 
 
 class Clause(NamedTuple):
@@ -252,8 +261,16 @@ class Keywords:
     def _notes_since(self, catalog: Catalog, generation: int) -> Iterator[_Note]:
         for _, group in itertools.groupby(catalog.searchable_since(generation), attrgetter("note")):
             rows = [(row, words_of(row.text)) for row in group]
-            prose = "\n".join(words for row, words in rows if row.kind != "code")
-            yield rows, language_of(prose) if self._language == AUTO else self._language
+            if self._language != AUTO:
+                yield [(*each, self._language) for each in rows], self._language
+                continue
+            whole = language_of("\n".join(words for row, words in rows if row.kind != "code"))
+            # A short line seldom tells its language, and is then taken to be in its note's.
+            own = (
+                clear_language_of(words) if words.count(" ") >= _TELLING_WORDS and row.kind != "code" else None
+                for row, words in rows
+            )
+            yield [(*each, language or whole) for each, language in zip(rows, own, strict=True)], whole
 
 
 def _document(row_id: int, note: int) -> tantivy.Document:
@@ -278,8 +295,8 @@ def _terms(text: str, language: str) -> str:
 def _entry_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
     # Neighbouring entries mostly stand under the same headings.
     context_terms = lru_cache(maxsize=1)(_terms)
-    for rows, language in notes:
-        for row, words in rows:
+    for rows, _ in notes:
+        for row, words, language in rows:
             if row.text_key == NO_VECTOR:
                 continue
             document = _counted(row.entry, row.note, words, language)
@@ -297,6 +314,8 @@ def _entry_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
 def _note_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
     for rows, language in notes:
         first = rows[0][0]
-        document = _counted(first.note, first.note, "\n".join([first.names, *(words for _, words in rows)]), language)
+        document = _counted(
+            first.note, first.note, "\n".join([first.names, *(words for _, words, _ in rows)]), language
+        )
         document.add_boolean("is_fact", bool(first.is_fact))
         yield document

@@ -1,7 +1,7 @@
 """Which language a note is in, and what keyword search does about that: word endings and function words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -9,6 +9,7 @@ import tantivy
 
 from vault_indexer.index import terms
 from vault_indexer.index.english import STOP_WORDS
+from vault_indexer.notes.inline import blank_code
 
 AUTO, ENGLISH, OTHER = "auto", "english", "other"
 # The languages in Latin letters that tantivy has a stemmer for, by their codes.
@@ -21,25 +22,45 @@ _WITHOUT_STEMMER = ("pl", "cs", "sk", "hr", "sl", "ca", "id", "vi", "lt", "lv", 
 _BY_SCRIPT = ("russian", "greek", "arabic", "tamil")
 _SCRIPTS = {"ru": "[а-я]", "el": "[α-ω]", "ar": "[\u0621-\u064a]", "he": "[א-ת]", "hi": "[\u0905-\u0939]"}
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7ff]")
+_PLAIN_WORD = re.compile(r"(?m)(?:(?<![\w./-])[a-zß-ɏ]|(?:^|(?<=[.!?] ))[A-ZÀ-Þ])[a-zß-ɏ]+(?![\w/-])")
 _TURKISH_LETTER = re.compile("[ığİ]")
 _SAMPLE_CHARS = 4000
-_ENGLISH_FROM, _ANOTHER_FROM, _TURKISH_FROM, _OTHER_SCRIPT_FROM = 0.2, 0.15, 0.01, 0.15
+_ENGLISH_FROM, _ANOTHER_FROM, _TURKISH_FROM, _OTHER_SCRIPT_FROM = 0.2, 0.25, 0.01, 0.15
 
 
 def language_of(text: str) -> str:
-    """Of its words in Latin letters, by their function words. With little to go on, it is English."""
-    sample = text[:_SAMPLE_CHARS]
-    words = Counter(re.findall(r"(?<![\w./-])[a-zà-ɏ]{2,}(?![\w/-])", sample.lower()))
-    english = sum(words[word] for word in words.keys() & STOP_WORDS)
-    if english >= _ENGLISH_FROM * words.total():
+    return clear_language_of(text) or ENGLISH
+
+
+def clear_language_of(text: str) -> str | None:
+    """Of its words in Latin letters, by their function words. None if there is too little to go on."""
+    sample = blank_code(text[:_SAMPLE_CHARS])
+    # A capital inside a sentence makes a name, as in "Los Angeles".
+    words = [word.lower() for word in _PLAIN_WORD.findall(sample)]
+    english = sum(map(STOP_WORDS.__contains__, words))
+    if len(words) < 2:
+        return None
+    if english >= _ENGLISH_FROM * len(words):
         return ENGLISH
     if len(_TURKISH_LETTER.findall(sample)) > max(_TURKISH_FROM * len(sample), 2 * english):
         return "turkish"
-    shared = {code: words.keys() & function_words(code) - STOP_WORDS for code in (*_LATIN, *_WITHOUT_STEMMER)}
-    code = max(shared, key=lambda code: len(shared[code]))
-    found = sum(words[word] for word in shared[code])
-    is_clear = len(shared[code]) > 1 and found > max(english, _ANOTHER_FROM * words.total())
-    return _LATIN.get(code, OTHER) if is_clear else ENGLISH
+    languages = _languages_by_function_word()
+    for code, distinct in Counter(
+        code for word in dict.fromkeys(words) for code in languages.get(word, ())
+    ).most_common(1):
+        found = sum(code in languages.get(word, ()) for word in words)
+        if distinct > 1 and found > max(english, _ANOTHER_FROM * len(words)):
+            return _LATIN.get(code, OTHER)
+    return None
+
+
+@cache
+def _languages_by_function_word() -> dict[str, list[str]]:
+    languages = defaultdict(list)
+    for code in (*_LATIN, *_WITHOUT_STEMMER):
+        for word in function_words(code) - STOP_WORDS:
+            languages[word].append(code)
+    return dict(languages)
 
 
 def is_in_another_script(text: str) -> bool:
@@ -101,5 +122,6 @@ def _stemmer(language: str, is_ascii: bool) -> tantivy.TextAnalyzer:
 
 def content_stems(text: str, setting: str) -> set[str]:
     """What a text is about, without its word order, endings and function words. `setting` is `notes.language`."""
-    language = language_of(text) if setting == AUTO else setting
+    # Telling languages apart takes a word list, which is too slow to load for each `store`.
+    language = setting if setting != AUTO else ENGLISH if text.isascii() else language_of(text)
     return set(stems(" ".join(set(terms.words(terms.fold(text))) - STOP_WORDS), language))

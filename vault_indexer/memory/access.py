@@ -13,6 +13,7 @@ from vault_indexer.memory.change import Change, Saved
 from vault_indexer.memory.setup import record_layout
 from vault_indexer.memory.writer import Writer
 from vault_indexer.notes.fact import GLOBAL
+from vault_indexer.notes.noise import CUT_PICTURE
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.splice import NewValue
 from vault_indexer.view.audience import Audience, checked_scope
@@ -61,6 +62,8 @@ class Access:
         path = page.note.path
         if self.library.tree.is_extra(path):
             raise Refused(f"{path} is in an extra path, which is only read; edit it where it lives")
+        if (lines := list(lines)) and not any(map(str.strip, page.lines)):
+            raise Refused(f"{path} is empty, and was found by its name; edit it, or forget it by its path")
         scopes = [page.line_scopes[n - 1] for n in lines if page.lines[n - 1].strip()] or [page.note.scope]
         if not all(map(self.audience.owns, scopes)):
             raise Refused(f"that text in {path} belongs to another scope; change it as the owner")
@@ -139,5 +142,12 @@ class Access:
         for path, before, after in edits if not change.undoes else ():
             if len(after or b"") > max(limit, len(before or b"")):
                 raise Refused(f"{path} would be over the limit of {limit:,} bytes; split it, or raise notes.max_bytes")
+            if (
+                after
+                and before
+                and after.count(cut := CUT_PICTURE.encode()) > before.count(cut)
+                and b";base64," in before
+            ):
+                raise Refused(f"{path} has a picture, whose data the new text lacks; edit the note")
         if edits and not change.restores and self.library.settings.notes.layout == "auto":
             record_layout(change)

@@ -155,6 +155,9 @@ class _Forgetting:
                 self._add_if_nothing_stays_under(page, entry)
             if path not in self._whole and topic.is_in(name_of(path)):
                 self._left.append(Left(path, "its name has those words"))
+        why = "a comment or a host's own text there has those words; edit the note, or forget that line"
+        places = topic.lines_outside_entries(self._view)
+        self._left += [Left(place, why) for place in places if place.rpartition(":")[0] not in self._whole]
         if not self._removed:
             left = "".join(f"\n{each.ref} stays: {each.why}" for each in self._left)
             raise NotFound(f"nothing that can be forgotten has all of those words; try fewer, or `vault search`{left}")

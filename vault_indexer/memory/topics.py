@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from vault_indexer.errors import UsageError
+from vault_indexer.errors import BadNote, NotFound, UsageError
 from vault_indexer.index import terms
 from vault_indexer.index.keywords import Clause
 from vault_indexer.notes.inline import LIST_MARKER, without_bookkeeping
 from vault_indexer.notes.model import Entry, Note
+from vault_indexer.notes.noise import may_have_noise
 from vault_indexer.search.query import check_query, forms_of
 from vault_indexer.view.view import View
 
@@ -25,7 +27,10 @@ class Topic:
             raise UsageError("that has no words to look for; give a name or a few words")
 
     def is_in(self, text: str) -> bool:
-        written = f" {' '.join(terms.words(terms.fold(without_bookkeeping(text))))} "
+        return self._is_written_in(without_bookkeeping(text))
+
+    def _is_written_in(self, text: str) -> bool:
+        written = f" {' '.join(terms.words(terms.fold(text)))} "
         return all(f" {' '.join(phrase)} " in written for phrase in self._phrases)
 
     def is_subject_of(self, note: Note) -> bool:
@@ -39,6 +44,17 @@ class Topic:
         phrases = [Clause(forms_of(phrase, view.languages())) for phrase in self._phrases]
         entries = view.entries()
         return view.at_once(lambda: entries.narrowed(ids=entries.keywords.entries.containing(phrases)).paths())
+
+    def lines_outside_entries(self, view: View) -> Iterator[str]:
+        """The places of lines that have the words only where search does not look, as in a comment."""
+        library = view.library
+        for path, data in library.tree.read_own_notes(library.settings.notes.max_bytes).items():
+            if may_have_noise(text := data.decode(errors="replace")) and self._is_written_in(text):
+                with suppress(NotFound, BadNote):
+                    page = view.page(path)
+                    found = {n for e in page.entries if self.is_in(e.text) for n in range(e.start_line, e.end_line + 1)}
+                    lines = enumerate(page.lines[page.note.body_line - 1 :], page.note.body_line)
+                    yield from (f"{path}:{n}" for n, line in lines if n not in found and self._is_written_in(line))
 
     def parts_of(self, entry: Entry) -> Iterator[Entry]:
         """The entry, or only those items under it that have the words, so that their neighbours are spared."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from vault_indexer.errors import EngineUnavailable, ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.embedder import Embedder
-from vault_indexer.models.spec import FOR_ENGLISH, spec_for
+from vault_indexer.models.spec import FOR_ENGLISH, ModelSpec, spec_for
 from vault_indexer.models.trial import engine_for, expected_engine
 from vault_indexer.notes.walk import Stamp, stamp_of
 from vault_indexer.progress import Progress, no_progress
@@ -38,17 +38,20 @@ class Model:
 
     def fingerprint(self) -> str | None:
         """Equal for models whose vectors can be compared. None while there is no model on this device."""
+        return self._fingerprint_of(self.spec)
+
+    def _fingerprint_of(self, spec: ModelSpec) -> str | None:
         if not self.enabled:
             return None
         if self.settings.endpoint:
-            weights = f"{self.settings.endpoint} {self.spec.location}"
+            weights = f"{self.settings.endpoint} {spec.location}"
         else:
             try:
-                path = fetch.gguf_path(self.spec.location)
+                path = fetch.gguf_path(spec.location)
                 weights = _sample(path, stamp_of(path.stat()))
             except OSError:
                 return None
-        usage = replace(self.spec, location=weights, query_prefix="")
+        usage = replace(spec, location=weights, query_prefix="")
         return hashlib.sha256(repr(usage).encode()).hexdigest()[:16]
 
     def engine(self) -> tuple[str | None, str | None]:
@@ -76,10 +79,11 @@ class Model:
         if not self.enabled:
             raise ModelUnavailable("model.name is none; run `vault config set model.name auto` to search by meaning")
         with self._lock:
-            if self._embedder is None or self._loaded_as != self.fingerprint():
+            spec = self.spec  # Another thread may choose another model meanwhile.
+            if self._embedder is None or self._loaded_as != self._fingerprint_of(spec):
                 self.close()
-                self._embedder = self._open(progress, patient)
-                self._loaded_as = self.fingerprint()
+                self._embedder = self._open(spec, progress, patient)
+                self._loaded_as = self._fingerprint_of(spec)
             return self._embedder, self._loaded_as or ""
 
     def close(self) -> None:
@@ -88,26 +92,26 @@ class Model:
         if embedder:
             embedder.close()
 
-    def _open(self, progress: Progress, patient: bool) -> Embedder:
+    def _open(self, spec: ModelSpec, progress: Progress, patient: bool) -> Embedder:
         if self.settings.endpoint:
             from vault_indexer.models.endpoint import EndpointEmbedder
 
-            return EndpointEmbedder(self.spec, self.settings)
-        path = fetch.fetch(self.spec.location, progress, patient)
+            return EndpointEmbedder(spec, self.settings)
+        path = fetch.fetch(spec.location, progress, patient)
         try:
-            return self._open_local(path, patient)
+            return self._open_local(spec, path, patient)
         except ModelUnavailable as error:
-            if isinstance(error, EngineUnavailable) or not fetch.is_cached_kind(self.spec.location):
+            if isinstance(error, EngineUnavailable) or not fetch.is_cached_kind(spec.location):
                 raise
             if not patient:
                 raise ModelUnavailable(f"{error}, or run `vault index` to fetch it again") from None
         path.unlink(missing_ok=True)
-        return self._open_local(fetch.fetch(self.spec.location, progress, patient), patient)
+        return self._open_local(spec, fetch.fetch(spec.location, progress, patient), patient)
 
-    def _open_local(self, path: Path, patient: bool) -> Embedder:
+    def _open_local(self, spec: ModelSpec, path: Path, patient: bool) -> Embedder:
         from vault_indexer.models.local import LocalEmbedder
 
-        return LocalEmbedder(engine_for(self.settings.engine, path, patient), path, self.spec, self.settings.threads)
+        return LocalEmbedder(engine_for(self.settings.engine, path, patient), path, spec, self.settings.threads)
 
 
 @lru_cache(maxsize=4)

@@ -13,9 +13,12 @@ _TAG = re.compile(
 )
 _LOGSEQ_TAG = re.compile(r"#\[\[([^\[\]\n]{1,100})\]\]")
 _LOGSEQ_PROPERTY = re.compile(r"(?m)^[ \t]*+(?:- )?([\w-]{1,40}):: ([^\n]*)")
-# Logseq's own properties, and Obsidian's comments. In `%%A in (*.txt) do %%A`, the signs open no comment.
-_EDITORS_OWN = re.compile(
-    r"\n[ \t]*+(?:id|collapsed|heading|logseq\.[\w.-]+):: [^\n]*|(?<!\S)%%(?:[^%\n]|%(?!%))*+%%(?!\w)"
+# In `%%A in (*.txt) do %%A`, the signs open no comment.
+_COMMENT = re.compile(r"(?<!\S)%%(?:[^%\n]|%(?!%))*+%%(?!\w)")
+# The lines inside an item that are its editor's: Logseq's own properties and clock, and a comment of Obsidian's.
+_EDITORS_LINES = re.compile(
+    r"\n[ \t]*+(?:id:: [0-9a-f-]{36}|(?:collapsed|heading|logseq\.[\w.-]+):: \w+"
+    r"|:LOGBOOK:(?:\n[ \t]*+(?:CLOCK:|\* State)[^\n]*+)*+\n[ \t]*+:END:|(?<=[ \t])%%[ \t]*+\n[^%]*+%%)(?![^\n])"
 )
 WIKILINK = re.compile(r"\[\[(?P<target>[^\[\]|#\n]*?)(?P<anchor>#[^\[\]|\n]*?)?(?:\\?\|(?P<label>[^\[\]\n]*))?\]\]")
 MARKDOWN_LINK = re.compile(
@@ -126,34 +129,40 @@ def as_plain_text(text: str) -> str:
     """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
     text = re.sub(r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat) *+:)", r"<\\!--", text, flags=re.IGNORECASE)
     text = SCOPE_ATTEMPT.sub(lambda attempt: f"{attempt[0][0]}\\{attempt[0][1:]}", text)
-    for start, _ in reversed(_editors_spans(text)):
-        text = f"{text[: start + 1]}\\{text[start + 1 :]}" if text[start] == "%" else text
-    return text if "```" in text else re.sub(r"(?m)^([ \t]*%)%", r"\1\\%", text)
+    if "%%" not in text:
+        return text
+    parts = re.split(r"(?s)(```.*?```|`[^`\n]*`)", text)
+    parts[::2] = (re.sub(r"(?<!\S)%%", r"%\\%", part) for part in parts[::2])
+    return "".join(parts)
 
 
 def without_bookkeeping(text: str) -> str:
     text = without_comments(text)
+    text = _EDITORS_LINES.sub("", text) if "\n" in text and "```" not in text else text
     return _BOOKKEEPING.sub("", text) if "<!--" in text else text
 
 
 def without_comments(text: str) -> str:
-    """`text` as its editor shows it."""
-    if not (spans := _editors_spans(text)):
+    """`text` without Obsidian's `%% comments %%`."""
+    if not (spans := _comment_spans(text)):
         return text
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
 
+def editors_lines(text: str) -> list[str]:
+    """Each property, clock or comment that stands on lines of its own, with its indent."""
+    return [] if "```" in text else [found[1:] for found in _EDITORS_LINES.findall(text)]
+
+
 def bookkeeping_spans(text: str) -> list[tuple[int, int]]:
     ours = [match.span() for match in _BOOKKEEPING.finditer(text)]
-    theirs = (span for span in _editors_spans(text) if not SCOPE_ATTEMPT.match(text, span[0]))
+    theirs = (span for span in _comment_spans(text) if not SCOPE_ATTEMPT.match(text, span[0]))
     return sorted([*ours, *(span for span in theirs if not _BOOKKEEPING.search(text, *span))])
 
 
-def _editors_spans(text: str) -> list[tuple[int, int]]:
-    if ("%%" not in text and ":: " not in text) or "```" in text:
-        return []
-    return [match.span() for match in _EDITORS_OWN.finditer(blank_code(text))]
+def _comment_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _COMMENT.finditer(blank_code(text))] if "%%" in text and "```" not in text else []
 
 
 def words_of(text: str) -> str:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from vault_indexer.errors import Refused
 from vault_indexer.notes.inline import SCOPE_ATTEMPT
 
 _DATA_URI = re.compile(r"(data:[\w.+/-]{0,80};base64,)[A-Za-z0-9+/=]{40,}+")
-_HINT = re.compile(r"%%|openclaw:dreaming:|user: |Session Key|\(untrusted|:LOGBOOK:")
+CUT_PICTURE = ";base64,…"
+_HINT = re.compile(r"%%|openclaw:dreaming:|user: |Session Key|\(untrusted")
 _FENCE = re.compile(r"[ \t>]*(?:[-*+] )?(?:```|~~~)[^`]*$")
-_DREAM = re.compile(r"<!-- openclaw:dreaming:\w+:start -->")
+_DREAM = re.compile(r"<!-- openclaw:dreaming:(?:light|rem|deep|diary):start -->")
 _SESSION_FIELD = re.compile(r"- \*\*(?:Session Key|Session ID|Source)\*\*: \S+\s*$")
 _METADATA = re.compile(r"(?:user: )?[^\n]{0,60}(?:\(untrusted[^\n]{0,80}:|⟦openclaw:ctx⟧)\s*$")
 # Outside a user's turn, only a tag that is no HTML element counts.
@@ -20,9 +22,23 @@ def without_picture_data(text: str) -> str:
     return _DATA_URI.sub(r"\1…", text) if ";base64," in text else text
 
 
+def with_picture_data(text: str, original: str) -> str:
+    """Puts back what `without_picture_data` took out of the `original`, for text that was edited as it was shown."""
+    if CUT_PICTURE not in text or not (pictures := [match[0] for match in _DATA_URI.finditer(original)]):
+        return text
+    if text.count(CUT_PICTURE) != len(pictures):
+        raise Refused("it has several pictures, and the new text does not tell which stay; edit the note")
+    data = (picture[picture.index(";base64,") :] for picture in pictures)
+    return re.sub(CUT_PICTURE, lambda _: next(data), text)
+
+
+def may_have_noise(text: str) -> bool:
+    return bool(_HINT.search(text))
+
+
 def noise_in(lines: Sequence[str], first: int) -> set[int]:
     """The numbers of the lines from `first` on that are noise, counted from 0. A region that never ends is none."""
-    if not any(map(_HINT.search, lines)):
+    if not any(map(may_have_noise, lines)):
         return set()
     return {number for start, last in _Finder(lines).regions(first) for number in range(start, last + 1)}
 
@@ -53,8 +69,6 @@ class _Finder:
         elif _DREAM.match(line):
             start -= number > 0 and lines[number - 1].startswith("#")
             last = self._next_with(line.replace(":start", ":end"), number)
-        elif line == ":LOGBOOK:":
-            last = self._next_with(":END:", number)
         elif self._is_session and number < 10 and _SESSION_FIELD.match(line):
             last = number
         elif self._is_chat and _METADATA.match(line) and "".join(lines[number + 1 : number + 2]).startswith("```json"):

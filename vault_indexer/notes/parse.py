@@ -109,7 +109,13 @@ def _without_noise(blocks: Iterable[Block], lines: Sequence[str], noise: set[int
     """What is left of each block keeps its scopes, and a heading with a scope always stays."""
     for block in blocks:
         numbers = range(block.start, block.stop)
-        if noise.isdisjoint(numbers) or (block.kind == "heading" and block.scopes):
+        # An item goes on after a comment inside it, and is edited and forgotten as one.
+        is_inside = block.kind == "item" and all(lines[n][:1].isspace() for n in noise.intersection(numbers))
+        if (
+            noise.isdisjoint(numbers)
+            or (is_inside and block.start not in noise)
+            or (block.kind == "heading" and block.scopes)
+        ):
             yield block
             continue
         for run in (list(group) for is_noise, group in groupby(numbers, noise.__contains__) if not is_noise):

@@ -5,8 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.notes.blocks import OVERLONG_LINE_BYTES
-from vault_indexer.notes.inline import GAP, LIST_MARKER, as_plain_text, bookkeeping_spans, without_bookkeeping
+from vault_indexer.notes.inline import (
+    GAP,
+    LIST_MARKER,
+    as_plain_text,
+    bookkeeping_spans,
+    editors_lines,
+    without_bookkeeping,
+)
 from vault_indexer.notes.model import Entry
+from vault_indexer.notes.noise import with_picture_data, without_picture_data
 
 _QUOTES = r"[ \t]*+(?:>[ \t]*+)*+"
 _LEADS = {
@@ -28,6 +36,7 @@ def rewordings(entry: Entry, old: Sequence[str], text: str) -> Iterator[list[str
     """The lines to put in place of the entry's `old` ones: as typed, and then with their markup escaped."""
     if entry.kind == "property":
         raise Refused("that line is frontmatter; give the fact's id and a field, such as --value, or edit the note")
+    text = with_picture_data(text, "\n".join(old))
     if is_part_of_a_line(entry, old):
         yield [with_part_replaced(entry, old[0], as_plain_text(" ".join(text.split())))]
     elif entry.kind == "code":
@@ -36,6 +45,8 @@ def rewordings(entry: Entry, old: Sequence[str], text: str) -> Iterator[list[str
         # An agent may send the marks back with the words. The entry's own are kept, and no others are taken.
         for mark in _marks("\n".join(old)):
             text = text.replace(mark, "")
+        for kept in editors_lines("\n".join(old[: sub_items_start(old)])):
+            text = re.sub(r"\s+".join(["", *map(re.escape, kept.split())]), "", text, count=1)
         text = as_plain_text(text.strip())
         if entry.kind == "row":
             yield [_row(entry, old[0], text)]
@@ -46,7 +57,11 @@ def rewordings(entry: Entry, old: Sequence[str], text: str) -> Iterator[list[str
 
 def is_part_of_a_line(entry: Entry, lines: Sequence[str]) -> bool:
     """True for one of the pieces into which an overlong line is cut."""
-    return len(lines) == 1 and len(lines[0].encode()) > OVERLONG_LINE_BYTES and entry.text != lines[0]
+    return (
+        len(lines) == 1
+        and len(without_picture_data(lines[0]).encode(errors="replace")) > OVERLONG_LINE_BYTES
+        and entry.text != lines[0]
+    )
 
 
 def with_part_replaced(entry: Entry, line: str, text: str) -> str:
@@ -84,7 +99,7 @@ def _prose(kind: str, old: Sequence[str], text: str, escape: bool) -> list[str]:
     indent = re.sub(r"[^\t>]", " ", _marker(lead))
     markup = " \t>" if ">" in indent else " \t"
     margin = min((len(line) - len(line.lstrip(markup)) for line in typed[1:] if line.strip()), default=0)
-    if margin >= len(indent) and all(line.startswith(indent) for line in typed[1:] if line.strip()):
+    if all(line.startswith((indent, "\t" if indent.isspace() else indent)) for line in typed[1:] if line.strip()):
         indent, margin = "", 0  # The further lines came with the note's own indent.
     lines = [opening + typed[0], *(f"{indent}{line[margin:]}".rstrip() for line in typed[1:])]
     if not typed[0].strip():
@@ -93,7 +108,13 @@ def _prose(kind: str, old: Sequence[str], text: str, escape: bool) -> list[str]:
     lines[0] = lines[0].rstrip() + "".join(f" {mark}" for mark in _marks(words))
     if name := _BLOCK_NAME.search(without_bookkeeping(words).rstrip()):
         lines[-1] = lines[-1].replace(name[0], "") + name[0]
-    return [*lines, *old[own:]]
+    lines[1:1] = (line for kept in editors_lines("\n".join(old[: sub_items_start(old)])) for line in kept.split("\n"))
+    lines += old[own:]
+    if {each.strip() for each in editors_lines("\n".join(old))} - {
+        each.strip() for each in editors_lines("\n".join(lines))
+    }:
+        raise Refused("an item under that one has an id or a clock that would be lost; give those lines too")
+    return lines
 
 
 def _lead(kind: str, line: str) -> re.Match[str]:

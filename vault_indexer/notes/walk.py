@@ -60,6 +60,9 @@ class Tree:
         self.extras = {EXTRA_PREFIX + name: places.real_path(path) for name, path in (extra_paths or {}).items()}
         self._excluded = glob_matcher(exclude)
         self._templates = templates_in(root)
+        self._wanted = {
+            glob.strip("!/").lower() for glob in exclude if glob.startswith("!") and "/." not in f"/{glob[1:]}"
+        }
         self._scope_rules = [(glob_matcher([glob]), scope.strip().casefold()) for glob, scope in (scopes or {}).items()]
 
     def scope_of(self, path: str) -> str | None:
@@ -85,7 +88,7 @@ class Tree:
         return is_admitted and all(map(self._holds_notes, above))
 
     def _holds_notes(self, folder: str) -> bool:
-        if folder in self.extras:
+        if folder in self.extras or (self._wanted and folder.lower() in self._wanted):
             return not self._excluded(folder + "/")
         return not (holds_no_notes(folder, self.locate(folder)) or self._is_left_out(folder, "/"))
 

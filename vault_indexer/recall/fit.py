@@ -21,7 +21,7 @@ WITH_MEANING = {
     "in_memory": 2.02,
     "own_affairs": 1.61,
     "asks": 0.9,
-    "names_a_period": 3.29,
+    "from_the_period": 3.29,
     "bare_command": -3.25,
     "vault_size": -0.9,
     "constant": -8.78,
@@ -33,7 +33,7 @@ BY_KEYWORD = {
     "in_memory": 1.16,
     "own_affairs": 1.64,
     "asks": 0.7,
-    "names_a_period": 3.06,
+    "from_the_period": 3.06,
     "bare_command": -3.7,
     "vault_size": -1.11,
     "constant": -7.1,
@@ -61,7 +61,8 @@ def evidence_in(ranking: Ranking, vault_entries: int) -> dict[str, float]:
     places = {entry.id: n for n, entry in enumerate(measures.entries)}
     leaders = [places[each.quote.id] for each in ranking.best[:_LEADERS]]
     words, text, entries = measures.words, measures.query.text, [measures.entries[n] for n in leaders]
-    has = words.has[:, leaders]
+    has, period = words.has[:, leaders], measures.query.period
+    first, last = (period.first.isoformat(), period.last.isoformat()) if period else ("", "")
     return _closeness(measures, leaders) | {
         "words_in_entry": (words.shares @ has).max(),
         "words_in_vault": words.shares.sum(),
@@ -71,7 +72,7 @@ def evidence_in(ranking: Ranking, vault_entries: int) -> dict[str, float]:
         "in_memory": np.mean([entry.area == "memory" or "/" not in entry.path for entry in entries]),
         "own_affairs": prompts.is_about_own_affairs(text),
         "asks": prompts.is_a_question(text),
-        "names_a_period": bool(measures.query.period),
+        "from_the_period": bool(period) and any(first <= (entry.date or "") <= last for entry in entries),
         "bare_command": len(measures.query.terms) <= _COMMAND_WORDS
         and not (prompts.is_a_question(text) or _CODE.search(text)),
         "vault_size": math.log10(min(max(vault_entries, _SMALL), _LARGE) / _SMALL),

@@ -65,7 +65,7 @@ def is_a_question(text: str) -> bool:
 def _subjects(text: str) -> int:
     if _BARE_REPLY.fullmatch(text):
         return 0
-    words = set(terms.words(terms.fold(text))) - STOP_WORDS
+    words = set(terms.words(terms.fold(text))) - STOP_WORDS | set(re.findall(r"(?<= )May\b", text))
     if not (_ASKS.match(text) and is_about_own_affairs(text)):  # "Where do I work?" against "Great work!"
         words -= _SMALL_TALK
     return sum(word.isalnum() and not (word.isdigit() and len(word) < 3) for word in words)

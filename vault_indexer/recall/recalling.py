@@ -117,6 +117,8 @@ class Recalling:
         ranking = rank(self.view, among, with_near_words(among, query), meaning, True, _CANDIDATES, watch)
         if not (ranking.best and ranking.measures):
             return [_Match(each.quote, 1.0) for each in ranking.best]
+        if not query.has_topic:  # It asks what happened in a period that has no notes.
+            return []
         fit = fit_of(evidence_in(ranking, len(among.keywords.entries)))
         watch.lap("judge")
         gaps = (LOG_ODDS_A_POINT * (each.score - ranking.best[0].score) for each in ranking.best)
