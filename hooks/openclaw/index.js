@@ -4,8 +4,9 @@ import { readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
+import { isIncognito, isOwner, isTypedByAPerson } from "./speaker.js";
+
 const TOOLS = JSON.parse(readFileSync(new URL("./tools.json", import.meta.url), "utf8"));
-const SHARED_SESSION = /(^|:)(group|channel|subagent)[:-]|@g\.us/;
 const LIMIT = /^--(scope|shared|read-only)/;
 const TOOL_MS = 30_000;
 const HOOK_MS = 8_000;
@@ -15,7 +16,7 @@ const FLUSH =
   "work) to PATH, as short list items that stand alone. Never rewrite that file, and never save secrets. " +
   "Then reply NO_REPLY.";
 
-function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }) {
+function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }, hostConfig) {
   const run = (args, input, timeout) =>
     new Promise((resolve, reject) => {
       const all = [...command.slice(1), ...(vault ? ["--vault", vault] : []), ...args];
@@ -25,11 +26,12 @@ function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }) {
       );
       child.stdin.on("error", () => {}).end(JSON.stringify(input ?? {}));
     });
-  // A caller that does not say which session it is in could be in any.
-  const flagsFor = ({ sessionKey, isOwner }) =>
-    isOwner || (sessionKey && !SHARED_SESSION.test(sessionKey))
+  const flagsFor = (context) => [
+    ...(context.isOperator || isOwner(hostConfig(), context)
       ? flags
-      : [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"];
+      : [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"]),
+    ...(isIncognito(context) ? ["--read-only"] : []),
+  ];
   return {
     run,
     async tool(name, args, context = {}) {
@@ -99,7 +101,7 @@ function addCommands(program, vault) {
     .option("--min-score <n>", "The lowest score", Number)
     .option("--json", "Print JSON")
     .action(async (words, { query = words, maxResults, minScore, json }) => {
-      const found = await vault.tool("memory_search", { query, maxResults, minScore }, { isOwner: true });
+      const found = await vault.tool("memory_search", { query, maxResults, minScore }, { isOperator: true });
       const hits = found.results.map((hit) => `${hit.score.toFixed(3)} ${hit.snippet}\n\n`).join("");
       process.stdout.write(json ? `${JSON.stringify(found, null, 2)}\n` : hits || `${found.error ?? "No matches."}\n`);
     });
@@ -124,7 +126,7 @@ export default {
   kind: "memory",
   register(api) {
     const config = api.pluginConfig ?? {};
-    const vault = vaultCommand(config);
+    const vault = vaultCommand(config, () => api.runtime?.config?.current?.() ?? api.config ?? {});
 
     for (const { name, description, inputSchema } of TOOLS) {
       const tool = (context) => ({
@@ -155,14 +157,14 @@ export default {
     api.on("before_prompt_build", async (event, context) => {
       // OpenClaw keeps neither of these in its history, so each turn starts afresh.
       const opening = await vault.hook("SessionStart", context, { source: "clear" });
-      const isPerson = (context.trigger ?? "user") === "user";
       const prompt = event.currentUserMessage ?? event.prompt;
-      const recalled = isPerson ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;
+      const isTyped = isTypedByAPerson(context);
+      const recalled = isTyped ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;
       return { prependSystemContext: opening, prependContext: recalled };
     });
     // These two only log what the prompt hook heard, and that hears nothing in a shared session.
     const capture = (name) => async (event, context) => {
-      await vault.hook(name, { ...event, ...context, isOwner: true });
+      await vault.hook(name, { ...event, ...context, isOperator: true });
     };
     api.on("before_compaction", capture("PreCompact"));
     api.on("session_end", capture("SessionEnd"));

@@ -139,20 +139,24 @@ let memory;
   on: (name, handler) => (hooks[name] = handler),
 });
 const answers = {};
-for (const sessionKey of ["agent:main:main", "agent:main:telegram:group:5", "agent:main:subagent:1"]) {
+for (const sessionKey of ["agent:main:main", "agent:main:telegram:group:5", "agent:main:telegram:direct:9"]) {
   const context = { sessionKey, sessionId: sessionKey };
   const turn = await hooks.before_prompt_build({ prompt: "I prefer tabs in Go. Where is the spare key?" }, context);
   const found = await tools.memory_search(context).execute("1", { query: "spare key", mode: "keyword" });
   await hooks.before_compaction({}, context);
   answers[sessionKey] = [turn.prependSystemContext ?? "", turn.prependContext ?? "", found.details.results.length];
 }
+const incognito = { sessionKey: "agent:main:dashboard:incognito-1", sessionId: "i" };
+await hooks.before_prompt_build({ prompt: "Remember that I am leaving in March." }, incognito);
+await hooks.session_end({}, incognito);
+await tools.memory_log(incognito).execute("2", { text: "Leaving in March." }).catch(() => {});
 const plan = (workspace) => memory.flushPlanResolver({ cfg: { agents: { defaults: { workspace } } }, nowMs: 1.8e12 });
 console.log(JSON.stringify([answers, plan(pluginConfig.vault).relativePath, plan("/")]));
 """
 
 
 @pytest.mark.skipif(not shutil.which("node") and "CI" not in os.environ, reason="needs node")
-def test_the_openclaw_plugin_treats_group_chats_as_shared(repo, user):
+def test_the_openclaw_plugin_gives_others_the_shared_view_and_keeps_nothing_of_an_incognito_thread(repo, user):
     repo.write("MEMORY.md", "- Lives in Ghent.\n")
     repo.write("memory/2025-03-02.md", FILLER + "- The spare key is under the fern.\n")
     repo.index()
@@ -164,7 +168,9 @@ def test_the_openclaw_plugin_treats_group_chats_as_shared(repo, user):
     opening, recalled, hits = answers.pop("agent:main:main")
     assert "Ghent" in opening and "fern" in recalled and hits and list(answers.values()) == [["", "", 0]] * 2
     assert flushed.startswith("memory/2027-01-1") and elsewhere is None
-    assert repo.git("log", "--format=%s").count("Log 1 statement") == 1
+    assert repo.git("log", "--format=%s").count("Log 1 statement") == 1 and b"March" not in b"".join(
+        repo.files().values()
+    )
 
 
 @pytest.mark.parametrize(

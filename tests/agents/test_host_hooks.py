@@ -226,3 +226,17 @@ def test_a_held_lock_does_not_cost_the_opening_context(home_vault, vault, monkey
         vault.conversation("lost").prompt("I prefer porcelain for cups.")
     with file_lock(os.path.join(places.state_folder(str(home_vault.root)), "vault.lock"), 0):
         assert "Ghent" in hook(home_vault, "SessionStart")
+
+
+def test_a_subagent_is_not_heard_and_takes_nothing_from_its_parent(home_vault):
+    assert "fern" in hook(home_vault, "UserPromptSubmit", agent_id="child", prompt=f"Remember that ivy stays. {ASK}")
+    assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=ASK)
+    hook(home_vault, "SessionEnd")
+    assert logged(home_vault) == []
+
+
+@pytest.mark.parametrize("wrapped", ["<private>\n{}\n</private>", "<private>{}", '<channel source="x">{}</channel>'])
+def test_private_text_and_events_from_outside_are_not_captured(home_vault, wrapped):
+    hook(home_vault, "UserPromptSubmit", prompt="Hello.\n" + wrapped.format("\nRemember that the ivy stays."))
+    hook(home_vault, "SessionEnd")
+    assert logged(home_vault) == []

@@ -15,7 +15,10 @@ def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[st
     """The host's JSON reply, if there is anything to say."""
     event = _parsed(text)
     name, conversation = _field(event, "hook_event_name"), vault.conversation(_field(event, "session_id") or None)
-    conversation.captures &= not read_only
+    # A subagent's prompt is its parent's words, and what it is given never reaches that parent.
+    if subagent := _field(event, "agent_id"):
+        conversation.id = conversation.id and f"{conversation.id}/{subagent}"
+    conversation.captures &= not (read_only or subagent)
     context = ""
     if name == "SessionStart":
         with suppress(VaultError):

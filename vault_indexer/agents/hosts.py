@@ -25,7 +25,7 @@ from vault_indexer.notes.text import digest
 _HOOK_SECONDS = {"SessionStart": 10, "UserPromptSubmit": 10, "PreCompact": 10, "SessionEnd": 3}
 _OUR_HOOK = re.compile(r"vault[-_]indexer'? --vault .* hook (?:claude-code|codex)(?: |$)", re.DOTALL)
 _ADDED_TO_HOOK = re.compile(r" hook (?:claude-code|codex)[^;&|>]*?( *(?:2?>|[;&|]).*)", re.DOTALL)
-_PLUGIN_FILES = ("index.js", "package.json", "openclaw.plugin.json", "tools.json")
+_PLUGIN_FILES = ("index.js", "package.json", "openclaw.plugin.json", "tools.json", "speaker.js")
 
 
 @dataclass
@@ -146,6 +146,7 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
     elsewhere = f"The vault is not OpenClaw's workspace ({workspace}), so memory files there are no longer searched."
     return [
         "Restart the gateway: `openclaw gateway restart`. Its nightly dreaming is off while connected.",
+        "In chats, only the senders in commands.ownerAllowFrom get your memory. Others get what is marked shared.",
         *[elsewhere] * is_elsewhere,
     ]
 

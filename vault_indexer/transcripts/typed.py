@@ -3,10 +3,13 @@
 import re
 
 # Their tags have a hyphen or an underscore in them, which no HTML element that a person would paste has.
-_OPENING = re.compile(r"<([a-z]++(?:[-_][a-z]++)++)(?: [^<>]{0,300})?>")
+# `<channel>` is an event from outside, and `<private>` is not to be kept.
+_OPENING = re.compile(r"<([a-z]++(?:[-_][a-z]++)++|channel|private)(?: [^<>]{0,300})?>")
 _CLOSING = re.compile(r"</([a-z_-]++)>")
 # One of these that was cut short still runs to the end. Any other unclosed tag is a placeholder: `ssh <host-name>`.
-_HOSTS_OWN = re.compile(r"system-reminder|recalled-context|active-tasks|memory-warning|(?:local-command|bash)-\w+")
+_HOSTS_OWN = re.compile(
+    r"private|system-reminder|recalled-context|active-tasks|memory-warning|(?:local-command|bash)-\w+"
+)
 _OPENCLAW_PREAMBLE = re.compile(
     r"^[^\n]{0,80}(?:\(untrusted[^\n]{0,80}|⟦openclaw:ctx⟧)\n```json\n.*?(?:\n```|\Z)"
     r"|\A\s*\[\w{3} \d{4}-\d\d-\d\d [^\]\n]*\]",
