@@ -1,6 +1,7 @@
 // Who is speaking in a session. Only what is known to be the owner's gets the owner's memory.
 
-const OWN_SESSION = /^(?:dashboard|cron|explicit):|^tui-/;
+// A key with no colon is the main session, or one that the operator has named.
+const OWN_SESSION = /^(?:dashboard|cron|explicit):|^[^:]+$/;
 const DIRECT_SESSION = /^(?:(?<channel>[^:]+):(?:[^:]+:)?)?(?:direct|dm):(?<peer>[^:]+)$/;
 // The gateway's own clients have signed in with its token.
 const GATEWAY_CHANNEL = "webchat";
@@ -18,22 +19,25 @@ function isListed(config, channel, sender) {
   const allowed = config.channels?.[channel]?.allowFrom ?? [];
   const named = config.commands?.ownerAllowFrom ?? [];
   const owners = named.length ? named : allowed.length === 1 ? allowed : [];
-  return owners.map(plain).some((owner) => owner !== "*" && [sender, `${channel}:${sender}`].includes(owner));
+  const spelled = owners.map((owner) => plain(owner).replace(/^tg:/, "telegram:"));
+  return spelled.some((owner) => owner !== "*" && [sender, `${channel}:${sender}`].includes(owner));
 }
 
 export function isOwner(config, context) {
   const [, agent, session] = plain(context.sessionKey).match(/^agent:([^:]+):(.+?)(?::thread:[^:]+)?$/) ?? [];
   const isGlobal = context.sessionKey === "global";
   if ((isGlobal ? plain(context.agentId) : agent) !== ownAgent(config)) return false;
-  const isOwnSession = isGlobal || session === plain(config.session?.mainKey ?? "main") || OWN_SESSION.test(session);
+  const isOwnSession = isGlobal || OWN_SESSION.test(session);
   const direct = isOwnSession ? undefined : session.match(DIRECT_SESSION)?.groups;
   if (!isOwnSession && !direct) return false;
 
   const channel = plain(context.channel ?? context.messageChannel ?? context.messageProvider ?? direct?.channel);
+  // What the operator looks up in someone else's session stays in that person's history.
+  if (direct && !(context.senderId ?? context.requesterSenderId)) return isListed(config, direct.channel, direct.peer);
   if (context.senderIsOwner) return true;
   if (channel === GATEWAY_CHANNEL) return context.senderIsOwner !== false;
   // By default, every direct message lands in the main session, a guest's too.
-  const sender = plain(context.senderId ?? context.requesterSenderId ?? direct?.peer);
+  const sender = plain(context.senderId ?? context.requesterSenderId);
   return !sender || isListed(config, channel, sender);
 }
 

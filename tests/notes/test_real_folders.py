@@ -88,6 +88,10 @@ def test_stored_text_cannot_become_a_comment(vault, text):
     assert vault.search("quince").results
 
 
+def test_one_zero_byte_does_not_hide_a_note():
+    assert "kiln" in texts("The\0 kiln is hot.")[0]
+
+
 def test_picture_data_is_cut_short():
     picture = base64.b64encode(bytes(range(256)) * 500).decode()
     assert texts(f"Here ![x](data:image/png;base64,{picture}) it is.") == ["Here ![x](data:image/png;base64,…) it is."]

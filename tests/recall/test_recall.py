@@ -276,4 +276,5 @@ def test_a_bare_code_is_recalled_and_a_command_or_greeting_is_not(notes, prompt,
 def test_a_question_about_a_day_gets_that_day_or_nothing(notes):
     notes.write("memory/2026-05-12.md", "- Fired the kiln.\n")
     assert "kiln" in recall(notes, "what did we do on May 12", today="2026-06-01").context
+    assert not recall(notes, "finish it today", today="2026-05-12").context
     assert not recall(notes, "what did we do on March 12", today="2026-06-01").context

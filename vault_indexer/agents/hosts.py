@@ -146,7 +146,8 @@ def _openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[st
     elsewhere = f"The vault is not OpenClaw's workspace ({workspace}), so memory files there are no longer searched."
     return [
         "Restart the gateway: `openclaw gateway restart`. Its nightly dreaming is off while connected.",
-        "In chats, only the senders in commands.ownerAllowFrom get your memory. Others get what is marked shared.",
+        "In chats, commands.ownerAllowFrom must name you. If others can write to your agent, set session.dmScope to "
+        "per-channel-peer, or they share your session and all that was recalled in it.",
         *[elsewhere] * is_elsewhere,
     ]
 

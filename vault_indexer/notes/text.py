@@ -36,7 +36,7 @@ def decode(data: bytes) -> str:
 
 def readable(data: bytes) -> str:
     """For reading only. A stray byte costs one character, and not the note."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:200]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data.count(b"\0", 0, 200) > len(data[:200]) / 4:
         raise BadNote("not UTF-8 (line 1); save it as UTF-8")
     return data.decode("utf-8-sig", "replace")
 

@@ -19,7 +19,7 @@ from vault_indexer.recall import blocks
 from vault_indexer.recall.fit import evidence_in, fit_of
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.packing import Packing
-from vault_indexer.recall.prompts import questions_in
+from vault_indexer.recall.prompts import is_a_question, is_about_own_affairs, questions_in
 from vault_indexer.recall.receipt import Recalled, Receipt
 from vault_indexer.recall.related import Related
 from vault_indexer.recall.working import procedure_line
@@ -114,6 +114,8 @@ class Recalling:
 
     def _matches(self, query: Query, meaning: Meaning | None, among: Entries, watch: Stopwatch) -> list[_Match]:
         """In the order of a search, so that recall never passes over what that ranks first."""
+        if not query.has_topic and not (is_a_question(query.text) or is_about_own_affairs(query.text)):
+            return []  # "Finish it today" does not ask what today was about.
         ranking = rank(self.view, among, with_near_words(among, query), meaning, True, _CANDIDATES, watch)
         if not (ranking.best and ranking.measures):
             return [_Match(each.quote, 1.0) for each in ranking.best]
