@@ -49,7 +49,9 @@ def test_a_day_gives_the_start_of_each_of_its_sections(notes, query):
 
 
 def test_a_long_day_without_headings_is_sampled_from_start_to_end(notes):
-    notes.write("memory/2026-03-10.md", "".join(f"- Step {n} of the long job is finished.\n" for n in range(90)))
+    notes.write(
+        "memory/2026-03-10.md", "".join(f"- Step {n} of the long job is finished.\n" for n in range(90)) + "- Done.\n"
+    )
     assert [each.start_line for each in notes.search("yesterday", today=TODAY, limit=3).results] == [1, 31, 61]
 
 

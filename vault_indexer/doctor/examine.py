@@ -90,9 +90,9 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
 def _diagnosis(found: dict[str, list[Finding]], repaired: list[str]) -> Diagnosis:
     checks = []
     for name, findings in found.items():
-        alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-        for finding in findings:
-            alike[finding.status, finding.message].append(finding)
+        alike: dict[object, list[Finding]] = defaultdict(list)
+        for finding in findings:  # Each error keeps its own place, since each needs mending.
+            alike[finding if finding.status == ERROR else (finding.status, finding.message)].append(finding)
         groups = sorted(alike.values(), key=lambda group: _ORDER.index(group[0].status))
         checks += [check for group in groups[:_SHOWN_FOR_A_CHECK] for check in _folded(name, group)]
         if more := [finding for group in groups[_SHOWN_FOR_A_CHECK:] for finding in group]:
@@ -108,10 +108,9 @@ def _diagnosis(found: dict[str, list[Finding]], repaired: list[str]) -> Diagnosi
 
 
 def _folded(name: str, alike: list[Finding]) -> list[Check]:
-    """Each error keeps its own place, since each needs mending."""
-    is_folded = len(alike) > _MOST_ALIKE and alike[0].status != ERROR
+    is_folded = len(alike) > _MOST_ALIKE
     more = f" (and in {len(alike) - 1:,} more places)" * is_folded
     return [
         Check(name, status, mask_secrets(f"{path}:{line}: " * bool(path) + message + more), fix or None, path, line)
-        for status, message, fix, path, line, _ in alike[: 1 if is_folded else _SHOWN_FOR_A_CHECK]
+        for status, message, fix, path, line, _ in alike[: 1 if is_folded else None]
     ]

@@ -289,7 +289,9 @@ def _counted(row_id: int, note: int, text: str, language: str) -> tantivy.Docume
 
 def _terms(text: str, language: str) -> str:
     own = stems(index_terms(text), language)
-    return " ".join([*own, *(stem for stem in stems_with_accents(text, language) if stem not in own)])
+    accented = stems_with_accents(text, language)
+    known = set(own) if accented else set()
+    return " ".join([*own, *(stem for stem in accented if stem not in known)])
 
 
 def _entry_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:

@@ -24,8 +24,9 @@ class Model:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.is_auto = settings.name.lower() == "auto" and not settings.endpoint
-        self.name = FOR_ENGLISH if self.is_auto else settings.name
+        is_unnamed = settings.name.lower() == "auto"
+        self.is_auto = is_unnamed and not settings.endpoint
+        self.name = FOR_ENGLISH if is_unnamed else settings.name
         self.spec = spec_for(settings, self.name)
         self.enabled = settings.name.lower() != "none"
         self._embedder: Embedder | None = None
