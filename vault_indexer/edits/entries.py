@@ -110,9 +110,9 @@ def without_entries(document: Document, numbers: Collection[int], pieces: Sequen
     for fence in document.tree.root.fences():
         if not going.issuperset(range(fence.start, fence.stop)):  # Only a piece of a long code block goes.
             going.difference_update(fence.marks)
-    comments = _comments_beside(lines, going)
+    comments = comments_beside(lines, going)
     choices = [going | comments, going | {n for n in comments if n + 1 in going}, going]
-    attempts = (removing(each | _spare_blanks(lines, each)) for each in choices)
+    attempts = (removing(each | spare_blanks(lines, each)) for each in choices)
     document.first_edit_of([[*each, *(Splice(n, n + 1, [line]) for n, line in cut.items())] for each in attempts])
 
 
@@ -196,7 +196,7 @@ def _label_of(text: str) -> str:
     return folded(any_label_in(text.partition("\n")[0]) or "")
 
 
-def _comments_beside(lines: Sequence[str], numbers: set[int]) -> set[int]:
+def comments_beside(lines: Sequence[str], numbers: set[int]) -> set[int]:
     beside = {n + step for n in numbers for step in (-1, 1)} | {n - 2 for n in numbers if not lines[n - 1].strip()}
     found = (n for n in beside - numbers if 0 <= n < len(lines))
     return {
@@ -209,7 +209,7 @@ def _is_marking(line: str, number: int, numbers: set[int]) -> bool:
     return bool(_MARK_FOR_ONE_ENTRY.fullmatch(line)) and (number - 1 if "vault:task" in line else number + 1) in numbers
 
 
-def _spare_blanks(lines: Sequence[str], numbers: set[int]) -> set[int]:
+def spare_blanks(lines: Sequence[str], numbers: set[int]) -> set[int]:
     """One of the two blank lines that a removed paragraph stood between, or the one above it at the note's end."""
     spare = set()
     for start, stop, _ in removing(numbers):

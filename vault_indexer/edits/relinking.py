@@ -3,19 +3,28 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from functools import cache, partial
 
+from vault_indexer.errors import NotFound
 from vault_indexer.notes.diffing import opcodes
 from vault_indexer.notes.document import Document, Splice
 from vault_indexer.notes.fact import GLOBAL, LINK_TYPES, PLAIN_LINK, SHARED
 from vault_indexer.notes.inline import meaning_of, without_link_targets
-from vault_indexer.notes.links import name_of, resolve, rewrite_anchors, rewrite_links, target_in_field
+from vault_indexer.notes.links import (
+    name_of,
+    resolve,
+    rewrite_anchors,
+    rewrite_bare_targets,
+    rewrite_links,
+    target_in_field,
+)
 from vault_indexer.notes.model import Entry
 from vault_indexer.notes.references import Target, citation_of
 from vault_indexer.view.copies import copied_lines
 from vault_indexer.view.links import Graph
-from vault_indexer.view.naming import heading_named, heading_words, headings_of
+from vault_indexer.view.naming import heading_named, heading_words, headings_of, locate
 from vault_indexer.view.pages import Page
 from vault_indexer.write.catch_up import replace_citations
 from vault_indexer.write.change import Change
@@ -57,6 +66,64 @@ def follow_heading(change: Change, page: Page, heading: Entry) -> None:
         and _rewrite_prose(change, source, partial(rewrite_anchors, new_anchor=partial(new_anchor, source)))
     ]
     mend_citations(change, {source: source for source in rewritten})
+
+
+def follow_lines(change: Change, page: Page, gone: Container[int], new: str) -> None:
+    """Mends the links in and to the lines, counted from 0, that have gone from the page into the note `new`.
+
+    The citations of those two notes are left to the caller.
+    """
+    view, path = change.view, page.note.path
+
+    def named(name: str) -> list[str]:
+        return [*view.links.named(name), *([new] if name == name_of(new) else [])]
+
+    def has_gone(anchor: str) -> bool:
+        with suppress(NotFound):
+            return (locate(view, f"[[{path}#{anchor}]]")[1].first or 0) - 1 in gone
+        return False
+
+    def rewritten(source: str, home: str, line: str) -> str:
+        """For a line that was written in `source`, and is now in `home`."""
+
+        def repoint(written: str, anchor: str) -> str | None:
+            before = resolve(written, source, view.links.named) if written else source
+            meant = new if before == path and anchor and has_gone(anchor) else before
+            was_exact = _beside(source, written) == before and _beside(home, written) != meant
+            return meant if was_exact or (resolve(written, home, named) if written else home) != meant else None
+
+        def repoint_file(written: str) -> str | None:
+            # A bare name that is not beside the note is one of Obsidian's, which it finds anywhere.
+            is_path = "/" in written or os.path.lexists(os.path.join(change.root, _beside(source, written)))
+            is_relative = is_path and not written.startswith(("/", "~")) and not resolve(written, source, named)
+            return _beside(source, written) if is_relative and home != source else None
+
+        rewrite = partial(rewrite_links, source=home, repoint=repoint, named=named, repoint_file=repoint_file)
+        return rewrite_bare_targets(rewrite(line), rewrite)
+
+    def in_field(source: str, _key: str, item: str) -> str:
+        return rewritten(source, source, item)
+
+    _rewrite_prose(change, new, partial(rewritten, path, new))
+    _rewrite_prose(change, path, partial(rewritten, path, path))
+    linking = sorted({link.source for link in view.links.incoming(path)} - {path})
+    others = [each for each in linking if not view.library.tree.is_extra(each) and change.exists(each)]
+    mend_citations(
+        change, {each: each for each in others if _rewrite_prose(change, each, partial(rewritten, each, each))}
+    )
+    for other in others:
+        _rewrite_header(change, other, partial(in_field, other))
+
+
+def _rewrite_header(change: Change, source: str, rewrite: Callable[[str, str], str]) -> None:
+    """Passes each key of the frontmatter through `rewrite`, with each of its items."""
+    document = change.document(source)
+    header = document.header
+    for key, value in header.values.items():
+        items = [rewrite(key, item) for item in header.items(key)]
+        if items != header.items(key):
+            document.set_fields({key: items[0] if isinstance(value, str) else items})
+    change.write(source, document.dump())
 
 
 def _rewrite_prose(change: Change, source: str, rewrite: Callable[[str], str]) -> bool:
@@ -142,7 +209,9 @@ class _Relinking:
             has_left = posixpath.dirname(source) != posixpath.dirname(moved_to)
             return path if has_left and is_attachment and not written.startswith("/") else None
 
-        return rewrite_links(text, moved_to, partial(self._repoint, source), self._named_after, repoint_attachment)
+        return rewrite_links(
+            text, moved_to, lambda written, _: self._repoint(source, written), self._named_after, repoint_attachment
+        )
 
     def mend_body(self, change: Change, source: str) -> bool:
         return _rewrite_prose(change, source, partial(self._rewritten, change.root, source))
@@ -154,13 +223,7 @@ class _Relinking:
                 return path + item[len(written) :]
             return self._rewritten(change.root, source, item)
 
-        document = change.document(source)
-        header = document.header
-        for key, value in header.values.items():
-            items = [in_field(key, item) for item in header.items(key)]
-            if items != header.items(key):
-                document.set_fields({key: items[0] if isinstance(value, str) else items})
-        change.write(source, document.dump())
+        _rewrite_header(change, source, in_field)
 
 
 def _beside(note: str, written: str) -> str:

@@ -11,6 +11,9 @@ from vault_indexer.notes.text import same_name
 
 # Gives the paths of the notes that have a name.
 Named = Callable[[str], Sequence[str]]
+_BARE_TARGET = re.compile(
+    r"""^ {0,3}\[(?!\^)[^\[\]]++\]:[ \t]*+(<[^<>]*+>|\S++)(?=\s*+$|\s++["'(])|\s(?:src|href)=["']([^"'\s]++)["']"""
+)
 
 
 def name_of(path: str) -> str:
@@ -48,18 +51,20 @@ def resolve(target: str, source: str, named: Named) -> str | None:
 def rewrite_links(
     line: str,
     source: str,
-    repoint: Callable[[str], str | None],
+    repoint: Callable[[str, str], str | None],
     named: Named,
     repoint_file: Callable[[str], str | None],
 ) -> str:
     """`line` with each link for which `repoint` gives a path made to mean it. Labels and anchors stay.
 
-    `repoint_file` does the same for markdown links to files that are not notes.
+    `repoint` takes a link's target and its anchor, of which one may be empty. `repoint_file` takes the target of a
+    markdown link to a file that is not a note.
     """
     prose = blank_code(line)
     changes = []
     for match in WIKILINK.finditer(prose):
-        if (written := match["target"].strip()) and (path := repoint(written)):
+        written, anchor = match["target"].strip(), (match["anchor"] or "")[1:]
+        if (written or anchor) and (path := repoint(written, anchor)):
             short = posixpath.basename(path)[:-3]
             is_enough = "/" not in written and resolve(short, source, named) == path
             changes.append(
@@ -69,14 +74,24 @@ def rewrite_links(
                 )
             )
     for match in MARKDOWN_LINK.finditer(prose):
-        if (written := local_target(match["target"])) and (path := repoint(written) or repoint_file(written)):
+        written, (place, mark, anchor) = local_target(match["target"]), match["target"].strip("<>").partition("#")
+        is_local = written or (anchor and not place)
+        if is_local and (path := repoint(written, unquote(anchor)) or (written and repoint_file(written))):
             new = "/" + path if written.startswith("/") else posixpath.relpath(path, posixpath.dirname(source) or ".")
-            _, mark, anchor = match["target"].strip("<>").partition("#")
             spelled = re.sub(r"[^\w/.~-]", lambda character: quote(character[0]), new)
             is_bracketed = match["target"].startswith("<")
             changes.append(
                 (*match.span("target"), f"<{new}{mark}{anchor}>" if is_bracketed else spelled + mark + anchor)
             )
+    return _with_replaced(line, changes)
+
+
+def rewrite_bare_targets(line: str, rewrite: Callable[[str], str]) -> str:
+    """`line` with the target of a link definition, and those in HTML, changed as `rewrite` changes a markdown link."""
+    changes = []
+    for match in _BARE_TARGET.finditer(blank_code(line)):
+        link = rewrite(f"[]({match[match.lastindex or 0]})")
+        changes.append((*match.span(match.lastindex or 0), link.removeprefix("[](").removesuffix(")")))
     return _with_replaced(line, changes)
 
 
