@@ -197,13 +197,15 @@ class RecordSettings:
 class ChatSettings:
     agent: str = _setting(
         "",
-        "An agent that judges in `vault maintain`, headless, and then gets your notes: claude-code, codex or gemini",
+        "An agent that judges in `vault maintain`, headless, and then gets your notes: claude-code or codex; "
+        "gemini is refused",
         choices=("", "claude-code", "codex", "gemini"),
         personal=True,
     )
+    agent_model: str = _setting("", "The model that this agent uses, such as haiku; else its usual one", personal=True)
     name: str = _setting(
         "",
-        "A model that judges in its place: a GGUF's path, hf:OWNER/REPO/FILE, or the endpoint's model",
+        "A model that judges if no agent is set: a GGUF's path, hf:OWNER/REPO/FILE, or the endpoint's model",
         personal=True,
     )
     endpoint: str = _setting("", "Base URL of an OpenAI-compatible server, which then gets your notes", personal=True)

@@ -50,10 +50,10 @@ class Chat:
         self._route = self._model = None
 
     def _agent(self, messages: Messages, schema: dict[str, Any]) -> str:
-        """An agent is only asked to keep to the schema, and may put a fence or a sentence around its JSON."""
+        """Not every provider enforces a schema, so the prompt has it too, and text around the JSON is dropped."""
         task, *lines = (message["content"] for message in messages)
         prompt = "\n\n".join([task, f"The answer's JSON schema: {json.dumps(schema)}", *lines])
-        answer = ask_agent(self._settings.agent, prompt, self._settings.timeout_seconds)
+        answer = ask_agent(self._settings, prompt, schema)
         return answer[answer.find("{") : answer.rfind("}") + 1]
 
     def _remote(self, messages: Messages, schema: dict[str, Any]) -> str:
