@@ -466,7 +466,7 @@ class Vault:
     def review(self) -> Review:
         from vault_indexer.upkeep.review import Review
 
-        return Review(self.in_project("all")._access)
+        return Review(self._access)
 
     @property
     def proposals(self) -> Proposals:

@@ -1,6 +1,5 @@
 import re
 import subprocess
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
@@ -11,9 +10,9 @@ from support.samples import TOKEN
 from support.upkeep import ASKED, TODAY, ago, fact, step, texts
 from vault_indexer import faults
 from vault_indexer.errors import NotFound, Refused
+from vault_indexer.notes import declined
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.sidecar.nightly import is_due
-from vault_indexer.upkeep.proposal_store import ProposalStore
 
 LOG = f"""# 2026-03-02
 
@@ -48,7 +47,7 @@ def test_each_step_is_one_commit_and_a_second_run_changes_nothing(untidy, vault)
 
     for _ in changed:
         vault.history.undo()
-    assert untidy.files() == before
+    assert {path: data for path, data in untidy.files().items() if not path.startswith(declined.FOLDER)} == before
 
 
 def test_a_judgement_that_was_undone_is_only_proposed_again(repo, vault):
@@ -92,6 +91,20 @@ def test_prune_archives_what_expired_and_use_renews(repo, vault):
     assert "Tram 12 is diverted." in texts(vault)
 
 
+def test_being_recalled_keeps_a_fact_alive_but_neither_confirms_it_nor_makes_it_hot(repo, vault):
+    path = fact(repo, "redis", "Sessions use Redis.", decay="durable", created=ago(80))
+    assert "Redis" in vault.recall("do sessions use Redis").context
+    vault.maintenance.run()
+    kept = vault.facts.show(path)
+    assert (kept.confirmed, kept.tier) == (None, "warm")
+    assert kept.expires[:10] > str(ago(-80))
+
+
+@pytest.mark.parametrize("text", ["Always-on displays drain the battery.", "Never push on a Friday."])
+def test_store_takes_no_sentence_for_a_rule(vault, text):
+    assert vault.facts.show(vault.facts.store(text).id).category == "fact"
+
+
 def test_compact_keeps_hot_facts_within_their_budget_and_leaves_the_users_tier(repo):
     repo.run("config", "set", "maintenance.hot_tokens", "60")
     for n in range(12):
@@ -112,7 +125,7 @@ def test_extracted_facts_cite_their_lines(repo, vault, saved):
     assert {each.text: each.category for each in vault.facts.list()} == {
         "we decided to deploy the shop from the main branch only.": "decision",
         "Mira prefers oolong over coffee.": "preference",
-        "Never push to the release branch without a review.": "rule",
+        "Never push to the release branch without a review.": "fact",
     }
     [tea] = vault.facts.list(category="preference")
     assert tea.created.startswith("2026-03-02")
@@ -279,13 +292,3 @@ def test_doctor_offers_to_retire_what_the_first_release_guessed(repo, vault):
     assert texts(vault) == ["Mira drinks oolong.", "Otto lives in Bergen.", "The gate is green."]
     vault.history.undo()
     assert repo.files() == before
-
-
-def test_retiring_guesses_drops_their_proposals_and_no_judges(repo, vault):
-    repo.write("memory/2026-03-02.md", "- The kiln is in the barn.\n- The kiln is in the yard.\n")
-    old, new = vault.review.next().sections[0].lines
-    [kept] = vault.review.apply([{"kind": "correct", "sources": [new], "replaces": [old]}]).proposed
-    [pending] = (store := ProposalStore(vault.root)).load()
-    store.save(replace(pending, proposal=replace(pending.proposal, id="0" * 32)))
-    vault.maintenance.retire_guessed()
-    assert [each.id for each in vault.proposals.list()] == [kept.id]

@@ -156,7 +156,7 @@ def test_a_move_on_either_device_does_not_bring_back_a_forgotten_fact(devices, l
     converge(desktop, laptop)
     desktop.run("extract")
     (desktop if route == "moved here" else laptop).run("mv", "notes/mira.md", "people/mira-berg.md")
-    [path] = (desktop.root / "memory/rule").glob("*.md")
+    [path] = (desktop.root / "memory/fact").glob("*.md")
     desktop.run("forget", path, "--yes")
     laptop.run("maintain")
     assert "clay" in promoted(laptop)

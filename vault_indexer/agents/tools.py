@@ -86,9 +86,9 @@ def _answer(vault: Vault, policy: Policy, name: str, arguments: object, for_mode
         vault = vault.in_project(options.pop("project"))
     if "scope" in options:
         options["scope"] = options["scope"].casefold()
-    if name in ("memory_search", "memory_recall", "memory_export", "memory_import"):
+    if name in ("memory_search", "memory_recall", "memory_export", "memory_import", "memory_review"):
         options["policy"] = policy
-    if name in ("memory_search", "memory_get"):
+    if name in ("memory_search", "memory_get", "memory_review"):
         options["for_model"] = for_model
     return dict(to_plain(_HANDLERS[name](vault, **options)))
 
@@ -121,34 +121,10 @@ def _browse(vault: Vault, **options: Any) -> Answer:
     return {"kind": browsed.kind, **({"dated": browsed.dated} if browsed.dated else {}), "items": items, **rest}
 
 
-def _review(vault: Vault, batch: str | None = None, verdicts: Sequence[object] | None = None) -> Answer:
-    from vault_indexer.upkeep.review import INSTRUCTIONS
+def _review(vault: Vault, **options: Any) -> Answer:
+    from vault_indexer.agents.review_tool import review
 
-    if batch or verdicts is not None:
-        done = vault.review.apply(verdicts or (), batch)
-        told = {
-            "applied": done.applied,
-            "proposed": [each.summary for each in done.proposed],
-            "rejected": done.rejected,
-            "needless": done.needless,
-        }
-        return {"sectionsJudged": done.sections, "commit": done.commit, "uncommitted": done.uncommitted, **told}
-    if not (handed := vault.review.next()).id:
-        return {"batch": None, "sections": [], "left": 0, "instructions": "Everything has been judged."}
-    sections = [
-        {key: value for key, value in vars(each).items() if value and key != "keys"} for each in handed.sections
-    ]
-    answering = (
-        "Call memory_review with this `batch` and `verdicts`, such as "
-        '[{"kind": "fact", "text": "…", "sources": ["REF"]}]. '
-        "Send the batch even with none. A section that a rejected verdict cites comes round again."
-    )
-    return {
-        "batch": handed.id,
-        "instructions": f"{INSTRUCTIONS}\n{answering}",
-        "sections": sections,
-        "left": handed.left,
-    }
+    return review(vault, **options)
 
 
 def _write(vault: Vault, path: str, **options: Any) -> object:

@@ -27,7 +27,7 @@ INSTRUCTIONS = (
 )
 TIDY = (
     "Tidy my memory. Call memory_review with no arguments, judge the batch as its instructions say, and send your "
-    "verdicts. Go on until no batch comes, or for ten. Then tell me in a few lines what changed, and what waits."
+    "verdicts. Go on until no batch comes, or stop after ten. Then tell me what changed, and show me what waits."
 )
 
 

@@ -53,7 +53,7 @@ def show_command(id: str, as_json: bool) -> None:
 @click.argument("id")
 @write_options
 def approve_command(id: str, dry_run: bool, as_json: bool) -> None:
-    """Apply one, unless its files have changed since."""
+    """Apply one, unless what it rests on has changed since."""
     with open_vault(reading=False) as vault:
         approved = vault.proposals.approve(id, dry_run=dry_run)
     report(approved, as_json, f"Approved: {approved.proposals[0].summary}")
@@ -118,4 +118,4 @@ def _print_whole(proposal: "Proposal") -> None:
         say(f"  {line}")
     print_diff(proposal.diff or "")
     if proposal.stale:
-        warn(f"Its files have changed since; reject it, or run `vault {proposal.step}`.")
+        warn("What it rests on has changed since, so `vault maintain` will drop it.")

@@ -5,8 +5,6 @@ from vault_indexer.index.library import Library
 from vault_indexer.notes.text import count
 from vault_indexer.upkeep.guessed import guessed_facts
 from vault_indexer.upkeep.state import WHOLE_RUN, State
-from vault_indexer.upkeep.survey import GUESSING_STEPS, Survey
-from vault_indexer.view.facts import FactFilter
 from vault_indexer.write.access import Access
 
 _OVERDUE_DAYS = 3
@@ -27,10 +25,7 @@ def maintenance(library: Library) -> Findings:
 
 
 def guesses(access: Access) -> Findings:
-    view = access.open_view()
-    if not view.facts.select(FactFilter(origins=GUESSING_STEPS), limit=1):
-        return
-    if facts := guessed_facts(Survey(access, view)):
+    if facts := guessed_facts(access.open_view()):
         message = (
             f"release 0.1.0 picked {count(len(facts), 'fact')} from your logs by rules that were often wrong; "
             "they can move to archive/, as one change that `vault undo` takes back"

@@ -12,7 +12,7 @@ from typing import Any
 from vault_indexer.errors import UsageError
 from vault_indexer.exchange.nested import checked_nested, nested_part
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import GLOBAL, LIFETIMES, LINK_TYPES, TIERS, When, is_true
+from vault_indexer.notes.fact import GLOBAL, LIFETIMES, LINK_TYPES, RECALLED, TIERS, When, is_true
 from vault_indexer.notes.fields import NewValue, new_note
 from vault_indexer.notes.header import Header, Value
 from vault_indexer.notes.layout import folder_category
@@ -21,7 +21,7 @@ from vault_indexer.secrets.finding import find_secrets
 from vault_indexer.write import inputs
 
 FORMAT = 1
-DATES = ("created", "confirmed", "valid_from", "valid_until")
+DATES = ("created", "confirmed", RECALLED, "valid_from", "valid_until")
 LISTS = ("tags", "supersedes", *LINK_TYPES)
 _SHARES = ("importance", "confidence")
 _KNOWN = ("entity", "key", "value", "multi", *_SHARES, "decay", "tier", "origin", *DATES, "superseded_by", *LISTS)

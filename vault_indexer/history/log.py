@@ -60,6 +60,10 @@ def facts_in(commit_message: str) -> list[str]:
     return re.findall(r"(?m)^Vault-Fact: (.*)$", commit_message)
 
 
+def action_in(commit_message: str) -> str:
+    return "".join(re.findall(r"(?m)^Vault-Action: (.*)$", commit_message))
+
+
 def read_log(repository: Repository, *options: str, paths: Sequence[str] = (), start: str = "HEAD") -> list[Commit]:
     """Newest first, and limited to the vault."""
     if not repository.head():

@@ -14,6 +14,8 @@ from vault_indexer.notes.links import name_of
 from vault_indexer.notes.text import digest
 
 FOLDER = ".vault/declined"
+# These steps come to the same result on every device, and do not do again unasked what the user has undone.
+STEPS_THAT_STAY_UNDONE = ("consolidate", "extract")
 
 
 def marker_for_text(text: str) -> str:
@@ -40,6 +42,11 @@ def marker_for_citation(citation: str) -> str:
 def withdrawal_key(fact_id: str) -> str:
     """The key of the proposal to remove a fact whose source is gone. With its marker, the fact stands by itself."""
     return f"withdraw {fact_id}"
+
+
+def marker_for_undo(step: str, path: str) -> str:
+    """For a note that a step of maintenance wrote, and that `undo` then put back."""
+    return marker_for_id(f"undone {step} {path}")
 
 
 def transcript_prefix(note: str) -> str:

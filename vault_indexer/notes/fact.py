@@ -28,6 +28,8 @@ DERIVED_FROM, SUPERSEDES = "derived_from", "supersedes"
 SOURCE_SCOPE = "source_scope"
 # The hashes of lines that stood beside the superseded ones, and nowhere else.
 BESIDE = "superseded_beside"
+# The last day on which a fact was recalled. That keeps it alive, and is no confirmation.
+RECALLED = "last_recalled"
 # The origins of facts that maintenance or a review made from lines.
 DERIVED_ORIGINS = ("extract", "distill", "review", "judge")
 LINEAGE_KEYS = (DERIVED_FROM, SUPERSEDES, SOURCE_SCOPE, BESIDE)
@@ -128,7 +130,7 @@ def life_of(values: Mapping[str, str], times: Mapping[str, When]) -> Life:
     # Said to hold from the day on which it was written, it follows what was written earlier that day.
     begins = created if not start or (created and not start.has_time and created.day == start.day) else start
     # A day with no time lasts to its end.
-    written = filter(None, (created or start, times.get("confirmed")))
+    written = filter(None, (created or start, times.get("confirmed"), times.get(RECALLED)))
     touched = [each.seconds if each.has_time else each.seconds + _DAY_SECONDS for each in written]
     renewed, lifetime = max(touched, default=None), LIFETIMES.get(values.get("decay", "").lower())
     return Life(

@@ -35,7 +35,7 @@ BOOKKEEPING_KEYS = frozenset(
     "id category scope importance confidence decay confirmed tier created modified updated date valid_from "  # noqa: SIM905
     "valid_until supersedes superseded_by multi origin cssclasses permalink "
     "source_scope auto_tier pruned duplicate corrected withdrawn imported_from trust_tier".split()
-).union(LINK_TYPES, [fact.BESIDE])
+).union(LINK_TYPES, [fact.BESIDE, fact.RECALLED])
 # Any of these makes a note a fact, wherever it lies.
 _FACT_KEYS = frozenset(("entity", "supersedes", "decay", "valid_from", "valid_until"))
 # Names and headings are repeated for every entry below them, so their size is bounded.
@@ -240,7 +240,7 @@ def _scoped_lines(blocks: Sequence[Block], entries: Sequence[Entry], lines: Sequ
 
 def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:
     times = {}
-    for key in ("valid_from", "date", "created", "valid_until", "confirmed"):
+    for key in ("valid_from", "date", "created", "valid_until", "confirmed", fact.RECALLED):
         try:
             if written := header.text(key):
                 times[key] = fact.When.parse(written)

@@ -4,11 +4,16 @@ Each batch has a file of its own, named for its content, so two devices never ed
 data: what `key_of_entry` gives for a line must not change, or that line comes round once more.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate, groupby, zip_longest
+from operator import attrgetter
 from pathlib import Path
 
 from vault_indexer.notes.layout import date_of, date_within, folder_category
+from vault_indexer.notes.projects import GENERAL
+from vault_indexer.notes.speakers import ASSISTANT, CHANGED, USER
+from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS
 from vault_indexer.notes.text import digest
 from vault_indexer.view.entries import Outline
 from vault_indexer.view.filter import Filter
@@ -17,7 +22,11 @@ from vault_indexer.write.change import Change
 
 FOLDER = ".vault/reviewed"
 LOGS, FACTS, TRANSCRIPTS = "logs", "facts", "transcripts"
+# Every conversation opens with these files, so an outdated line does the most harm there.
+CURATED = ("MEMORY.md", "USER.md")
 _KINDS = ("item", "paragraph", "row")
+# The review reads this much of the end of a piece of work, and of each end of a message that is mostly pasted.
+_END_CHARS = 800
 
 
 def key_of_entry(day: str | None, text_key: int, scope: str | None) -> str:
@@ -30,40 +39,70 @@ def record(change: Change, keys: Iterable[str]) -> None:
         change.write(f"{FOLDER}/{digest(text)[:16]}.txt", text)
 
 
+def recorded(view: View) -> set[str]:
+    keys: set[str] = set()
+    for file in Path(view.library.root, FOLDER).glob("*.txt"):
+        with suppress(OSError):
+            keys.update(file.read_text("utf-8-sig", "replace").split())
+    return keys
+
+
 def reviewable(view: View, what: str, since: str = "") -> list[Outline]:
-    """The entries of the logs with MEMORY.md and USER.md, of the facts or of the transcripts, in their notes' order."""
-    among = view.entries(Filter(sources=("transcripts" if what == TRANSCRIPTS else "memory",), kinds=_KINDS))
+    """The entries of the logs with MEMORY.md and USER.md, of the facts or of the conversations, in their notes' order.
+
+    An agent gets every project's notes, but only the conversations of the project that it works in.
+    """
+    is_placed = view.audience.is_focused or view.audience.is_outside_projects
+    projects = (view.read_marks() or [GENERAL]) if is_placed and what == TRANSCRIPTS else None
+    which = Filter(sources=("transcripts" if what == TRANSCRIPTS else "memory",), kinds=_KINDS, projects=projects)
+    among = view.in_every_project.entries(which)
     entries = view.at_once(lambda: sorted(among.outlines(among.text_keys)))
     logs = {
-        path for path in {each.path for each in entries} if what != FACTS and (_is_of_a_day(path) or is_curated(path))
+        path for path in {each.path for each in entries} if what != FACTS and (is_of_a_day(path) or is_curated(path))
     }
-    return [
-        each
-        for each in entries
-        if (each.is_fact if what == FACTS else each.path in logs) and (each.date or "") >= since
-    ]
+    wanted = (each for each in entries if (each.is_fact if what == FACTS else each.path in logs))
+    notes = groupby((each for each in wanted if (each.date or "") >= since), attrgetter("note"))
+    return [each for _, note in notes for each in _worth_reading(list(note))]
 
 
 def unjudged(view: View, entries: Iterable[Outline], also_judged: Collection[str] = ()) -> set[int]:
     """The ids of those that nobody has judged as they now read."""
-    judged, scopes = set(also_judged), {None, view.audience.home}
-    for file in Path(view.library.root, FOLDER).glob("*.txt"):
-        with suppress(OSError):
-            judged.update(file.read_text("utf-8-sig", "replace").split())
+    judged, scopes = recorded(view).union(also_judged), {None, view.audience.home}
     return {e.id for e in entries if judged.isdisjoint(key_of_entry(e.date, e.text_key, each) for each in scopes)}
 
 
 def days_waiting(view: View) -> int:
     """How many days' logs have something that nobody has judged."""
-    entries = [each for each in reviewable(view.in_every_project, LOGS) if not is_curated(each.path)]
+    entries = [each for each in reviewable(view, LOGS) if not is_curated(each.path)]
     waiting = unjudged(view, entries)
     return len({each.date for each in entries if each.id in waiting})
 
 
 def is_curated(path: str) -> bool:
-    """Every conversation opens with these files, so an outdated line does the most harm there."""
-    return path.lower() in ("memory.md", "user.md")
+    return path.lower() in map(str.lower, CURATED)
 
 
-def _is_of_a_day(path: str) -> bool:
+def _worth_reading(note: list[Outline]) -> Iterator[Outline]:
+    """In a conversation, corrections and decisions are in what the user said, and in how each piece of work ended.
+
+    A piece of work ends where files were changed, and with the note. Elsewhere a reply's last words tell what the user
+    then answered.
+    """
+    messages = [list(message) for _, message in groupby(note, attrgetter("section", "speaker"))]
+    for message, following in zip_longest(messages, messages[1:]):
+        speaker, ends_work = message[0].speaker, not following or following[0].speaker == CHANGED
+        if not speaker or (speaker == USER and sum(each.size for each in message) <= LONGEST_MESSAGE_CHARS):
+            yield from message
+        elif speaker == USER:
+            yield from sorted({*_first_chars(message), *_first_chars(message[::-1])})
+        elif speaker == ASSISTANT:
+            yield from sorted(_first_chars(message[::-1])) if ends_work else message[-1:]
+
+
+def _first_chars(entries: list[Outline]) -> list[Outline]:
+    starts = accumulate((each.size for each in entries), initial=0)
+    return [each for each, start in zip(entries, starts, strict=False) if start < _END_CHARS]
+
+
+def is_of_a_day(path: str) -> bool:
     return bool(date_of(path) or (not folder_category(path) and (date_within(path) or (None, False))[1]))

@@ -14,7 +14,13 @@ from vault_indexer.sidecar import control
 from vault_indexer.system import working_copy
 from vault_indexer.system.safe_write import write_file
 
-_KEPT_VARIABLES = (*places.FOLDER_VARIABLES, "HF_HOME", "PATH")
+# Without these, a nightly judge would send the notes to its agent's default provider.
+_PROVIDER_VARIABLES = (
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_BASE_URL",
+    *(f"CLAUDE_CODE_USE_{each}" for each in ("BEDROCK", "VERTEX", "FOUNDRY")),
+)
+_KEPT_VARIABLES = (*places.FOLDER_VARIABLES, *places.HOST_VARIABLES, *_PROVIDER_VARIABLES, "HF_HOME", "PATH")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from vault_indexer.config_edits import flat_values, with_value
 from vault_indexer.errors import BadNote, ConfigError
 from vault_indexer.notes.disputes import write_dispute
 from vault_indexer.notes.document import Document
-from vault_indexer.notes.fact import LINK_TYPES, TIERS, When
+from vault_indexer.notes.fact import LINK_TYPES, RECALLED, TIERS, When
 from vault_indexer.notes.header import Header, read_header
 from vault_indexer.notes.markdown import missing_fence
 from vault_indexer.notes.projects import project_in_field
@@ -31,7 +31,13 @@ from vault_indexer.sync.writing import has_its_owners, write_tree
 _LISTS_OF_LINES = (".gitignore", ".gitattributes")
 _SETS = ("tags", "aliases", "supersedes", *LINK_TYPES)
 # Keys that have an answer without asking anyone.
-_LATEST_OR_EARLIEST: dict[str, Callable[..., Any]] = {"confirmed": max, "modified": max, "updated": max, "created": min}
+_LATEST_OR_EARLIEST: dict[str, Callable[..., Any]] = {
+    "confirmed": max,
+    RECALLED: max,
+    "modified": max,
+    "updated": max,
+    "created": min,
+}
 
 
 def is_mergeable(path: str) -> bool:

@@ -10,6 +10,7 @@ from vault_indexer.notes.fact import (
     DERIVED_FROM,
     DERIVED_ORIGINS,
     LINK_TYPES,
+    RECALLED,
     SOURCE_SCOPE,
     SUPERSEDES,
     WITHDRAWN,
@@ -22,6 +23,7 @@ from vault_indexer.sync.merge import merge_file
 
 _STAMPED = {
     "confirmed",
+    RECALLED,
     "auto_tier",
     "pruned",
     "superseded_by",

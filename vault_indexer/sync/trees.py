@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.history.git import Repository
+from vault_indexer.history.log import read_log
 from vault_indexer.history.objects import as_checked_out, contents, store
 from vault_indexer.notes import declined
 from vault_indexer.notes.disputes import copy_name
@@ -16,7 +17,6 @@ from vault_indexer.notes.links import name_of
 from vault_indexer.sync.merge import is_mergeable, merge_file
 from vault_indexer.sync.removals import is_only_stamped, was_forgotten, without_forgotten
 from vault_indexer.sync.sequences import pick
-from vault_indexer.sync.undone_steps import undone_elsewhere
 from vault_indexer.write.hand_edits import WINDOW_STATE
 
 
@@ -50,20 +50,29 @@ class Side(NamedTuple):
 
 def merge_commits(repository: Repository, base: str | None, ours: str, theirs: str, message: str) -> str:
     start = base or repository.run("hash-object", "-t", "tree", "--stdin").strip()
-    our_tree, their_tree = _without_undone(repository, ours, theirs), _without_undone(repository, theirs, ours)
-    tree = _merged_tree(repository, our_tree, _side(repository, start, our_tree), _side(repository, start, their_tree))
+    our_side, their_side = _side(repository, start, ours), _side(repository, start, theirs)
+    our_tree = _without_undone(repository, ours, theirs, their_side)
+    their_tree = _without_undone(repository, theirs, ours, our_side)
+    our_side = our_side if our_tree == ours else _side(repository, start, our_tree)
+    their_side = their_side if their_tree == theirs else _side(repository, start, their_tree)
+    tree = _merged_tree(repository, our_tree, our_side, their_side)
     sign = ["-S"] if repository.setting("commit.gpgsign", "--type=bool") == "true" else []
     return repository.run_as_someone(
         "commit-tree", *sign, tree, "-p", ours, "-p", theirs, stdin=message.encode()
     ).strip()
 
 
-def _without_undone(repository: Repository, side: str, other: str) -> str:
-    """The tree of `side`, without the maintenance that `other` has taken back."""
-    tree = side
-    for step, paths in undone_elsewhere(repository, side, other):
-        reverted = _side(repository, step, f"{step}^").limited_to(paths)
-        tree = _merged_tree(repository, tree, _side(repository, step, tree), reverted)
+def _without_undone(repository: Repository, commit: str, other: str, other_side: Side) -> str:
+    """The tree of `commit`, without the maintenance that `other` has run too, and has taken back.
+
+    The undo leaves the notes of `other` as they were, so a merge by content alone would take the step for news.
+    """
+    tree, markers = commit, {path for path in other_side.added if path.startswith(declined.FOLDER)}
+    steps = [f"--grep=^Vault-Action: {name}$" for name in declined.STEPS_THAT_STAY_UNDONE]
+    for step in read_log(repository, *steps, start=f"{other}..{commit}") if markers else ():
+        if paths := {path for path in step.paths if declined.marker_for_undo(step.action or "", path) in markers}:
+            reverted = _side(repository, step.commit, f"{step.commit}^").limited_to(paths)
+            tree = _merged_tree(repository, tree, _side(repository, step.commit, tree), reverted)
     return tree
 
 

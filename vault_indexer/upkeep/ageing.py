@@ -1,18 +1,20 @@
 """`prune` and `compact`: what use and time do to a fact."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import partial
 
 from vault_indexer.edits.moving import move_notes
-from vault_indexer.notes.fact import LIFETIMES, has_expired, life_of
+from vault_indexer.notes.fact import LIFETIMES, RECALLED, When, has_expired, life_of
+from vault_indexer.notes.header import Header
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.notes.text import tokens_in
 from vault_indexer.recall.ledger import Ledger
-from vault_indexer.upkeep.suggestion import StepContext, Suggestion
-from vault_indexer.upkeep.survey import IMPORTANT, Survey, SurveyedFact, brief, when
-from vault_indexer.view.validity import Validity
+from vault_indexer.upkeep.kept import archive_path, current_facts, day_in, kept_facts, last_said, last_touched, stamp
+from vault_indexer.upkeep.meant import EXTRACT, IMPORTANT, Meant, importance_of
+from vault_indexer.upkeep.suggestion import StepContext, Suggestion, brief, cited
+from vault_indexer.view.facts import Fact
+from vault_indexer.view.view import View
 from vault_indexer.write.change import Change
 
 _RENEWED_BY_USE = ("permanent", "durable", "stable", "normal", "active")
@@ -25,99 +27,108 @@ _LARGEST_HOT_SHARE = 0.25
 
 
 def prune(context: StepContext) -> Iterator[Suggestion]:
-    survey = context.survey
-    uses = _unwritten_uses(survey)
-    yield from _renewals(uses)
+    facts = kept_facts(view := context.view)
+    uses = _unwritten_uses(view, facts)
+    yield from (_renewal(fact, uses[fact.path]) for fact, _ in facts if fact.path in uses)
     moves = []
-    for held in survey.every_fact:
-        fact, is_archived = held.fact, held.fact.path.startswith(ARCHIVE)
-        is_renewed = held in uses and _outlasts(held, uses[held], survey.today)
+    for fact, header in facts:
+        is_archived = fact.path.startswith(ARCHIVE)
+        is_renewed = fact.path in uses and _outlasts(fact, uses[fact.path], view.validity.now)
         is_due = fact.state == "expired" and not is_archived and not is_renewed
-        # One that comes back was confirmed since, perhaps on another device.
-        if is_due or (is_archived and held.header.text("pruned") and (is_renewed or fact.state == "archived")):
-            moves.append(held)
+        # One that comes back was renewed since, perhaps on another device.
+        if is_due or (is_archived and header.text("pruned") and (is_renewed or fact.state == "archived")):
+            moves.append(fact)
     planned: dict[str, str] = {}
-    for held in moves:
-        summary = f"{'Bring back' if held.fact.path.startswith(ARCHIVE) else 'Archive'}: {brief(held.fact.text)}"
-        yield Suggestion(
-            f"prune {held.fact.id}", summary, partial(_plan_move, survey, held, planned), facts=[held.fact.id]
-        )
+    for fact in moves:
+        summary = f"{'Bring back' if fact.path.startswith(ARCHIVE) else 'Archive'}: {brief(fact.text)}"
+        yield Suggestion(f"prune {fact.id}", summary, partial(_plan_move, fact, planned), facts=[fact.id])
     if moves:
         yield Suggestion("prune", "", lambda change: move_notes(change, planned))
 
 
-def _plan_move(survey: Survey, held: SurveyedFact, planned: dict[str, str], change: Change) -> None:
+def _plan_move(fact: Fact, planned: dict[str, str], change: Change) -> None:
     """They move together afterwards, so that links between them are mended too."""
-    held.stamp(change, {"pruned": None if held.fact.path.startswith(ARCHIVE) else True})
-    planned[held.fact.path] = held.archive_path(change)
+    stamp(change, fact, {"pruned": None if fact.path.startswith(ARCHIVE) else True})
+    planned[fact.path] = archive_path(change, fact)
 
 
 def compact(context: StepContext) -> Iterator[Suggestion]:
     """It writes `auto_tier`. A `tier` is the user's, and wins."""
-    survey = context.survey
-    uses = {held: day for held, day in _unwritten_uses(survey).items() if held.fact.state == "current"}
-    yield from _renewals(uses)
-    budget = room = survey.settings.maintenance.hot_tokens
-    tiered = (held for held in survey.current if held.is_ours or held.header.text("tier"))
-    facts = {replace(h, fact=replace(h.fact, confirmed=uses[h])) if h in uses else h for h in tiered}
-    overflow = []
-    for held in sorted(facts, key=lambda held: (not held.header.text("tier"), -worth(held, survey.today), held.order)):
-        fact, size, is_pinned = held.fact, tokens_in(len(held.fact.text)), held.header.text("tier")
-        tier = fact.tier if is_pinned else _earned_tier(held, survey)
-        if tier == "hot" and size <= (room if is_pinned else min(room, budget * _LARGEST_HOT_SHARE)):
+    view, settings = context.view, context.settings.maintenance
+    facts, meant = current_facts(view), Meant(view)
+    uses = _unwritten_uses(view, facts)
+    yield from (_renewal(fact, uses[fact.path]) for fact, _ in facts if fact.path in uses)
+    room = settings.hot_tokens
+    tiered = [(fact, header) for fact, header in facts if fact.origin or header.text("tier")]
+    for fact, header in sorted(tiered, key=lambda each: (not each[1].text("tier"), -worth(view.today, *each))):
+        size, is_pinned = tokens_in(len(fact.text)), header.text("tier")
+        touched = uses.get(fact.path) or last_touched(header)
+        is_idle = bool(touched) and _days_since(touched, view.today) > settings.cold_days
+        tier = fact.tier if is_pinned else _earned_tier(fact, header, meant, is_idle)
+        if tier == "hot" and size <= (room if is_pinned else min(room, settings.hot_tokens * _LARGEST_HOT_SHARE)):
             room -= size
         elif tier == "hot" and is_pinned:
-            overflow.append(held)
+            yield _unpinning(fact)
         elif tier == "hot":
             tier = "warm"
         if tier != fact.tier:
-            edit = partial(held.stamp, values={"auto_tier": None if tier == "warm" else tier})
+            edit = partial(stamp, fact=fact, values={"auto_tier": None if tier == "warm" else tier})
             yield Suggestion(f"tier {fact.id}", f"Make {tier}: {brief(fact.text)}", edit, facts=[fact.id])
-    for held in overflow:
-        summary = f"Make warm, as the facts set to hot are over the budget: {brief(held.fact.text)}"
-        edit = partial(held.stamp, values={"tier": None})
-        group = "Make {} facts warm, as the hot ones are over the budget"
-        yield Suggestion(f"unpin {held.fact.id}", summary, edit, 0.6, [held.quoted], group=group)
 
 
-def worth(held: SurveyedFact, today: date) -> float:
-    """Its importance, with a lift for being a standing matter and for being recent or in use."""
-    used, touched = (_days_since(day, today) for day in (held.confirmed_day, held.last_day))
-    lift = 0.1 * (used <= _RECENT_DAYS) + 0.1 * (touched <= _LATELY_DAYS) + _STANDING.get(held.fact.category or "", 0)
-    return round((held.importance + lift) * min(held.fact.confidence, 1), 3)
+def worth(today: date, fact: Fact, header: Header) -> float:
+    """Its importance, with a lift for being a standing matter and for having been said lately."""
+    confirmed, said = (_days_since(day, today) for day in (day_in(header, "confirmed"), last_said(header)))
+    lift = 0.1 * (confirmed <= _RECENT_DAYS) + 0.1 * (said <= _LATELY_DAYS) + _STANDING.get(fact.category or "", 0)
+    return round((importance_of(fact) + lift) * min(fact.confidence, 1), 3)
 
 
-def _earned_tier(held: SurveyedFact, survey: Survey) -> str:
-    is_in_use = _days_since(held.confirmed_day, survey.today) <= _RECENT_DAYS and held.importance >= 0.5
-    if survey.is_meant(held) and (held.importance >= IMPORTANT or is_in_use or "blocker" in held.fact.tags):
+def _earned_tier(fact: Fact, header: Header, meant: Meant, is_idle: bool) -> str:
+    """Being recalled keeps a fact from going cold. It shows nothing of whether the fact is true, so makes none hot."""
+    is_confirmed = _days_since(day_in(header, "confirmed"), meant.view.today) <= _RECENT_DAYS
+    is_pressing = importance_of(fact) >= (0.5 if is_confirmed else IMPORTANT) or "blocker" in fact.tags
+    if is_pressing and meant.includes(fact, header):
         return "hot"
-    is_idle = held.last_day and _days_since(held.last_day, survey.today) > survey.settings.maintenance.cold_days
-    return "cold" if is_idle and held.fact.category not in _STANDING else "warm"
+    # What the user asked to have remembered may well be a rule.
+    is_standing = fact.category in _STANDING or (fact.origin == EXTRACT and meant.includes(fact, header))
+    return "cold" if is_idle and not is_standing else "warm"
+
+
+def _unpinning(fact: Fact) -> Suggestion:
+    return Suggestion(
+        f"unpin {fact.id}",
+        f"Make warm, as the facts set to hot are over the budget: {brief(fact.text)}",
+        partial(stamp, fact=fact, values={"tier": None}),
+        0.6,
+        [cited(fact)],
+        [fact.id],
+        group="Make {} facts warm, as the hot ones are over the budget",
+    )
 
 
 def _days_since(day: str, today: date) -> float:
     return (today - date.fromisoformat(day)).days if day else float("inf")
 
 
-def _unwritten_uses(survey: Survey) -> dict[SurveyedFact, str]:
-    """The last day on which this device recalled each fact, where its file does not say so yet."""
-    uses, found = Ledger(survey.access.library.root).last_uses(), {}
-    for held in survey.every_fact:
-        fact, day = held.fact, uses.get(held.fact.id, "")
-        if held.last_day < day <= survey.today.isoformat() and fact.decay in _RENEWED_BY_USE:
-            is_due = LIFETIMES[fact.decay] or _days_since(held.confirmed_day, date.fromisoformat(day)) >= _RESTAMP_DAYS
-            if is_due and fact.state != "superseded" and (held.is_ours or LIFETIMES[fact.decay]):
-                found[held] = day
+def _unwritten_uses(view: View, facts: Sequence[tuple[Fact, Header]]) -> dict[str, str]:
+    """By its path, the last day on which this device recalled each fact, where its file does not say so yet."""
+    uses, found = Ledger(view.library.root).last_uses(), {}
+    for fact, header in facts:
+        day, can_expire = uses.get(fact.id, ""), LIFETIMES[fact.decay]
+        if day and last_touched(header) < day <= view.today.isoformat() and fact.decay in _RENEWED_BY_USE:
+            is_due = can_expire or _days_since(day_in(header, RECALLED), date.fromisoformat(day)) >= _RESTAMP_DAYS
+            # A file that a person wrote has no origin, and gets no stamp that its own keys do not ask for.
+            if is_due and fact.state != "superseded" and (fact.origin or can_expire):
+                found[fact.path] = day
     return found
 
 
-def _outlasts(held: SurveyedFact, used: str, today: date) -> bool:
-    written = {"confirmed": used, "valid_until": held.fact.valid_until}
-    life = life_of({"decay": held.fact.decay}, {key: at for key, text in written.items() if (at := when(text))})
-    return not has_expired(life.until, life.until_day, life.expires, Validity.parse(today=today).now)
+def _outlasts(fact: Fact, used: str, now: When) -> bool:
+    written = {RECALLED: used, "valid_until": fact.valid_until}
+    life = life_of({"decay": fact.decay}, {key: When.parse(text) for key, text in written.items() if text})
+    return not has_expired(life.until, life.until_day, life.expires, now)
 
 
-def _renewals(uses: dict[SurveyedFact, str]) -> Iterator[Suggestion]:
-    for held, day in uses.items():
-        edit = partial(held.confirm, day)
-        yield Suggestion(f"use {held.fact.id}", f"Note its use: {brief(held.fact.text)}", edit, facts=[held.fact.id])
+def _renewal(fact: Fact, day: str) -> Suggestion:
+    edit = partial(stamp, fact=fact, values={RECALLED: date.fromisoformat(day)})
+    return Suggestion(f"use {fact.id}", f"Note its use: {brief(fact.text)}", edit, facts=[fact.id])

@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from functools import partial
 
-from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion
-from vault_indexer.upkeep.survey import brief
+from vault_indexer.upkeep.kept import add_to, current_facts, last_said
+from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited
 
 
 def contradictions(context: StepContext) -> Iterator[Suggestion]:
-    """Of two facts that somebody has linked as contradicting, the one that was touched last may end the other."""
-    facts = context.survey.current
-    by_id = {name: held for held in facts for name in (held.fact.id, held.fact.id[:8])}
-    for held in facts:
-        for other in filter(None, (by_id.get(name.casefold()) for name in held.header.items("contradicts"))):
-            if other is not held and other.fact.filing == held.fact.filing:
-                older, newer = sorted((held, other), key=lambda each: (each.last_day, each.order))
+    """Of two facts that somebody has linked as contradicting, the one that was said last may end the other."""
+    facts = current_facts(context.view)
+    by_id = {name: fact for fact, _ in facts for name in (fact.id, fact.id[:8])}
+    said = {fact.id: (last_said(header), place) for place, (fact, header) in enumerate(facts)}
+    for fact, header in facts:
+        for other in filter(None, (by_id.get(name.casefold()) for name in header.items("contradicts"))):
+            if other is not fact and other.filing == fact.filing:
+                older, newer = sorted((fact, other), key=lambda each: said[each.id])
                 yield Suggestion(
-                    f"supersede {older.fact.id} {newer.fact.id}",
-                    f"Let “{brief(newer.fact.text, 80)}” supersede “{brief(older.fact.text, 80)}”",
-                    partial(newer.add_to, key="supersedes", items=[older.fact.id]),
+                    f"supersede {older.id} {newer.id}",
+                    f"Let “{brief(newer.text, 80)}” supersede “{brief(older.text, 80)}”",
+                    partial(add_to, fact=newer, key="supersedes", items=[older.id]),
                     LIKELY,
-                    [f"{each.quoted} ({each.last_day or 'undated'})" for each in (older, newer)],
-                    [newer.fact.id, older.fact.id],
+                    [f"{cited(each)} ({said[each.id][0] or 'undated'})" for each in (older, newer)],
+                    [newer.id, older.id],
                     group="Settle {} pairs of facts that are linked as contradicting",
                 )

@@ -7,23 +7,20 @@ from datetime import date
 from vault_indexer.errors import Refused
 from vault_indexer.notes import declined
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import DERIVED_FROM, SOURCE_SCOPE, SUPERSEDES, id_of_statement
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SOURCE_SCOPE, SUPERSEDES, id_of_statement, wording_hash
 from vault_indexer.notes.fields import NewValue, new_note
 from vault_indexer.notes.inline import as_plain_text, stamp_in
 from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.projects import filing_of
 from vault_indexer.notes.references import Target, citation_of
+from vault_indexer.upkeep.kept import current_facts
 from vault_indexer.view.entries import Quote
+from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.view import View
 from vault_indexer.write import inputs
-from vault_indexer.write.access import Access
 from vault_indexer.write.catch_up import source_scope_field
 from vault_indexer.write.change import Change
 from vault_indexer.write.landmarks import add_landmarks
-
-# The origin of a fact from a request to remember, from a verdict that somebody saw, and from one that nobody did.
-EXTRACT, REVIEW, JUDGE = "extract", "review", "judge"
-# These two count as stored on purpose.
-APPROVED, ON_PURPOSE = "approved", "agent"
 
 Fields = dict[str, NewValue | None]
 
@@ -48,10 +45,19 @@ def name_for(quote: Quote) -> str:
     return quote.fact_id if quote.fact_id and quote.is_whole_fact else citation_of(quote.path, quote)
 
 
-def write_fact(access: Access, change: Change, category: str, text: str, values: Fields) -> None:
-    source = Target.parse(str(next(iter(values[DERIVED_FROM])))).name  # type: ignore[arg-type]
-    text = links_from_root(text, source, access.library.root)
-    path = change.new_path(inputs.fact_path(category, text, str(values["id"])))
+def fact_saying(view: View, text: str, scope: str, project: str) -> Fact | None:
+    """A fact of these very words that holds for these readers."""
+    by_filing = {fact.filing: fact for fact, _ in current_facts(view, FactFilter(wordings=[wording_hash(text)]))}
+    return next(filter(None, map(by_filing.get, (filing_of(scope, project), scope, GLOBAL))), None)
+
+
+def path_for(view: View, category: str, text: str, values: Fields) -> str:
+    return inputs.fact_path(category, _as_written(view, text, values), str(values["id"]))
+
+
+def write_fact(change: Change, category: str, text: str, values: Fields) -> None:
+    path = change.new_path(path_for(change.view, category, text, values))
+    text = _as_written(change.view, text, values)
     if change.read(declined.marker_for_text(text)) is not None:
         raise Refused("the user has had that forgotten; leave it out")
     if change.read(path) is not None:
@@ -59,6 +65,12 @@ def write_fact(access: Access, change: Change, category: str, text: str, values:
     scope = change.scope_field(path, str(values["scope"]))
     change.write(path, new_note(values | {"scope": scope}, as_plain_text(text)))
     add_landmarks(change, path, change.document(path).header.items(SUPERSEDES))
+
+
+def _as_written(view: View, text: str, values: Fields) -> str:
+    """Its links lead where they did from its first source."""
+    source = Target.parse(str(next(iter(values[DERIVED_FROM])))).name  # type: ignore[arg-type]
+    return links_from_root(text, source, view.library.root)
 
 
 def _moment(quote: Quote) -> date:

@@ -1,18 +1,20 @@
 """Facts of the very same words. A merge deletes no text: one fact supersedes the others, and takes their sources."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 
-from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, folded, wording_hash
+from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, RECALLED, folded, wording_hash
 from vault_indexer.notes.fields import NewValue
+from vault_indexer.notes.header import Header
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
-from vault_indexer.upkeep.suggestion import LIKELY, SURE, StepContext, Suggestion
-from vault_indexer.upkeep.survey import Survey, SurveyedFact, brief
+from vault_indexer.upkeep.kept import add_to, current_facts, day_in, last_said, stamp, take
+from vault_indexer.upkeep.meant import importance_of
+from vault_indexer.upkeep.suggestion import LIKELY, SURE, StepContext, Suggestion, brief, cited
 from vault_indexer.view.facts import Fact
+from vault_indexer.view.view import View
 from vault_indexer.write.change import Change
 
 
@@ -25,67 +27,68 @@ class Duplicates:
     sure: bool
 
 
-def find_duplicates(survey: Survey) -> list[Duplicates]:
-    return [Duplicates([held.fact for held in group], 1, _is_sure(group)) for group in _groups(survey)]
+def find_duplicates(view: View) -> list[Duplicates]:
+    alike: dict[object, list[Fact]] = defaultdict(list)
+    for fact, header in current_facts(view):
+        if "```" not in fact.text and fact.text.strip():
+            alike[wording_hash(fact.text), fact.filing, _besides_words(fact, header)].append(fact)
+    # Of equals the oldest stays, so that two devices never end each other's choice.
+    groups = (sorted(group, key=lambda fact: (not fact.key, -_lifetime(fact))) for group in alike.values())
+    return [Duplicates(group, 1, all(fact.origin for fact in group)) for group in groups if len(group) > 1]
 
 
 def consolidate(context: StepContext) -> Iterator[Suggestion]:
-    for group in _groups(context.survey):
-        ids = sorted(held.fact.id for held in group)
-        yield Suggestion(
-            f"merge {' '.join(ids)}",
-            f"Merge {len(group)} facts into: {brief(group[0].fact.text)}",
-            partial(merge, group),
-            SURE if _is_sure(group) else LIKELY,
-            [held.quoted for held in group],
-            ids,
-            group="Merge {} groups of facts that have the same words",
-        )
+    for found in find_duplicates(context.view):
+        yield merging(found.facts, SURE if found.sure else LIKELY)
 
 
-def _groups(survey: Survey) -> Iterator[list[SurveyedFact]]:
-    alike: dict[object, list[SurveyedFact]] = defaultdict(list)
-    for held in survey.current:
-        if "```" not in held.fact.text and held.fact.text.strip():
-            alike[wording_hash(held.fact.text), held.fact.filing, _besides_words(held)].append(held)
-    return (sorted(group, key=_precedence) for group in alike.values() if len(group) > 1)
-
-
-def _is_sure(group: list[SurveyedFact]) -> bool:
-    return all(held.is_ours for held in group)
-
-
-def _besides_words(held: SurveyedFact) -> str:
-    """All else that a fact says. The same words, given as holding from another day, are another fact."""
-    fact, values = held.fact, held.header.values
-    entity = "" if folded(fact.entity or "") in folded(fact.text) else folded(fact.entity or "")
-    own = {key: values[key] for key in sorted(values.keys() - BOOKKEEPING_KEYS - {"entity", "tags", "project"})}
-    return repr([entity, fact.valid_from, held.header.text("date"), fact.valid_until, own])
-
-
-def _precedence(held: SurveyedFact) -> tuple[object, ...]:
-    """The same on every device, so that two of them never end each other's choice."""
-    return not held.fact.key, -(LIFETIMES[held.fact.decay] or timedelta(10**6)), held.order
-
-
-def merge(group: list[SurveyedFact], change: Change) -> None:
+def merging(group: Sequence[Fact], confidence: float) -> Suggestion:
     """The first stays."""
+    ids = sorted(fact.id for fact in group)
+    return Suggestion(
+        f"merge {' '.join(ids)}",
+        f"Merge {len(group)} facts into: {brief(group[0].text)}",
+        partial(_merge, group),
+        confidence,
+        list(map(cited, group)),
+        ids,
+        paths=[fact.path for fact in group],
+        group="Merge {} groups of facts that have the same words",
+    )
+
+
+def _besides_words(fact: Fact, header: Header) -> str:
+    """All else that a fact says. The same words, given as holding from another day, are another fact."""
+    entity = "" if folded(fact.entity or "") in folded(fact.text) else folded(fact.entity or "")
+    keys = header.values.keys() - BOOKKEEPING_KEYS - {"entity", "tags", "project"}
+    own = {key: header.values[key] for key in sorted(keys)}
+    return repr([entity, fact.valid_from, header.text("date"), fact.valid_until, own])
+
+
+def _lifetime(fact: Fact) -> timedelta:
+    return LIFETIMES[fact.decay] or timedelta(10**6)
+
+
+def _merge(group: Sequence[Fact], change: Change) -> None:
     keeper, *others = group
+    own, *theirs = headers = [change.document(take(change, fact)).header for fact in group]
     values: dict[str, NewValue | None] = {}
-    if importance := max((h.fact.importance or 0 for h in others if h.importance > keeper.importance), default=0):
+    if importance := max((f.importance or 0 for f in others if importance_of(f) > importance_of(keeper)), default=0):
         values["importance"] = importance
-    if (latest := max(held.last_day for held in group)) > keeper.last_day:
-        values["confirmed"] = parse_moment(latest).date()
-    if longest := [h for h in others if LIFETIMES[keeper.fact.decay] and _precedence(h)[1] < _precedence(keeper)[1]]:  # type: ignore[operator]
-        values["decay"] = min(longest, key=lambda held: _precedence(held)[1:]).fact.decay
+    if (latest := max(map(last_said, headers))) > last_said(own):
+        values["confirmed"] = date.fromisoformat(latest)
+    if (used := max(day_in(header, RECALLED) for header in headers)) > day_in(own, RECALLED):
+        values[RECALLED] = date.fromisoformat(used)
+    if (longest := max(group, key=_lifetime)) is not keeper:
+        values["decay"] = longest.decay
     for key in ("entity", "tier"):
-        if not keeper.header.text(key) and (given := next(filter(None, (h.header.text(key) for h in others)), None)):
+        if not own.text(key) and (given := next(filter(None, (header.text(key) for header in theirs)), None)):
             values[key] = given
-    keeper.stamp(change, values)
-    ids = {held.fact.id for held in group}
+    stamp(change, keeper, values)
+    ids = {fact.id for fact in group}
     for key in LINK_TYPES:
-        keeper.add_to(change, key, [item for held in others for item in held.header.items(key) if item not in ids])
-    keeper.add_to(change, "tags", [tag for held in others for tag in held.header.tags])
-    keeper.add_to(change, "supersedes", [held.fact.id for held in others])
-    for held in others:
-        held.stamp(change, {"superseded_by": keeper.fact.id, "duplicate": True})
+        add_to(change, keeper, key, [item for header in theirs for item in header.items(key) if item not in ids])
+    add_to(change, keeper, "tags", [tag for header in theirs for tag in header.tags])
+    add_to(change, keeper, "supersedes", [fact.id for fact in others])
+    for fact in others:
+        stamp(change, fact, {"superseded_by": keeper.id, "duplicate": True})

@@ -12,36 +12,40 @@ from vault_indexer.notes.projects import project_in_field
 from vault_indexer.notes.promoted import is_private
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.statements import ASKED
-from vault_indexer.upkeep.deriving import EXTRACT, fields_from, write_fact
-from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion
-from vault_indexer.upkeep.survey import Survey, SurveyedFact, brief, cited
+from vault_indexer.upkeep.deriving import fact_saying, fields_from, path_for, write_fact
+from vault_indexer.upkeep.kept import kept_facts, take
+from vault_indexer.upkeep.meant import EXTRACT, requests_with_facts
+from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited
+from vault_indexer.view.facts import Fact
+from vault_indexer.view.view import View
 from vault_indexer.write import inputs
 from vault_indexer.write.change import Change
 
 
 def extract(context: StepContext) -> Iterator[Suggestion]:
-    yield from _requests(context.survey, context.since or date.min)
-    for held in context.survey.every_fact:
-        if held.fact.state == "withdrawn":  # No read shows it meanwhile. Rejecting this has it stand by itself.
+    yield from _requests(context.view, context.since or date.min)
+    for fact, header in kept_facts(context.view):
+        if fact.state == "withdrawn":  # No read shows it meanwhile. Rejecting this has it stand by itself.
             yield Suggestion(
-                declined.withdrawal_key(held.fact.id),
-                f"Remove, as its log no longer says so: {brief(held.fact.text)}",
-                partial(_remove, held),
+                declined.withdrawal_key(fact.id),
+                f"Remove, as its log no longer says so: {brief(fact.text)}",
+                partial(_remove, fact),
                 LIKELY,
-                [held.quoted, *(f"Was at {each}" for each in held.header.items(DERIVED_FROM))],
-                [held.fact.id],
+                [cited(fact), *(f"Was at {each}" for each in header.items(DERIVED_FROM))],
+                [fact.id],
                 group="Remove {} facts whose logs no longer say so",
             )
 
 
-def _requests(survey: Survey, since: date) -> Iterator[Suggestion]:
-    taken, said = set(survey.taken_ids), set()
-    for line in sorted(survey.requests, key=lambda line: line.date or ""):
+def _requests(view: View, since: date) -> Iterator[Suggestion]:
+    taken, said = view.notes.taken_ids(), set()
+    without_facts = (line for line, facts in requests_with_facts(view).items() if not facts)
+    for line in sorted(without_facts, key=lambda line: line.date or ""):
         text, day = " ".join(words_of(line.text).partition(f"{ASKED}: ")[2].split()), line.date or ""
         is_fit = text and not (line.caveat or is_private(text)) and project_in_field(line.project) == line.project
-        if not is_fit or day < since.isoformat() or (line.path, line.start_line) in survey.facts_of_requests:
+        if not is_fit or day < since.isoformat():
             continue
-        if survey.saying(text, line.scope, line.project) or (wording := (wording_hash(text), line.filing)) in said:
+        if fact_saying(view, text, line.scope, line.project) or (wording := (wording_hash(text), line.filing)) in said:
             continue
         values = fields_from([line], text, line.scope, line.project, taken) | {"origin": EXTRACT}
         fact_id, category = str(values["id"]), inputs.choose_category(text)
@@ -53,7 +57,7 @@ def _requests(survey: Survey, since: date) -> Iterator[Suggestion]:
         yield Suggestion(
             fact_id,
             f"Add a {category}: {brief(text)}",
-            partial(write_fact, survey.access, category=category, text=text, values=values),
+            partial(write_fact, category=category, text=text, values=values),
             evidence=[cited(line)],
             facts=[fact_id],
             also_declines=[declined.marker_for_text(text)],
@@ -63,10 +67,11 @@ def _requests(survey: Survey, since: date) -> Iterator[Suggestion]:
                 *map(declined.marker_for_id, earlier_ids),
             ],
             sources=[reference_to(line.path, line)],
+            paths=[path_for(view, category, text, values)],
         )
 
 
-def _remove(held: SurveyedFact, change: Change) -> None:
-    path = held.take(change)
+def _remove(fact: Fact, change: Change) -> None:
+    path = take(change, fact)
     change.write(path, None)
     close_gaps(change, [change.view.page(path).note])

@@ -9,6 +9,7 @@ from vault_indexer.index import terms
 from vault_indexer.index.english import STOP_WORDS
 from vault_indexer.index.languages import AUTO, ENGLISH, content_stems, language_of
 from vault_indexer.notes.inline import words_of
+from vault_indexer.notes.projects import Project
 from vault_indexer.search.query import read_query
 from vault_indexer.view.entries import Quote
 from vault_indexer.view.view import View
@@ -27,8 +28,18 @@ _OWN_WORDS_SHARE, _ENDING_LETTERS, _ENTRIES_READ = 1 / 3, 2, 30
 
 
 def require_grounded(view: View, text: str, quotes: Sequence[Quote]) -> None:
-    """Raises Refused, and names what the lines do not have. Their headings and their dates count as theirs."""
-    source = "\n".join(each for quote in quotes for each in _sayings(quote))
+    """Raises Refused, and names what the lines do not have. Their headings, dates and projects count as theirs."""
+    if missing := particulars_missing(view, text, quotes):
+        listed = ", ".join(missing[:8])
+        raise Refused(f"the cited lines do not have {listed}; cite a line that does, or keep to their words")
+    stems = content_stems(text, AUTO)
+    if not stems or len(stems & content_stems(_said_in(quotes), AUTO)) < _OWN_WORDS_SHARE * len(stems):
+        raise Refused("too few of its words are in the cited lines; keep to their words and their language")
+
+
+def particulars_missing(view: View, text: str, quotes: Sequence[Quote]) -> list[str]:
+    """The text's names, numbers and addresses that the lines do not have."""
+    source = _said_in(quotes)
     folded, numbers = terms.fold(source), set(map(_plain_number, _NUMBER.findall(_DAY.sub(" ", source))))
     days = _DAY.findall(source)
     undated, years = _without_days(text, days), {year for year, _, _ in days}
@@ -42,17 +53,17 @@ def require_grounded(view: View, text: str, quotes: Sequence[Quote]) -> None:
             is_cited = _is_among(terms.fold(name), words, folded, is_english)
             if not (is_cited or (is_opener and _is_a_plain_word(view, name.lower()))):
                 missing.append(name)
-    if missing:
-        listed = ", ".join(list(dict.fromkeys(missing))[:8])
-        raise Refused(f"the cited lines do not have {listed}; cite a line that does, or keep to their words")
-    stems = content_stems(text, AUTO)
-    if not stems or len(stems & content_stems(source, AUTO)) < _OWN_WORDS_SHARE * len(stems):
-        raise Refused("too few of its words are in the cited lines; keep to their words and their language")
+    return list(dict.fromkeys(missing))
+
+
+def _said_in(quotes: Sequence[Quote]) -> str:
+    return "\n".join(each for quote in quotes for each in _sayings(quote))
 
 
 def _sayings(quote: Quote) -> list[str]:
     month = calendar.month_name[int(quote.date[5:7])] if quote.date else ""
-    return [words_of(quote.text), quote.table_header, *quote.headings, quote.date or "", month, month[:3]]
+    project = Project.of_mark(quote.project).name if quote.project else ""
+    return [words_of(quote.text), quote.table_header, *quote.headings, project, quote.date or "", month, month[:3]]
 
 
 def _without_days(text: str, days: Sequence[tuple[str, str, str]]) -> str:

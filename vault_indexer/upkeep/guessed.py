@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from vault_indexer.edits.moving import move_notes
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.notes.text import count
-from vault_indexer.upkeep.proposal_store import Pending, ProposalStore
-from vault_indexer.upkeep.state import State
-from vault_indexer.upkeep.survey import GUESSING_STEPS, Survey, SurveyedFact
-from vault_indexer.upkeep.unattended import READS
+from vault_indexer.upkeep.kept import archive_path, kept_facts, stamp
+from vault_indexer.upkeep.meant import GUESSING_STEPS, Meant
+from vault_indexer.upkeep.proposal_store import ProposalStore
+from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.view import View
+from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
 
 
@@ -20,32 +22,30 @@ class Retired(Saved):
     proposals: int
 
 
-def guessed_facts(survey: Survey) -> list[SurveyedFact]:
+def guessed_facts(view: View) -> list[Fact]:
     """Not those that the user asked for, approved, corrected or marked as important."""
-    found = (each for each in survey.every_fact if each.fact.origin in GUESSING_STEPS and not survey.is_meant(each))
-    return [each for each in found if not each.fact.path.startswith(ARCHIVE) and each.fact.state != "withdrawn"]
+    meant = Meant(view)
+    return [
+        fact
+        for fact, header in kept_facts(view, FactFilter(origins=GUESSING_STEPS))
+        if not (meant.includes(fact, header) or fact.path.startswith(ARCHIVE) or fact.state == "withdrawn")
+    ]
 
 
-def retire(survey: Survey, dry_run: bool) -> Retired:
+def retire(access: Access, dry_run: bool) -> Retired:
     """They move to the archive, and whatever they had superseded holds again. Their lines stay in the logs."""
-    facts = guessed_facts(survey)
 
-    def plan(change: Change) -> None:
-        for held in facts:
-            held.stamp(change, dict.fromkeys(("supersedes", "key", "value", "auto_tier")))
-        move_notes(change, {held.fact.path: held.archive_path(change) for held in facts})
-        change.describe("retire", f"Retire {count(len(facts), 'guessed fact')}", *(held.fact.id for held in facts))
+    def plan(change: Change) -> list[Fact]:
+        facts = guessed_facts(change.view)
+        for fact in facts:
+            stamp(change, fact, dict.fromkeys(("supersedes", "key", "value", "auto_tier")))
+        move_notes(change, {fact.path: archive_path(change, fact) for fact in facts})
+        change.describe("retire", f"Retire {count(len(facts), 'guessed fact')}", *(fact.id for fact in facts))
+        return facts
 
-    saved = survey.access.change(plan, dry_run)[1] if facts else Saved([], dry_run=dry_run)
-    store = ProposalStore(survey.access.library.root)
-    proposals = _guessed_proposals(store, State(survey.access.library.root))
+    facts, saved = access.change(plan, dry_run)
+    store = ProposalStore(access.library.root)
+    proposals = [each for each in store.load() if each.is_guessed]
     if not dry_run:
         store.drop(proposals)
-    return Retired(**vars(saved), facts=[held.fact.id for held in facts], proposals=len(proposals))
-
-
-def _guessed_proposals(store: ProposalStore, state: State) -> list[Pending]:
-    """Those of the steps that guessed, which neither a later run nor a judge has made."""
-    judged = state.read("proposed") | state.read("proposed by an agent")
-    old = (each for each in store.load() if not each.is_renewed and each.proposal.id not in judged)
-    return [each for each in old if each.proposal.step in READS]
+    return Retired(**vars(saved), facts=[fact.id for fact in facts], proposals=len(proposals))

@@ -19,13 +19,14 @@ from vault_indexer.notes.statements import sentences_in
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
 from vault_indexer.records.writing import Edit, Editor, id_for
-from vault_indexer.upkeep.suggestion import StepContext, Suggestion
-from vault_indexer.upkeep.survey import Survey, brief, cited
+from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.suggestion import StepContext, Suggestion, brief, cited
 from vault_indexer.upkeep.turns import Typed, typed_by_user
+from vault_indexer.view.filter import Filter
 from vault_indexer.write.change import Change
 
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CONVERSATIONS, _MOST_PROPOSED = 3, 8, 3, 10
-_MOST_CALLS = 200
+_CALLS, _MOST_CALLS = "cursor learn", 200
 # Looking around and editing are part of any work, and so of no procedure.
 _EVERYDAY = frozenset(
     """read write edit multiedit glob grep ls cat cd pwd echo head tail sed awk find rg wc sleep which todowrite task
@@ -46,31 +47,33 @@ class _Episode(NamedTuple):
 
 
 def learn(context: StepContext) -> Iterator[Suggestion]:
-    survey = context.survey
     if not (episodes := list(_episodes(context))):
         return
-    procedures = Procedures(survey.access, "procedure").list(include_closed=True)
+    procedures = Procedures(context.access, "procedure").list(include_closed=True)
     ids, written = {each.id for each in procedures}, [" ".join(each.items("steps")) for each in procedures]
     for steps, times in _recurring(episodes):
         is_written = any(all(step.split(" ", 1)[-1] in text for step in steps) for text in written)
         if (id := id_for("procedure", *steps)) not in ids and not is_written:
-            yield _suggestion(survey, id, steps, times)
+            yield _suggestion(context, id, steps, times)
 
 
 def _episodes(context: StepContext) -> Iterator[_Episode]:
     """The notes of conversations have no tool calls, so those are read here, once for each version."""
-    settings, requests = context.survey.settings.transcripts, {}
-    for each in reversed(typed_by_user(context.survey.transcript_entries())):
+    settings, requests, state = context.settings.transcripts, {}, State(context.access.library.root)
+    if not settings.hosts:
+        return
+    said, known = Filter(sources=("transcripts",), kinds=("item", "paragraph")), state.read(_CALLS)
+    for each in reversed(typed_by_user(context.view.entries(said).all())):
         requests[each.entry.path.split("/")[-2], each.at] = each
     earliest = time.time() - 86_400 * settings.keep_days if settings.keep_days else 0
     for host in settings.hosts:
         with suppress(OSError, sqlite3.Error, TypeError):  # Copying them has reported it.
             for source in (source for source in sources_of(host) if source.modified >= earliest):
                 name = f"{host} {source.id}"
-                stamp, found = json.loads(context.cursor.get(name, "[null, []]"))
+                stamp, found = json.loads(known.get(name, "[null, []]"))
                 if stamp != source.stamp:
                     found = _calls_by_request(_messages_of(source))
-                    context.cursor[name] = json.dumps([source.stamp, found])
+                    state.add(_CALLS, {name: json.dumps([source.stamp, found])})
                 yield from (
                     _Episode(name, requests[host, at], tuple(calls)) for at, calls in found if (host, at) in requests
                 )
@@ -115,10 +118,10 @@ def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode
             yield run, sorted(runs[run].values(), key=lambda each: each.request.at)
 
 
-def _suggestion(survey: Survey, id: str, steps: _Steps, times: list[_Episode]) -> Suggestion:
+def _suggestion(context: StepContext, id: str, steps: _Steps, times: list[_Episode]) -> Suggestion:
     """Its title is the request that has the most in common with the others."""
     asked = [brief(next(iter(sentences_in(each.request.text)), ""), 100) for each in times]
-    stems = [content_stems(text, survey.settings.notes.language) for text in asked]
+    stems = [content_stems(text, context.settings.notes.language) for text in asked]
     counts = Counter(stem for own in stems for stem in own)
     typical = max(range(len(asked)), key=lambda n: sum(counts[stem] - 1 for stem in stems[n]) / (len(stems[n]) + 2))
     sources = [each.request.entry for each in times[-5:]]
@@ -130,9 +133,9 @@ def _suggestion(survey: Survey, id: str, steps: _Steps, times: list[_Episode]) -
     }
 
     def edit(change: Change) -> None:
-        kinds = load_kinds(survey.access.library.config)
+        kinds = load_kinds(context.access.library.config)
         new = Edit(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
-        Editor(survey.access, kinds, change).add(kinds.by_name["procedure"], new, id=id)
+        Editor(context.access, kinds, change).add(kinds.by_name["procedure"], new, id=id)
 
     summary = f"Add a procedure, seen in {len(times)} conversations: {asked[typical]}"
     return Suggestion(id, summary, edit, round(min(0.3 + 0.05 * len(times), 0.8), 2), [*map(cited, sources)], [id])

@@ -1,10 +1,11 @@
 """`vault.maintenance`: one step, or all of them in order."""
 
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 
 from vault_indexer import places
+from vault_indexer.conversations.taking_in import take_in
 from vault_indexer.errors import UsageError
 from vault_indexer.projects.drift_survey import survey_all
 from vault_indexer.settings import MAINTENANCE_STEPS
@@ -14,8 +15,7 @@ from vault_indexer.upkeep import duplicates, guessed
 from vault_indexer.upkeep.proposals import Proposals
 from vault_indexer.upkeep.running import Run, StepReport
 from vault_indexer.upkeep.state import WHOLE_RUN, State, StepStatus
-from vault_indexer.upkeep.survey import Survey
-from vault_indexer.upkeep.unattended import Judge
+from vault_indexer.upkeep.steps import IN_A_WHOLE_RUN, READS
 from vault_indexer.view.filter import Day, Names, as_names, days_of, first_day
 from vault_indexer.write import inputs
 from vault_indexer.write.access import Access
@@ -54,40 +54,47 @@ class Maintenance:
             for name in MAINTENANCE_STEPS
             if name not in (*skipped, *self._access.library.settings.maintenance.skip)
         ]
-        with self._alone(), closing(Judge(self._access)) as judge:
-            run = Run(self._access, self._state, first_day(today), dry_run, is_whole=True, judge=judge)
+        # One review reads all, the newest first, and is reported under the first of the steps that it stands for.
+        reviewing = [name for name in names if name in IN_A_WHOLE_RUN]
+        reads = {first: [READS[name] for name in reviewing] for first in reviewing[:1]}
+        with self._alone():
             if not dry_run:
                 self._state.record(WHOLE_RUN, inputs.now().isoformat(), None)
                 survey_all(self._root, self._access.library.locator())
-            reports = {name: run.step(name) for name in names}
-            # A later step may have stamped a file that an earlier one's proposal was based on.
-            for name in {
-                each.step for each in Proposals(self._access).list() if each.stale and not dry_run
-            } & reports.keys():
-                reports[name] = replace(reports[name], proposed=run.step(name, only_propose=True).proposed)
-        return Maintained(list(reports.values()), dry_run)
+            self._get_ready(dry_run)
+            run = Run(self._access, first_day(today), dry_run, is_whole=True)
+            reports = [run.step(name, reads.get(name, ())) for name in names]
+            if not dry_run:
+                Proposals(self._access).drop_settled()
+        return Maintained(reports, dry_run)
 
     def step(self, name: str, *, since: Day = None, dry_run: bool = False, today: Day = None) -> StepReport:
         """`since` has `extract` and `distill` read only from that day."""
-        name = inputs.choice("step", name, MAINTENANCE_STEPS) or ""
+        name, day = inputs.choice("step", name, MAINTENANCE_STEPS) or "", first_day(today)
         if since and name not in ("extract", "distill"):
             raise UsageError("only extract and distill read from a date")
-        with self._alone(), closing(Judge(self._access)) as judge:
-            run = Run(self._access, self._state, first_day(today), dry_run, is_whole=False, judge=judge)
-            return run.step(name, days_of(since, run.today).first if since else None)
+        with self._alone():
+            self._get_ready(dry_run)
+            run = Run(self._access, day, dry_run, is_whole=False, since=days_of(since, day).first if since else None)
+            return run.step(name, [READS[name]] if name in READS else ())
 
     def duplicates(self) -> list[duplicates.Duplicates]:
-        return duplicates.find_duplicates(Survey(self._access, self._access.open_view()))
+        return duplicates.find_duplicates(self._access.open_view())
 
     def retire_guessed(self, *, dry_run: bool = False) -> guessed.Retired:
         """Moves the facts that release 0.1.0 picked by rules of English to the archive, as one change."""
         with self._alone():
-            return guessed.retire(Survey(self._access, self._access.open_view()), dry_run)
+            return guessed.retire(self._access, dry_run)
 
     def status(self) -> MaintenanceStatus:
-        settings, waiting = self._access.library.settings.maintenance, len(Proposals(self._access).list())
+        settings, waiting = self._access.library.settings.maintenance, Proposals(self._access).count()
         last_run = self._state.status(WHOLE_RUN).last_run
         return MaintenanceStatus(settings.nightly, settings.hour, last_run, self._state.steps(), waiting)
+
+    def _get_ready(self, dry_run: bool) -> None:
+        take_in(self._access.library)
+        if not dry_run:
+            self._access.catch_up()
 
     def _alone(self) -> AbstractContextManager[None]:
         file = Path(places.make_private(working_copy.state_folder(self._root)), "upkeep.lock")

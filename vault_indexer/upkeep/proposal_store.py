@@ -1,29 +1,27 @@
-"""Proposals as they are kept on this device."""
+"""Proposals as they are kept on this device. None holds an edit: that is planned from the notes as they then are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from vault_indexer.errors import BadNote, VaultError
-from vault_indexer.notes.layout import folder_category
-from vault_indexer.notes.parse import parse_note
-from vault_indexer.notes.references import Target
-from vault_indexer.system.store import DeviceStore
+from vault_indexer.errors import VaultError
+from vault_indexer.notes.fact import wording_hash
+from vault_indexer.system.store import DeviceStore, RecordEdit, Stored
 from vault_indexer.upkeep.suggestion import Suggestion
+from vault_indexer.upkeep.verdicts import Verdict
+from vault_indexer.view.facts import FactFilter
 from vault_indexer.view.view import View
 from vault_indexer.write import inputs, leaks
-from vault_indexer.write.change import Change, FileEdit
-from vault_indexer.write.files import Files
-from vault_indexer.write.reverting import reapplied
+from vault_indexer.write.change import Change
 
 PROPOSALS = "proposals"
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """It is `stale` if one of its files has changed since it was made. The next run of its step drops or renews it."""
+    """It is `stale` if what it rests on has changed since it was made. `maintain` then drops it."""
 
     id: str
     step: str
@@ -38,70 +36,69 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Pending:
-    """A stored proposal with the edits that it would make.
+    """A verdict that waits, from a judge that may be limited to a `scope`. Without one, its step finds it again.
 
-    `edits` includes the files that it only read. The other lists are its Suggestion's.
-
-    One that `is_renewed` is made again by each run of its step. Any other waits until it is answered or stale.
+    `wordings` has a hash of what each of its facts said, by id. `day` is that of the run. The lists are its
+    Suggestion's. One that `is_guessed` came from the rules of English in release 0.1.0.
     """
 
     proposal: Proposal
     facts: list[str]
     markers: list[str]
-    edits: list[FileEdit]
     unless: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
-    is_renewed: bool = False
+    wordings: dict[str, str] = field(default_factory=dict)
+    verdict: Verdict | None = None
+    scope: str | None = None
+    day: str = ""
+    is_guessed: bool = False
 
     @classmethod
-    def of(cls, suggestion: Suggestion, step: str, view: View) -> "Pending":
+    def of(cls, suggestion: Suggestion, step: str, view: View, verdict: Verdict | None = None) -> "Pending":
         """Raises VaultError if its edit cannot be made."""
-        change, each = Change.on(view), suggestion
-        each.edit(change)
-        leaks.vet(change, allow=False)
-        paths = [edit.path for edit in change.edits if edit.path.lower().endswith(".md")]
+        each, paths = suggestion, [path for path in tried(suggestion, view).files if path.lower().endswith(".md")]
         id, now = each.markers[0].rpartition("/")[2], inputs.now().isoformat()
         proposal = Proposal(id, step, each.summary, each.confidence, now, list(each.evidence), paths)
-        return cls(proposal, list(each.facts), each.markers, change.touched, [*each.unless], [*each.sources])
-
-    def outdated_path(self, files: Files) -> str | None:
-        edited = [edit.path for edit in self.edits_now(files) if files.read(edit.path) != edit.before]
-        reworded = (source.name for source in map(Target.parse, self.sources) if not still_stands(source, files))
-        return edited[0] if edited else next(reworded, None)
-
-    def edits_now(self, files: Files) -> list[FileEdit]:
-        """No step makes a judge's proposal again, so its edit of some lines must outlast edits of the note's others."""
-        return self.edits if self.is_renewed else [_rebased(edit, files.read(edit.path)) for edit in self.edits]
-
-    def fill(self, change: Change) -> None:
-        for path, before, after in self.edits_now(Files(change.root)):
-            change.base(path, before)
-            change.write(path, after)
+        lists = [*each.facts], each.markers, [*each.unless], [*each.sources]
+        wordings = wordings_of(view, [*each.facts, *each.sources])
+        return cls(proposal, *lists, wordings, verdict, view.audience.home, view.today.isoformat())
 
     def dump(self) -> dict[str, Any]:
         """The value of its record."""
-        edits = [[path, *map(_decoded, sides)] for path, *sides in self.edits]
-        return asdict(self) | {"format": _FORMAT, "edits": edits}
+        return asdict(self) | {"format": _FORMAT}
 
     @classmethod
     def parse(cls, stored: Any) -> "Pending | None":
-        """None for a record that is damaged; its step proposes it again."""
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
+        """None for a record that is damaged."""
+        with suppress(ValueError, LookupError, TypeError):
             if stored["format"] > _FORMAT:
                 raise VaultError("a newer release left proposals on this device; upgrade vault-indexer")
-            edits = [FileEdit(path, *map(_encoded, sides)) for path, *sides in stored["edits"]]
-            more = {key: stored[key] for key in ("unless", "sources", "is_renewed") if key in stored}
-            return cls(Proposal(**stored["proposal"]), stored["facts"], stored["markers"], edits, **more)
+            fields = {key: value for key, value in stored.items() if key != "format"}
+            fields["proposal"] = Proposal(**stored["proposal"])
+            fields["verdict"] = stored["verdict"] and Verdict(**stored["verdict"])
+            return cls(**fields)
         return None
 
 
 class ProposalStore:
     def __init__(self, root: str) -> None:
-        self._store = DeviceStore(root)
+        self._root, self._store = root, DeviceStore(root)
 
     def load(self) -> list[Pending]:
-        found = filter(None, map(Pending.parse, self._store.values(PROPOSALS).values()))
-        return sorted(found, key=lambda each: each.proposal.id)
+        return sorted((pending for pending, _ in self.with_times()), key=lambda each: each.proposal.id)
+
+    def with_times(self) -> list[tuple[Pending, float]]:
+        records = self._store.records(PROPOSALS)
+        if earlier := {key: each for key, each in records.items() if _is_of_format_1(each.value)}:
+            from vault_indexer.upkeep.earlier_proposals import as_format_2
+
+            now = {
+                key: Stored(as_format_2(self._root, value) | {"format": _FORMAT}, at)
+                for key, (value, at) in earlier.items()
+            }
+            self._store.apply(RecordEdit(PROPOSALS, key, None, each) for key, each in now.items())
+            records |= now
+        return [(pending, at) for value, at in records.values() if (pending := Pending.parse(value))]
 
     def save(self, *pending: Pending) -> None:
         self._store.put(PROPOSALS, {each.proposal.id: each.dump() for each in pending})
@@ -110,25 +107,17 @@ class ProposalStore:
         self._store.delete(PROPOSALS, [each.proposal.id for each in pending])
 
 
-def _rebased(edit: FileEdit, now: bytes | None) -> FileEdit:
-    """A fact says one thing, so any edit of its file bears on the proposal."""
-    if now == edit.before or edit.before == edit.after or folder_category(edit.path):
-        return edit
-    after = reapplied(edit, now)
-    return edit if after is None else FileEdit(edit.path, now, after)
+def tried(suggestion: Suggestion, view: View) -> Change:
+    """What it would write. Raises VaultError."""
+    suggestion.edit(change := Change.on(view))
+    leaks.vet(change, allow=False)
+    return change
 
 
-def still_stands(source: Target, files: Files) -> bool:
-    """Other lines of its log may change: today's grows all day."""
-    try:
-        return bool(source.find_again(parse_note(source.name, files.read(source.name) or b"").entries))
-    except BadNote:
-        return False
+def wordings_of(view: View, ids: Sequence[str]) -> dict[str, str]:
+    facts = view.with_ended.facts.select(FactFilter(ids=ids)) if ids else []
+    return {fact.id: wording_hash(fact.text) for fact in facts}
 
 
-def _decoded(data: bytes | None) -> str | None:
-    return None if data is None else data.decode(errors="surrogateescape")
-
-
-def _encoded(text: str | None) -> bytes | None:
-    return None if text is None else text.encode(errors="surrogateescape")
+def _is_of_format_1(stored: object) -> bool:
+    return isinstance(stored, dict) and stored.get("format") == 1

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -9,12 +10,14 @@ from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.notes import declined
 from vault_indexer.notes.text import count
 from vault_indexer.settings import MAINTENANCE_STEPS
-from vault_indexer.upkeep.proposal_store import PROPOSALS, Pending, Proposal, ProposalStore
+from vault_indexer.upkeep.proposal_store import PROPOSALS, Pending, Proposal, ProposalStore, tried
+from vault_indexer.upkeep.replanning import Replanner
+from vault_indexer.upkeep.suggestion import REFUSALS
+from vault_indexer.upkeep.taken_back import clear_markers
 from vault_indexer.view.filter import Names, as_names
 from vault_indexer.write import inputs
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
-from vault_indexer.write.files import Files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,18 +33,19 @@ class Proposals:
         self._store = ProposalStore(self._root)
 
     def show(self, id: str) -> Proposal:
-        return self._with_diff(self._named(id, self._waiting()))
+        return self._as_it_stands([self._named(id, self._waiting())], diffs=True)[0]
 
     def approve(self, id: str, *, dry_run: bool = False) -> Reviewed:
         pending = self._named(id, self._waiting())
         proposal = pending.proposal
 
         def plan(change: Change) -> None:
-            if path := pending.outdated_path(change):
-                raise Refused(f"{path} has changed since this was proposed; reject it, or run `vault {proposal.step}`")
-            pending.fill(change)
+            if not (suggestion := Replanner(self._access, change.view).suggestion(pending)):
+                raise Refused("what it rests on has changed since it was proposed; `vault maintain` drops it")
+            suggestion.edit(change)
+            clear_markers(change, proposal.step)
             change.set_record(PROPOSALS, proposal.id, None)
-            change.describe("approve", f"Approve proposal {proposal.id[:8]}, from {proposal.step}", *pending.facts)
+            change.describe("approve", f"Approve proposal {proposal.id[:8]}, from {proposal.step}", *suggestion.facts)
 
         saved = self._access.change(plan, dry_run)[1]
         return Reviewed(**vars(saved), proposals=[proposal])
@@ -76,17 +80,24 @@ class Proposals:
                 change.write(marker, b"")
             change.describe("reject", f"Reject {count(len(chosen), 'proposal')}")
 
-        # Their records stay until their step runs again, so that `undo` brings them back.
+        # Their records stay until maintenance runs again, so that `undo` brings them back.
         return Reviewed(**vars(self._access.change(plan, dry_run)[1]), proposals=[each.proposal for each in chosen])
 
+    def count(self) -> int:
+        return len(self._waiting())
+
+    def drop_settled(self) -> None:
+        """Drops the records of those that are stale or rejected."""
+        live = {each.id for each in self.list() if not each.stale}
+        self._store.drop(each for each in self._store.load() if each.proposal.id not in live)
+
     def _waiting(self, step: str | None = None) -> builtins.list[Pending]:
-        files, step = Files(self._root), inputs.choice("step", step, MAINTENANCE_STEPS)
-        rejected = declined.markers_in(self._root)
-        found = [
-            replace(each, proposal=replace(each.proposal, stale=bool(each.outdated_path(files))))
+        step, rejected = inputs.choice("step", step, MAINTENANCE_STEPS), declined.markers_in(self._root)
+        found = (
+            each
             for each in self._store.load()
             if step in (None, each.proposal.step) and rejected.isdisjoint([*each.markers, *each.unless])
-        ]
+        )
         return sorted(found, key=lambda each: (-each.proposal.confidence, each.proposal.step, each.proposal.summary))
 
     def _named(self, prefix: str, waiting: Sequence[Pending]) -> Pending:
@@ -96,11 +107,17 @@ class Proposals:
             raise NotFound(f"{prefix} names {which}; give one id from `vault proposals list`")
         return found[0]
 
-    def _with_diff(self, pending: Pending) -> Proposal:
-        notes = [edit for edit in pending.edits if not edit.path.startswith(declined.FOLDER)]
-        replace(pending, edits=notes).fill(change := Change(self._root))
-        return replace(pending.proposal, diff=change.diff())
+    def _as_it_stands(self, waiting: Sequence[Pending], diffs: bool) -> builtins.list[Proposal]:
+        replanner, found = Replanner(self._access, self._access.open_view()), []
+        for pending in waiting:
+            change = None
+            with suppress(*REFUSALS):
+                suggestion = replanner.suggestion(pending)
+                change = suggestion and tried(suggestion, replanner.view)
+            diff = (change.diff() if change else "") if diffs else None
+            found.append(replace(pending.proposal, stale=not (change and change.edits), diff=diff))
+        return found
 
     def list(self, step: str | None = None, *, diffs: bool = False) -> builtins.list[Proposal]:
         """The surest first."""
-        return [self._with_diff(each) if diffs else each.proposal for each in self._waiting(step)]
+        return self._as_it_stands(self._waiting(step), diffs)

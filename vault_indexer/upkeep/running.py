@@ -1,43 +1,28 @@
 """Runs a step. What is certain is one Change, what is not becomes proposals, and then any judge has its turn."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 
 from vault_indexer import faults
-from vault_indexer.errors import BadNote, ModelUnavailable, Refused, UsageError, VaultError
-from vault_indexer.notes import declined
+from vault_indexer.errors import ModelUnavailable, VaultError
 from vault_indexer.notes.text import count
 from vault_indexer.secrets.finding import mask_secrets
-from vault_indexer.upkeep import ageing, contradictions, crystallize, duplicates, extract, learn, promote, triage
+from vault_indexer.upkeep import taken_back
 from vault_indexer.upkeep.proposal_store import Pending, Proposal, ProposalStore
 from vault_indexer.upkeep.state import State
-from vault_indexer.upkeep.suggestion import SURE, StepContext, Suggestion, grouped
-from vault_indexer.upkeep.survey import Survey
-from vault_indexer.upkeep.unattended import IN_A_WHOLE_RUN, NO_JUDGE, READS, Judge
-from vault_indexer.upkeep.undone import undone_before
+from vault_indexer.upkeep.steps import found_by
+from vault_indexer.upkeep.suggestion import REFUSALS, SURE, StepContext, Suggestion, grouped
+from vault_indexer.upkeep.unattended import NO_JUDGE, has_a_judge, judge_unattended
+from vault_indexer.view.view import View
 from vault_indexer.write import inputs
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
-from vault_indexer.write.files import Files
 
-# What each step does without a judge. The others do nothing without one.
-_CERTAIN: dict[str, Callable[[StepContext], Iterable[Suggestion]]] = {
-    "prune": ageing.prune,
-    "extract": extract.extract,
-    "consolidate": duplicates.consolidate,
-    "contradictions": contradictions.contradictions,
-    "triage": triage.triage,
-    "learn": learn.learn,
-    "crystallize": crystallize.crystallize,
-    "compact": ageing.compact,
-    "promote": promote.promote,
-}
-# These follow from dates and budgets. What another step did, and the user took back, is not done again unasked.
-_ROUTINE = ("prune", "compact", "promote")
-_TAKEN_BACK, _MOST_PROPOSALS = 0.8, 10
+_MOST_PROPOSALS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,69 +43,89 @@ class StepReport(Saved):
 
 @dataclass
 class Run:
+    """A step that the user asks for by name also does what they once took back. One of a whole run does not."""
+
     access: Access
-    state: State
     today: date
     dry_run: bool
     is_whole: bool
-    judge: Judge
-    _survey: Survey | None = None
+    since: date | None = None
 
-    def step(self, name: str, since: date | None = None, only_propose: bool = False) -> StepReport:
+    def step(self, name: str, reads: Sequence[str]) -> StepReport:
+        """A judge then `reads` the logs, the conversations or the facts."""
         started, at = time.monotonic(), inputs.now().isoformat()
         try:
             faults.reach(f"step:{name}")
-            report = self._step(name, since, only_propose)
-            report = self._with_judge(report, since) if name in READS and not only_propose else report
+            report = self._with_judge(self._step(name), reads) if reads else self._step(name)
         except Exception as error:  # Even a fault of our own in one step must not cost the others their night.
             cause = str(error) if isinstance(error, VaultError | OSError) else repr(error)
-            report, self._survey = StepReport([], dry_run=self.dry_run, name=name, error=mask_secrets(cause)), None
-        if not self.dry_run and not only_propose:
-            self.state.record(name, at, report.error)
+            report = StepReport([], dry_run=self.dry_run, name=name, error=mask_secrets(cause))
+        if not self.dry_run:
+            State(self.access.library.root).record(name, at, report.error)
         return replace(report, seconds=round(time.monotonic() - started, 3))
 
-    def _step(self, name: str, since: date | None, only_propose: bool) -> StepReport:
-        if not (self._survey or self.dry_run or only_propose):
-            self.access.catch_up()
-        survey = self._survey = self._survey or Survey(self.access, self.access.open_view(self.today))
-        notes = survey.notes
-        notes.clear()
-        context = StepContext(survey, self.state.read(f"cursor {name}"), since)
-        rejected = declined.markers_in(self.access.library.root)
-        found = _CERTAIN[name](context) if name in _CERTAIN else ()
-        suggestions = [each for each in found if rejected.isdisjoint([*each.markers, *each.unless])]
-        if self.is_whole and name not in _ROUTINE:
-            again = undone_before(survey, self.state, name, [each for each in suggestions if each.confidence >= SURE])
-            group = "Do {} things again that you took back"
-            suggestions = [
-                replace(s, confidence=_TAKEN_BACK, group=group) if s.key in again else s for s in suggestions
-            ]
-        sure = [each for each in suggestions if each.confidence >= SURE and not only_propose]
-        applied, saved = self._apply(name, sure, notes)
-        unsure = sorted(grouped([each for each in suggestions if each.confidence < SURE]), key=lambda s: -s.confidence)
-        proposed = self._propose(name, unsure[:_MOST_PROPOSALS])
-        if not self.dry_run:
-            self._survey = None if saved.changed else survey
-            self.state.add("applied", {each.key: 1 for each in applied if name not in _ROUTINE})
-            self.state.add(f"cursor {name}", context.cursor)
+    def _step(self, name: str) -> StepReport:
+        """The step looks without a lock, and looks again under the lock if it has found something to change."""
+        notes: list[str] = []
+        found = self._found(name, view := self.access.open_view(self.today), notes)
+        applied, saved = list[Suggestion](), Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
+        if any(each.confidence >= SURE for each in found):
+            applied, saved = self.access.change(partial(self._apply, name, notes), self.dry_run)
+        if saved.changed and not self.dry_run:
+            taken_back.remember_applied(self.access.library.root, applied)
+            found = self._found(name, view := self.access.open_view(self.today), [])
+        unsure = sorted(grouped([each for each in found if each.confidence < SURE]), key=lambda each: -each.confidence)
         return StepReport(
             **vars(saved),
             name=name,
             applied=[each.summary for each in applied if each.summary and saved.changed],
-            proposed=proposed,
+            proposed=self._propose(name, unsure[:_MOST_PROPOSALS], view),
             waiting=len(unsure[_MOST_PROPOSALS:]),
             notes=list(dict.fromkeys(notes)),
         )
 
-    def _with_judge(self, report: StepReport, since: date | None) -> StepReport:
+    def _found(self, name: str, view: View, notes: list[str]) -> list[Suggestion]:
+        found = found_by(name, StepContext(self.access, view, self.since, notes))
+        return taken_back.with_doubts(self.access.library.root, name, found) if self.is_whole else found
+
+    def _apply(self, name: str, notes: list[str], change: Change) -> list[Suggestion]:
+        view = change.view if change.view.today == self.today else self.access.open_view(self.today)
+        applied = []
+        for each in (each for each in self._found(name, view, notes) if each.confidence >= SURE):
+            try:
+                with change.all_or_nothing():
+                    each.edit(change)
+                applied.append(each)
+            except REFUSALS as error:
+                if not each.facts:  # It is the whole of its step.
+                    raise
+                notes.append(str(error))
+        taken_back.clear_markers(change, name)
+        changes = sum(bool(each.summary) for each in applied)
+        facts = dict.fromkeys(fact for each in applied for fact in each.facts)
+        change.describe(name, f"Maintenance: {name}, {count(changes, 'change')}", *facts)
+        return applied
+
+    def _propose(self, name: str, suggestions: Sequence[Suggestion], view: View) -> list[Proposal]:
+        """They replace the step's earlier ones, which keep their dates."""
+        store, made = ProposalStore(self.access.library.root), {}
+        earlier = {each.proposal.id: each for each in store.load() if each.proposal.step == name and not each.verdict}
+        for suggestion in suggestions:
+            with suppress(*REFUSALS):
+                new = Pending.of(suggestion, name, view)
+                created = earlier.get(new.proposal.id, new).proposal.created
+                made[new.proposal.id] = replace(new, proposal=replace(new.proposal, created=created))
+        if not self.dry_run:
+            store.drop(each for id, each in earlier.items() if id not in made)
+            store.save(*(each for id, each in made.items() if each != earlier.get(id)))
+        return [each.proposal for each in made.values()]
+
+    def _with_judge(self, report: StepReport, reads: Sequence[str]) -> StepReport:
         """Each batch is a commit of its own, and `commit` is the last."""
-        if not self.judge.is_set:
+        if not has_a_judge(self.access.library.settings.chat):
             return replace(report, notes=[*report.notes, NO_JUDGE])
-        if self.is_whole and report.name not in IN_A_WHOLE_RUN:
-            return report
         try:
-            for each in self.judge.review(report.name, since, self.dry_run, report.notes):
-                self._survey = None
+            for each in judge_unattended(self.access, report.name, reads, self.since, self.dry_run, report.notes):
                 report = replace(
                     report,
                     changed=list(dict.fromkeys(report.changed + each.changed)),
@@ -133,40 +138,3 @@ class Run:
         except ModelUnavailable as error:
             return replace(report, error=mask_secrets(str(error)))
         return report
-
-    def _apply(self, name: str, suggestions: Sequence[Suggestion], notes: list[str]) -> tuple[list[Suggestion], Saved]:
-        def plan(change: Change) -> list[Suggestion]:
-            applied = []
-            for each in suggestions:
-                try:
-                    with change.all_or_nothing():
-                        each.edit(change)
-                    applied.append(each)
-                except (Refused, BadNote, UsageError) as error:
-                    if not each.facts:  # It is the whole of its step.
-                        raise
-                    notes.append(str(error))
-            changes = sum(bool(each.summary) for each in applied)
-            facts = dict.fromkeys(fact for each in applied for fact in each.facts)
-            change.describe(name, f"Maintenance: {name}, {count(changes, 'change')}", *facts)
-            return applied
-
-        nothing = Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
-        return self.access.change(plan, self.dry_run, catch_up_first=False) if suggestions else ([], nothing)
-
-    def _propose(self, name: str, suggestions: Sequence[Suggestion]) -> list[Proposal]:
-        """They replace the step's earlier ones, which keep their dates."""
-        root = self.access.library.root
-        store, files, made = ProposalStore(root), Files(root), {}
-        earlier = {each.proposal.id: each for each in store.load() if each.proposal.step == name}
-        view = self.access.open_view()
-        for suggestion in suggestions:
-            with suppress(Refused, BadNote, UsageError):
-                new = Pending.of(suggestion, name, view)
-                created = earlier.get(new.proposal.id, new).proposal.created
-                made[new.proposal.id] = replace(new, proposal=replace(new.proposal, created=created), is_renewed=True)
-        if not self.dry_run:
-            gone = (each for id, each in earlier.items() if id not in made)
-            store.drop(each for each in gone if each.is_renewed or name not in READS or each.outdated_path(files))
-            store.save(*(each for id, each in made.items() if each != earlier.get(id)))
-        return [each.proposal for each in made.values()]

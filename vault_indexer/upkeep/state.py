@@ -32,9 +32,6 @@ class State:
     def add(self, shelf: str, values: Mapping[str, object]) -> None:
         self._store.put(f"upkeep {shelf}", values)
 
-    def keep_newest(self, shelf: str, count: int) -> None:
-        self._store.keep_newest(f"upkeep {shelf}", count)
-
     def record(self, name: str, at: str, error: str | None) -> None:
         success = self.status(name).last_success if error else at
         self.add("runs", {name: {"last_run": at, "last_success": success, "error": error}})

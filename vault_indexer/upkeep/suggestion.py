@@ -1,18 +1,26 @@
-"""What a step wants done."""
+"""What a step or a verdict wants done."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
-from vault_indexer.errors import BadNote, Refused, UsageError
+from vault_indexer.errors import BadNote, Conflict, NotFound, Refused, UsageError
 from vault_indexer.notes import declined
-from vault_indexer.upkeep.survey import Survey
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.text import shortened
+from vault_indexer.settings import Settings
+from vault_indexer.view.entries import Quote
+from vault_indexer.view.facts import Fact
+from vault_indexer.view.view import View
+from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
 
 # From SURE up, a suggestion is applied. Below, it is proposed. The numbers rank proposals, and are no probabilities.
 SURE, LIKELY, POSSIBLE = 1.0, 0.7, 0.5
+# What stops one suggestion, and no other.
+REFUSALS = (BadNote, Conflict, NotFound, Refused, UsageError)
 _GROUPED_FROM, _SHOWN = 4, 20
 
 
@@ -23,19 +31,21 @@ class Suggestion:
     `key` is equal whenever, and on whichever device, the same thing is suggested.
 
     `also_declines` has further markers that a rejection writes, and any of which keeps it away. Those in `unless`
-    keep it away too, but are not its own to write. `sources` are references to the log lines that it rests on.
-    Many proposals of one `group` become one, with that for its summary.
+    keep it away too, but are not its own to write. `sources` name the lines and facts that it rests on. With a marker
+    of undo on all of its `paths`, the user has taken it back. Many proposals of one `group` become one, with that for
+    its summary.
     """
 
     key: str
     summary: str
-    edit: Callable[[Change], None]
+    edit: Callable[[Change], object]
     confidence: float = SURE
     evidence: Sequence[str] = ()
     facts: Sequence[str] = ()
     also_declines: Sequence[str] = ()
     unless: Sequence[str] = ()
     sources: Sequence[str] = ()
+    paths: Sequence[str] = ()
     group: str = ""
 
     @property
@@ -45,11 +55,16 @@ class Suggestion:
 
 @dataclass
 class StepContext:
-    """One run of one step. A step that reads a little at a time finds its `cursor` as it last left it."""
+    """One run of one step. `notes` are for the user: what the step could not do, and why."""
 
-    survey: Survey
-    cursor: dict[str, str]
+    access: Access
+    view: View
     since: date | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def settings(self) -> Settings:
+        return self.access.library.settings
 
 
 def grouped(suggestions: Sequence[Suggestion]) -> Iterator[Suggestion]:
@@ -58,19 +73,22 @@ def grouped(suggestions: Sequence[Suggestion]) -> Iterator[Suggestion]:
     for each in suggestions:
         groups[each.group].append(each)
     for summary, members in groups.items():
-        yield from members if not summary or len(members) < _GROUPED_FROM else [_as_one(summary, members)]
+        yield from members if not summary or len(members) < _GROUPED_FROM else [as_one(members)]
 
 
-def _as_one(summary: str, members: list[Suggestion]) -> Suggestion:
+def as_one(members: Sequence[Suggestion]) -> Suggestion:
+    if len(members) == 1:
+        return members[0]
+
     def edit(change: Change) -> None:
         for each in members:
-            with suppress(Refused, BadNote, UsageError), change.all_or_nothing():
+            with suppress(*REFUSALS), change.all_or_nothing():
                 each.edit(change)
 
     more = [f"And {len(members) - _SHOWN:,} more, which the diff shows"] if len(members) > _SHOWN else []
     return Suggestion(
         " ".join(sorted(each.key for each in members)),
-        summary.format(f"{len(members):,}"),
+        members[0].group.format(f"{len(members):,}"),
         edit,
         min(each.confidence for each in members),
         [*(each.summary for each in members[:_SHOWN]), *more],
@@ -78,3 +96,13 @@ def _as_one(summary: str, members: list[Suggestion]) -> Suggestion:
         [marker for each in members for marker in each.markers],
         sources=[source for each in members for source in each.sources],
     )
+
+
+def brief(text: str, chars: int = 160) -> str:
+    return shortened(meaning_of(text[: 4 * chars]), chars)
+
+
+def cited(said: Quote | Fact, chars: int = 160) -> str:
+    """A line of evidence."""
+    place = f"{said.path}:{said.start_line}" if isinstance(said, Quote) else said.path
+    return f"{place}: {brief(said.text, chars)}"

@@ -14,10 +14,11 @@ from math import inf
 from vault_indexer.conversations.shelf import Shelf, closing_name
 from vault_indexer.conversations.state import PROMPT, RECALLED, REQUEST, UNWRITTEN, Unwritten
 from vault_indexer.edits.drafts import DRAFTS, Draft
-from vault_indexer.errors import NotFound
+from vault_indexer.errors import BadNote, NotFound
 from vault_indexer.forget.forgotten import RECEIPT, Left, Removed, Trace
 from vault_indexer.index import terms
 from vault_indexer.index.english import STOP_WORDS
+from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.statements import SENTENCE_END
@@ -27,12 +28,10 @@ from vault_indexer.recall.packing import key_of_words
 from vault_indexer.search.wording import Wording
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.system.store import DeviceStore, Stored
-from vault_indexer.upkeep.proposal_store import PROPOSALS, Pending, still_stands
-from vault_indexer.upkeep.survey import brief
+from vault_indexer.upkeep.proposal_store import PROPOSALS, Pending, ProposalStore
 from vault_indexer.view.audience import Audience
-from vault_indexer.write.change import Change, FileEdit
+from vault_indexer.write.change import Change
 from vault_indexer.write.files import Files
-from vault_indexer.write.reverting import reapplied
 
 REF_PREFIX = "device:"
 _REQUEST, _HAND_OVER = "captured line", "hand-over"
@@ -80,7 +79,7 @@ class Traces:
         self._ids = {each.id for each in removed if each.id and each.kind != "entry"}
         self._paths = {each.path for each in removed if each.kind != "entry"}
         self._keys = set(map(key_of_words, said))
-        self._briefly = {(each.path, brief(each.text)) for each in removed}
+        self._lines = {(each.path, Target.parse(each.ref).hash) for each in removed}
         self._lost_lines = {path: _lines(before) - _lines(after) for path, before, after in change.edits}
         self._is_in = cache(wording.is_in)
         self._staying: list[_Record] = []
@@ -170,45 +169,23 @@ class Traces:
             yield _Record(_HAND_OVER, closing_name(about), what, texts, at, is_open, remove)
 
     def _proposals(self) -> Iterator[_Record]:
-        """One that stays gets new copies of the files that it would edit."""
-        for key, (value, at) in self._store.records(PROPOSALS).items():
-            if not (pending := Pending.parse(value)):
-                continue
-            added = ("\n".join(_lines(after) - _lines(before)) for _, before, after in pending.edits)
-            texts = [pending.proposal.summary, *pending.proposal.evidence, *added]
-            edits = None if self._is_cited_by(pending) else self._with_new_copies(pending)
-            if edits and edits != pending.edits:
-                self._change.set_record(PROPOSALS, key, Stored(replace(pending, edits=edits).dump(), at))
+        for pending, at in ProposalStore(self._change.root).with_times():
+            proposal, key = pending.proposal, pending.proposal.id
+            texts = [proposal.summary, *proposal.evidence, *([pending.verdict.text] if pending.verdict else [])]
             record = self._owners_record(_PROPOSAL, PROPOSALS, key, f"the proposal {key[:8]}", texts, at)
-            yield replace(record, is_citing=edits is None)
+            yield replace(record, is_citing=self._is_cited_by(pending))
 
     def _is_cited_by(self, pending: Pending) -> bool:
-        proposal = pending.proposal
-        sources = (each for each in map(Target.parse, pending.sources) if each.name in self._lost_lines)
-        quotes = (re.fullmatch(r"(?:Replaces )?(.+?):\d+: (.*)", each) for each in proposal.evidence)
+        proposal, sources = pending.proposal, list(map(Target.parse, pending.sources))
+        edited = (each for each in sources if each.name in self._lost_lines)
         cut = (quote for text in (proposal.summary, *proposal.evidence) for quote in _CUT_QUOTE.findall(text))
         return (
-            not self._ids.isdisjoint(pending.facts)
-            or any(edit.path in self._paths for edit in pending.edits)
-            or any(still_stands(each, self._disk) and not still_stands(each, self._change) for each in sources)
-            or any(quote and quote.groups() in self._briefly for quote in quotes)
+            not self._ids.isdisjoint([*pending.facts, *pending.sources])
+            or not self._paths.isdisjoint([*proposal.paths, *(each.name for each in sources)])
+            or any(_still_stands(each, self._disk) and not _still_stands(each, self._change) for each in edited)
+            or any((each.name, each.hash) in self._lines for each in sources)
             or any(each.startswith(quote) for quote in cut for each in self._said)
         )
-
-    def _with_new_copies(self, pending: Pending) -> list[FileEdit] | None:
-        """None if a copy has forgotten lines, and the edit cannot be made to the file without them."""
-        edits = []
-        for stored, edit in zip(pending.edits, pending.edits_now(self._disk), strict=True):
-            now = self._change.read(edit.path)
-            lost = _lines(stored.before) - _lines(now)
-            if lost.isdisjoint(self._lost_lines.get(edit.path, ())) and not any(map(self._is_in, lost)):
-                edits.append(stored)
-                continue
-            after = now if edit.before == edit.after else reapplied(edit, now)
-            if after is None or edit.before != self._disk.read(edit.path):
-                return None
-            edits.append(FileEdit(edit.path, now, after))
-        return edits
 
     def _drafts(self) -> Iterator[_Record]:
         for key, (value, at) in self._store.records(DRAFTS).items():
@@ -236,6 +213,13 @@ class Traces:
         path = re.sub(r"#L\d+(?:-L\d+)?(?:@\w+)?\Z", "", draft.target)
         is_a_copy = line.strip() in self._lost_lines.get(path, ()) and any(map(str.isalnum, line))
         return is_a_copy or (record.is_open and record.at < self._before and self._is_in(line))
+
+
+def _still_stands(source: Target, files: Files) -> bool:
+    try:
+        return bool(source.find_again(parse_note(source.name, files.read(source.name) or b"").entries))
+    except BadNote:
+        return False
 
 
 def _lines(data: bytes | None) -> set[str]:

@@ -6,23 +6,24 @@ from functools import partial
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.records.reading import Record
 from vault_indexer.records.tasks import Tasks, day_of
-from vault_indexer.upkeep.suggestion import LIKELY, POSSIBLE, StepContext, Suggestion
-from vault_indexer.upkeep.survey import SurveyedFact, brief
+from vault_indexer.upkeep.kept import add_to, kept_facts, stamp, take
+from vault_indexer.upkeep.suggestion import LIKELY, POSSIBLE, StepContext, Suggestion, brief
+from vault_indexer.view.facts import Fact, FactFilter
 from vault_indexer.write.change import Change
 
 _DROPPED = "dropped"
 
 
 def triage(context: StepContext) -> Iterator[Suggestion]:
-    survey = context.survey
-    files = {held.fact.path: held for held in survey.every_fact if held.fact.category == "task"}
-    register = Tasks(survey.access, "task")
+    today, register = context.view.today, Tasks(context.access, "task")
+    tasks = kept_facts(context.view, FactFilter(categories=["task"]))
+    files = {fact.path: fact for fact, _ in tasks if fact.category == "task"}
     if not files or _DROPPED not in register.kind.closed:
         return
     first: dict[object, Record] = {}
     repeats: set[str] = set()
     for task in sorted((each for each in reversed(register.list()) if each.path in files), key=_says_less):
-        same = wording_hash(task.title), files[task.path].fact.filing, str(task.fields.get("due") or "")
+        same = wording_hash(task.title), files[task.path].filing, str(task.fields.get("due") or "")
         if (kept := first.setdefault(same, task)) is not task:
             repeats.add(task.id)
             yield Suggestion(
@@ -34,13 +35,13 @@ def triage(context: StepContext) -> Iterator[Suggestion]:
                 [task.id, kept.id],
                 group="Drop {} tasks that are there twice",
             )
-    for task in register.stale(survey.settings.records.close_days, today=survey.today):
-        is_awaited = str(task.fields.get("due", "")) >= survey.today.isoformat()
+    for task in register.stale(context.settings.records.close_days, today=today):
+        is_awaited = str(task.fields.get("due", "")) >= today.isoformat()
         if task.path in files and task.id not in repeats and not is_awaited:
             summary = (
                 f"Drop the task “{brief(task.title, 80)}”, untouched since {day_of(task.updated) or 'it was written'}"
             )
-            edit = partial(files[task.path].stamp, values={"status": _DROPPED})
+            edit = partial(stamp, fact=files[task.path], values={"status": _DROPPED})
             key, group = f"stale task {task.id} {task.updated}", "Drop {} tasks that nobody has touched for long"
             yield Suggestion(key, summary, edit, POSSIBLE, [task.path], [task.id], group=group)
 
@@ -49,7 +50,7 @@ def _says_less(task: Record) -> int:
     return -len(task.fields) - bool(task.notes) - (task.status == "in-progress")
 
 
-def _drop_repeat(repeat: SurveyedFact, kept: SurveyedFact, change: Change) -> None:
-    kept.take(change)
-    repeat.stamp(change, {"status": _DROPPED})
-    repeat.add_to(change, "related_to", [kept.fact.id])
+def _drop_repeat(repeat: Fact, kept: Fact, change: Change) -> None:
+    take(change, kept)
+    stamp(change, repeat, {"status": _DROPPED})
+    add_to(change, repeat, "related_to", [kept.id])

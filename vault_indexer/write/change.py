@@ -73,7 +73,7 @@ class Change(Files):
     # It takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
     is_final: bool = False
     is_undoable: bool = True
-    # The new path of each note that it moves, by the old path.
+    # The new path of each note that it moves, or moves lines out of, by the old path.
     moves: dict[str, str] = field(default_factory=dict)
     # Git is given these rules first, so that it ignores some of the new files.
     ignore_rules: list[str] = field(default_factory=list)

@@ -21,9 +21,8 @@ MAX_TAGS = 50
 _SLUG_BYTES = 48
 _RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]|git~1) *(\..*)?")
 
-# The first that matches. English only; anything else is a `fact`.
+# The first that matches. English only; anything else is a `fact`. A rule opens every conversation, so none is guessed.
 _CATEGORY_RULES = {
-    "rule": r"^(always|never|do not|don't|avoid)\b|\b(must|should) (always|never|not)\b",
     "decision": r"\b(decided|decision|chose|agreed|settled on|opted|going with|switched to|will use)\b",
     "preference": r"\b(prefers?|preference|likes|loves?|hates?|dislikes?|enjoys?|favou?rite|rather|(i|we) like)\b",
     "entity": r"\S@\w+\.\w|\b(works (at|for)|lives in|is (called|named)|phone number|is my \w+)\b",

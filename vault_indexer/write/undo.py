@@ -5,6 +5,7 @@ from datetime import datetime
 
 from vault_indexer.errors import NotFound, Refused
 from vault_indexer.history import log
+from vault_indexer.notes import declined
 from vault_indexer.system.store import DeviceStore
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
@@ -60,6 +61,9 @@ def undo(access: Access, which: str | None, dry_run: bool, diff: str | None) -> 
                 raise Refused(
                     f"{edit.path} was edited after '{record.subject}', and undo would lose that; edit it by hand"
                 )
+        if (step := log.action_in(record.message)) in declined.STEPS_THAT_STAY_UNDONE:
+            for path in (edit.path for edit in record.edits if edit.path.lower().endswith(".md")):
+                change.write(declined.marker_for_undo(step, path), b"")
         store = DeviceStore(change.root)
         for kind, key, before, after in record.records:
             if store.stored(kind, key) == after:  # A record that was written since is newer than what would come back.

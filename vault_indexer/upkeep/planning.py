@@ -1,0 +1,287 @@
+"""Turns a verdict into an edit. A verdict that has waited as a proposal comes through here again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+
+from vault_indexer.edits.moving_out import move_out
+from vault_indexer.errors import Refused, UsageError
+from vault_indexer.notes import declined
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, derived_id, wording_hash
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.projects import project_in_field
+from vault_indexer.notes.promoted import LONGEST_COPY_CHARS, MEMORY_FILE, is_private
+from vault_indexer.notes.references import Target, reference_to
+from vault_indexer.notes.scopes import narrowest
+from vault_indexer.notes.text import count
+from vault_indexer.projects.successions import Successions
+from vault_indexer.recall.judged import is_curated
+from vault_indexer.records.kinds import load_kinds
+from vault_indexer.records.writing import Edit, Editor
+from vault_indexer.upkeep.deriving import Fields, fact_saying, fields_from, name_for, write_fact
+from vault_indexer.upkeep.duplicates import merging
+from vault_indexer.upkeep.kept import add_to, current_facts, last_said, record_kinds, stamp
+from vault_indexer.upkeep.meant import IMPORTANT, JUDGE, ON_PURPOSE, REVIEW, Meant, importance_of
+from vault_indexer.upkeep.mending import correct, mend
+from vault_indexer.upkeep.suggestion import SURE, Suggestion, brief, cited
+from vault_indexer.upkeep.trust import is_the_users_word, may_end_unasked
+from vault_indexer.upkeep.verdicts import CATEGORIES, Named, Verdict
+from vault_indexer.view.entries import Quote
+from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.write.access import Access
+from vault_indexer.write.change import Change
+from vault_indexer.write.landmarks import add_landmarks
+
+HIDES = "Replaces"
+_PROCEDURE_CHARS, _WHOLE_CHARS = 3000, 2000
+# Proposals are listed by these. A move comes last, since it would take the lines of other proposals away.
+_RULE, _IMPORTANT, _ENDING, _OTHER, _MOVE = 0.8, 0.7, 0.6, 0.5, 0.4
+
+
+@dataclass
+class Planner:
+    access: Access
+    named: Named
+
+    def suggestion(self, verdict: Verdict) -> Suggestion | None:
+        """None if the vault says so already. Raises VaultError, with a reason that the judge can act on."""
+        if verdict.kind == "nothing":
+            return None
+        if verdict.kind == "move":
+            return self._move(verdict)
+        sources, replaced = self.named.lines_of(verdict)
+        text = verdict.text.strip()
+        if verdict.kind == "same":
+            found = self._same(sources + replaced)
+        elif verdict.kind == "correct":
+            found = self._correction(text, sources, replaced)
+        elif verdict.kind == "done" and any(each.category == "task" for each in replaced):
+            found = self._task_done(sources, replaced)
+        elif not sources or (verdict.kind == "done" and not text):
+            raise UsageError("give a text that says what the sources show to be finished")
+        elif verdict.kind == "procedure":
+            found = self._procedure(text, sources)
+        else:
+            found = self._fact(verdict, sources, replaced)
+        evidence = [*map(cited, sources), *(f"{HIDES} {cited(each, _WHOLE_CHARS)}" for each in replaced)]
+        return found and replace(found, evidence=evidence, sources=list(map(_lasting_name, sources + replaced)))
+
+    def _fact(self, verdict: Verdict, sources: list[Quote], replaced: list[Quote]) -> Suggestion | None:
+        view, (scope, project) = self.named.view, self._filing(sources, replaced)
+        if any(quote.category in record_kinds(view) for quote in replaced):
+            raise Refused("a record is changed with memory_record, and a task is closed with the kind done")
+        text = " ".join(verdict.text.split())
+        text = text or (meaning_of(sources[0].text, sources[0].table_header) if len(sources) == 1 else "")
+        if not 0 < len(text) <= LONGEST_COPY_CHARS or is_private(text):
+            raise UsageError(f"give a text of at most {LONGEST_COPY_CHARS} characters, which stands alone")
+        known = fact_saying(view, text, scope, project) or (None if verdict.text else self.named.fact_of(sources[0]))
+        copies = dict.fromkeys(each for quote in replaced for each in self.named.copies_of(quote))
+        ended = [each for each in copies if each not in sources and not (known and each.path == known.path)]
+        self._require_no_other_fact_ends(ended, known)
+        if known and not (known.origin and self.access.audience.owns(known.scope)):
+            if not ended:
+                return None
+            known = None
+
+        earlier = current_facts(view, FactFilter(paths=[each.path for each in replaced if each.is_whole_fact]))
+        inherited = next((fact.category for fact, _ in earlier if fact.category in CATEGORIES), None)
+        category = verdict.kind if verdict.kind in CATEGORIES else inherited or "fact"
+        is_important = verdict.important or any(importance_of(fact) >= IMPORTANT for fact, _ in earlier)
+        news: Fields = {"category": category} if category not in ("fact", known and known.category) else {}
+        news |= {"importance": IMPORTANT} if is_important and not (known and importance_of(known) >= IMPORTANT) else {}
+        if known and not (ended or news):
+            return None
+
+        is_own = is_the_users_word(self.named, text, sources)
+        confidence = SURE if is_own else _doubt_about(news, is_stored=bool(known))
+        if any(is_curated(each.path) for each in ended) or not may_end_unasked(self.named, ended, text, is_own):
+            confidence = min(confidence, _ENDING)
+        # What takes the place of something that the user meant to keep is meant too.
+        is_meant = any(self._meant.includes(*each) for each in earlier) or any(each.is_asked for each in ended)
+        origin = ON_PURPOSE if is_meant else REVIEW if is_own or confidence < SURE else JUDGE
+        # Two devices may settle two curated lines in opposite ways, and only a supersession shows that as a dispute.
+        mends = not any(is_curated(each.path) for each in sources)
+        replacing = f", in place of {count(len(ended), 'older entry', 'older entries')}" if ended else ""
+        if known:
+            news |= {"origin": origin} if known.origin in (JUDGE, REVIEW) and origin != JUDGE else {}
+            key = f"amend {known.id} {list(map(name_for, ended))} {category}"
+            edit = partial(_amend, known, news, ended, mends)
+            return Suggestion(key, f"Amend{replacing}: {brief(text, _WHOLE_CHARS)}", edit, confidence, facts=[known.id])
+
+        values = fields_from(sources, text, scope, project, self._taken_ids)
+        if not any(each.date for each in sources) and (known_day := self._last_written([*sources, *ended])):
+            values["created"] = date.fromisoformat(known_day)  # Today's date would make old news the latest word.
+        values |= {"origin": origin, "supersedes": None, "importance": news.get("importance")}
+        fact_id, words = str(values["id"]), [declined.marker_for_text(text)]
+        # To turn down what a sentence would hide is not to turn down the sentence.
+        return Suggestion(
+            " ".join([fact_id, *(wording_hash(each.text) + each.path for each in ended)]),
+            f"Add {'an important' if is_important else 'a'} {category}{replacing}: {brief(text, _WHOLE_CHARS)}",
+            partial(_add, category, text, values, ended, mends),
+            confidence,
+            facts=[fact_id],
+            also_declines=[] if ended else words,
+            unless=[*words, declined.marker_for_id(fact_id)],
+        )
+
+    def _require_no_other_fact_ends(self, ended: Sequence[Quote], keeper: Fact | None) -> None:
+        """A fact ends with a line that it is derived from, and a line may say several things."""
+        view, lines = self.named.view, {(each.path, each.start_line) for each in ended}
+        paths = {each.path for each in ended}
+        resting = {
+            each.fact_path
+            for each in view.lineage.citing(paths)
+            if each.kind == DERIVED_FROM and each.source and each.source[:2] in lines and not each.says
+        }
+        for fact, _ in current_facts(view, FactFilter(paths=resting - paths - {keeper.path if keeper else ""})):
+            which = f"{fact.id[:8]} ({brief(fact.text)})"
+            raise Refused(f"the fact {which} would end with its line; replace it too, or leave that line")
+
+    def _filing(self, sources: Sequence[Quote], replaced: Sequence[Quote]) -> tuple[str, str]:
+        """The scope and the project that its sources hand down."""
+        audience = self.access.audience
+        scope = audience.home or narrowest(quote.scope_to_hand_down for quote in sources)
+        marks = [quote.project for quote in sources if quote.project]
+        project = self._successions.latest_of(marks) if marks else ""
+        if project is None or project != project_in_field(project):
+            raise Refused("its sources are of different projects, or of one that has no id; cite one project's lines")
+        for quote in replaced:
+            # Its words may come from the replaced line, so they must not reach more readers than that had.
+            if scope != quote.scope_to_hand_down or not audience.owns(quote.scope):
+                raise Refused(f"that would be for {scope}, and cannot replace what is for {quote.scope}")
+            if not self._are_of_one_project(project, quote.project):
+                raise Refused("what it replaces is filed under another project, or under none; leave that out")
+        return scope, project
+
+    def _are_of_one_project(self, one: str | None, other: str | None) -> bool:
+        return bool(self._successions.latest_of([one, other])) if one and other else not (one or other)
+
+    def _last_written(self, quotes: Sequence[Quote]) -> str:
+        outlines = self.named.view.entries().outlines([each.id for each in quotes])
+        return max((each.date or each.written or "" for each in outlines), default="")
+
+    def _same(self, quotes: list[Quote]) -> Suggestion | None:
+        stored = {quote: fact for quote in quotes if (fact := self.named.fact_of(quote))}
+        if not stored or len(quotes) < 2:  # A log stays as it was written, repeats and all.
+            return None
+        keeper, *others = facts = list(stored.values())
+        if not all(self.access.audience.owns(each.scope) for each in facts) or any(
+            quote.scope_to_hand_down != keeper.scope or not self._are_of_one_project(quote.project, keeper.project)
+            for quote in quotes
+        ):
+            raise Refused("they are for different readers or projects, and so are not the same")
+        if others:
+            is_cheap = may_end_unasked(self.named, list(stored)[1:], keeper.text, keeper.origin != JUDGE)
+            return merging(facts, SURE if is_cheap and all(each.origin for each in facts) else _OTHER)
+        day = min(max(quote.date or "" for quote in quotes), self.named.view.today.isoformat())
+        if not keeper.origin or day <= last_said(self.named.page(keeper.path).document.header):
+            return None
+        edit = partial(stamp, fact=keeper, values={"confirmed": date.fromisoformat(day)})
+        summary = f"Confirm, as it was said again: {brief(keeper.text)}"
+        return Suggestion(f"said {keeper.id} {day}", summary, edit, facts=[keeper.id])
+
+    def _task_done(self, sources: list[Quote], replaced: list[Quote]) -> Suggestion:
+        (task, *more), kinds = replaced, load_kinds(self.access.library.config)
+        if more:
+            raise UsageError("close a stored task with a verdict of its own")
+        if any(
+            each.scope_to_hand_down != task.scope or not self._are_of_one_project(each.project, task.project)
+            for each in sources
+            if each.project and task.project
+        ):
+            raise Refused("that task is another project's")
+
+        def edit(change: Change) -> None:
+            editor, kind = Editor(self.access, kinds, change), kinds.by_name["task"]
+            if not (record := editor.read(lambda reader: reader.find(kind, task.path))).closed:
+                editor.update(record, Edit(status=kind.closed[0]))
+
+        confidence = SURE if is_the_users_word(self.named, meaning_of(task.text), sources) else _ENDING
+        summary = f"Close the task: {brief(task.text)}"
+        return Suggestion(f"done {task.fact_id}", summary, edit, confidence, facts=[task.fact_id or ""])
+
+    def _procedure(self, text: str, sources: list[Quote]) -> Suggestion:
+        title, *steps = [meaning_of(line) for line in text.split("\n") if line.strip()] or [""]
+        if len(steps) < 2 or len(text) > _PROCEDURE_CHARS:
+            raise UsageError("a procedure's text is its title, and then two or more steps, each on a line of its own")
+        scope, project = self._filing(sources, [])
+        values = fields_from(sources, title, scope, project, ()) | {"origin": REVIEW}
+        if (id := str(values.pop("id"))) in self._taken_ids:
+            raise Refused("that procedure is there already")
+
+        def edit(change: Change) -> None:
+            kinds, extra = load_kinds(self.access.library.config), {k: v for k, v in values.items() if k != "scope"}
+            new = Edit(title, fields={"steps": steps}, extra=extra)
+            Editor(self.access, kinds, change).add(kinds.by_name["procedure"], new, scope, id)
+
+        confidence = SURE if is_the_users_word(self.named, "\n".join([title, *steps]), sources) else _OTHER
+        return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, confidence, facts=[id])
+
+    def _correction(self, text: str, sources: list[Quote], replaced: list[Quote]) -> Suggestion:
+        """Only the user rewords or deletes what is written."""
+        wrong, *more = replaced
+        if more or any(
+            each.scope_to_hand_down not in (wrong.scope, GLOBAL)
+            or (each.project and not self._are_of_one_project(each.project, wrong.project))
+            for each in sources
+        ):
+            raise Refused("correct one entry at a time, from lines that its readers may see")
+        key = derived_id("correct", wrong.path, wording_hash(wrong.text), wording_hash(text))
+        summary = f"Reword as: {brief(text, _WHOLE_CHARS)}" if text else f"Delete: {brief(wrong.text, 80)}"
+        return Suggestion(key, summary, partial(correct, line=wrong, text=text), _OTHER)
+
+    def _move(self, verdict: Verdict) -> Suggestion:
+        targets, title = list(map(Target.parse, verdict.sources)), " ".join(verdict.text.split())
+        if not (title and targets) or any(each.name.lower() != MEMORY_FILE.lower() for each in targets):
+            raise UsageError(f"give headings or lines of {MEMORY_FILE} as sources, and the new note's title as text")
+        page = self.named.page(targets[0].name)
+        entries = list(map(page.entry, targets))
+
+        def edit(change: Change) -> None:
+            move_out(change, page, entries, title)
+            if len(change.read(page.note.path) or b"") >= len(page.data):
+                raise Refused("the link that stays behind would be as long as that; move more at once")
+
+        return Suggestion(
+            derived_id("move", *sorted(wording_hash(each.text) for each in entries)),
+            f"Move to a note of its own, “{brief(title, 80)}”: {', '.join(brief(each.text, 60) for each in entries)}",
+            edit,
+            _MOVE,
+            sources=[reference_to(page.note.path, each) for each in entries],
+        )
+
+    @cached_property
+    def _successions(self) -> Successions:
+        return Successions(self.access.library.root)
+
+    @cached_property
+    def _taken_ids(self) -> set[str]:
+        return self.named.view.notes.taken_ids()
+
+    @cached_property
+    def _meant(self) -> Meant:
+        return Meant(self.named.view)
+
+
+def _doubt_about(news: Fields, is_stored: bool) -> float:
+    """For what does not rest on the user's own words. A stored fact under another category may open conversations."""
+    if news.get("category") == "rule":
+        return _RULE
+    return _IMPORTANT if "importance" in news else _OTHER if news and is_stored else SURE
+
+
+def _lasting_name(quote: Quote) -> str:
+    return quote.fact_id if quote.fact_id and quote.is_whole_fact else reference_to(quote.path, quote)
+
+
+def _add(category: str, text: str, values: Fields, ended: list[Quote], mends: bool, change: Change) -> None:
+    left = mend(change, ended, text) if mends else ended
+    write_fact(change, category, text, values | {"supersedes": list(map(name_for, left)) or None})
+
+
+def _amend(fact: Fact, news: Fields, ended: list[Quote], mends: bool, change: Change) -> None:
+    ends = list(map(name_for, mend(change, ended, fact.text) if mends else ended))
+    add_to(change, fact, "supersedes", ends)
+    add_landmarks(change, fact.path, ends)
+    stamp(change, fact, news)

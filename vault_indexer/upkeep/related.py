@@ -1,0 +1,139 @@
+"""The lines and facts elsewhere that a batch's lines may clash with. The judge says whether they do."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vault_indexer.errors import Busy, ModelUnavailable
+from vault_indexer.index import terms
+from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.statements import CONFIDENTIAL
+from vault_indexer.notes.text import shortened
+from vault_indexer.recall.judged import is_curated
+from vault_indexer.search.query import read_query
+from vault_indexer.upkeep.lines import heading_of, lines_of
+from vault_indexer.view.entries import Entries, Outline, Quote
+from vault_indexer.view.filter import Filter
+from vault_indexer.view.view import View
+
+if TYPE_CHECKING:
+    from vault_indexer.index.vectors import VectorIndex
+
+_QUERY_CHARS, _LONGEST_CHARS, _REMINDER_CHARS, _HEADING_CHARS = 400, 900, 90, 40
+_CANDIDATES, _FOR_ONE_LINE, _RELATED_FROM, _EMBED_SECONDS = 10, 3, 0.35, 10
+# What agents are given in every conversation matters most when it is out of date.
+_KEPT_LIFT, _LATEST_LIFT, _RANK_COST = 0.1, 0.1, 0.1
+_FEWEST_WORDS = 3
+
+
+@dataclass
+class Related:
+    """The entries in `later` have their own turn. Of what the judge has `already_read`, it gets only a reminder."""
+
+    view: View
+    vectors: "VectorIndex | None"
+    later: Collection[int]
+    already_read: Collection[str]
+
+    def to(self, sections: Sequence[Sequence[Quote]], room: float) -> list[dict[str, str]]:
+        """For each section, texts by their references. The likeliest clashes get the `room`."""
+        shown = {quote.id for quotes in sections for quote in quotes}
+        found = [
+            (likeness - rank * _RANK_COST, number, other)
+            for number, quotes in enumerate(sections)
+            for quote in quotes
+            for rank, (likeness, other) in enumerate(self._alike(quote, shown))
+        ]
+        related: list[dict[str, str]] = [{} for _ in sections]
+        for _, number, other in sorted(found, key=lambda each: -each[0]):
+            if other.id not in shown and room > _REMINDER_CHARS:
+                lines = self._lines_for(other)
+                if (cost := sum(len(text) + 8 for text in lines.values())) <= min(room, _LONGEST_CHARS):
+                    related[number] |= lines
+                    shown.add(other.id)
+                    room -= cost
+        return related
+
+    def _lines_for(self, other: Quote) -> dict[str, str]:
+        """An entry that is new to the judge is given whole, since all of it goes if it is replaced."""
+        lines = lines_of(self.view, [other])
+        first = next(iter(lines))
+        if all(each in self.already_read for each in lines):
+            return {first: f"({other.date or 'undated'}, read before) {shortened(lines[first], _REMINDER_CHARS)}"}
+        place = "fact" if other.is_whole_fact else "" if other.date else self.view.notes.shown_name(other.path)
+        heading = heading_of(other).rpartition(" > ")[2]
+        about = ", ".join(filter(None, [other.date, place, shortened(heading, _HEADING_CHARS)]))
+        return lines | {first: f"({about}) {lines[first]}"}
+
+    def _alike(self, quote: Quote, shown: Collection[int]) -> Iterator[tuple[float, Quote]]:
+        """The most alike first. Two lines clash only if each has words of its own, but a fact must be known."""
+        words = terms.distinct_words(meaning_of(quote.text))
+        if len(words) < _FEWEST_WORDS:
+            return
+        alike = self._likenesses(quote, shown)
+        best = sorted((each for each in alike if alike[each] >= _RELATED_FROM), key=lambda each: -alike[each])
+        marks = ("", *self.view.marks_of(quote.project))
+        for other in self._among.quotes(best[:_FOR_ONE_LINE]):
+            theirs = terms.distinct_words(meaning_of(other.text))
+            differs = len(theirs) >= _FEWEST_WORDS and not (theirs <= words or words <= theirs)
+            may_be_shown = other.project in marks and not (other.caveat or CONFIDENTIAL.search(other.text))
+            if may_be_shown and (differs or other.fact_id):
+                yield alike[other.id], other
+
+    def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
+        """By the share of its own keyword score that another entry gets, and by meaning."""
+        among, vectors, is_kept = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
+        text = meaning_of(quote.text, quote.table_header)[:_QUERY_CHARS].replace('"', " ")
+        clauses = read_query(text, self._languages, self.view.today).clauses
+        ids = set(among.best_by_keyword(clauses, 0, _CANDIDATES))
+        [own] = self.view.entries().outlines([quote.id])
+        vector = vectors.lookup([own.text_key])[0] if vectors and own.text_key in vectors.rows else None
+        if vectors and vector is not None:
+            nearest = among.best_by_meaning(vectors, vector, _CANDIDATES)[:_CANDIDATES]
+            ids.update(each for _, same in nearest for each in same[-2:])
+        others = [
+            each
+            for each in among.outlines(ids.difference(shown))
+            if each.scope == quote.scope_to_hand_down and (is_kept or each.id not in self.later)
+            if (each.note, each.section) != (own.note, own.section)
+        ]
+        if not others:
+            return {}
+        scores = among.keywords.entries.search(clauses, 0, len(ids) + 1, among=[own.id, *(each.id for each in others)])
+        top, alike = max(scores.values(), default=0) or 1, {}
+        for other in others:
+            likeness = scores.get(other.id, 0) / top
+            if vectors and vector is not None and other.text_key in vectors.rows:
+                usual = min(float(vectors.centre() @ vector), 0.9)
+                likeness = (likeness + (float(vectors.lookup([other.text_key])[0] @ vector) - usual) / (1 - usual)) / 2
+            alike[other.id] = likeness + _KEPT_LIFT * _is_in_every_conversation(other)
+        # Whether a curated line still holds is told by the last word on its matter.
+        if is_kept and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
+            alike[max(dated, key=lambda each: (each.date, alike[each.id])).id] += _LATEST_LIFT
+        return alike
+
+    @cached_property
+    def _among(self) -> Entries:
+        return self.view.entries(Filter(sources=("memory", "docs"), kinds=("item", "paragraph", "row")))
+
+    @cached_property
+    def _languages(self) -> list[str]:
+        return self.view.languages()
+
+
+def vectors_for(view: View) -> "VectorIndex | None":
+    """Without a model, words alone find what is related."""
+    library = view.library
+    view.refresh()
+    try:
+        _, vectors = library.embedding.ready(library.progress)
+        if library.embedding.texts_left() and not library.embeds_in_background:
+            library.embedding.embed_backlog(library.progress, _EMBED_SECONDS)
+    except (ModelUnavailable, Busy):
+        return None
+    return vectors
+
+
+def _is_in_every_conversation(entry: Outline) -> bool:
+    return entry.is_fact or "/" not in entry.path
