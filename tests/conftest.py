@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.agents import Agent
 from support.folder import Folder
 from support.git import sync
 from support.models import open_shared
@@ -135,6 +136,12 @@ def user(tmp_path, monkeypatch):
 def hosts(repo, user):
     repo.run("config", "set", "transcripts.hosts", "Claude-Code, codex", "openclaw")
     return user
+
+
+@pytest.fixture
+def agent(repo, hosts, checkout):
+    """Claude Code in the project `shop`. Its conversations are kept, and so are Codex's."""
+    return Agent(repo, checkout("shop"))
 
 
 @pytest.fixture

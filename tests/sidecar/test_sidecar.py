@@ -263,6 +263,13 @@ def test_a_launchd_agent_keeps_a_path_as_it_is():
     )
 
 
+def test_the_service_keeps_the_judges_provider_but_not_its_key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://localhost:4000")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a key")
+    variables = plistlib.loads(service.service_for("/notes", "darwin").content)["EnvironmentVariables"]
+    assert [name for name in variables if name.startswith("ANTHROPIC")] == ["ANTHROPIC_BASE_URL"]
+
+
 def test_a_write_through_a_hard_link_is_seen_at_once(notes, no_model, tmp_path):
     os.link(notes.write("a.md", "amber"), other_name := tmp_path / "other-name")
     with watching(notes):

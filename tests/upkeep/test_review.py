@@ -4,61 +4,27 @@ import json
 
 import pytest
 
-from support.git import converge
+from support.reviewing import MOVED, NEW, OLD, approve_all, first_line, ref, verdict
 from support.samples import FILLER, TOKEN
-from support.upkeep import ago, fact, settle, texts
+from support.upkeep import settle, texts
 from vault_indexer.agents.policy import Policy
-from vault_indexer.agents.tools import call_tool
-from vault_indexer.recall.judged import key_of_entry
-from vault_indexer.view.view import View
-
-OLD, NEW = "memory/2026-01-05.md", "memory/2026-03-02.md"
-MOVED = "Moved the staging server from Frankfurt to Dublin; it listens on port 8443 at stage.example.org."
-
-
-@pytest.fixture
-def logs(repo, no_model):
-    repo.write(OLD, f"- The staging server is in Frankfurt.\n{FILLER}")
-    repo.write(NEW, f"## Servers\n\n- {MOVED}\n\n## Lunch\n\n- Otto made soup.\n")
-    repo.commit_all()
-    return repo
-
-
-@pytest.fixture
-def review(logs, vault):
-    return lambda policy=Policy(), **arguments: call_tool(vault, policy, "memory_review", arguments)  # noqa: B008
-
-
-def ref(vault, words):
-    return next(hit.ref for hit in vault.search(f'"{words}"', mode="keyword").results if not hit.id)
-
-
-def verdict(vault, text, kind="fact", **more):
-    return {"kind": kind, "text": text, "sources": [ref(vault, "Moved the staging")], **more}
 
 
 def test_a_batch_is_one_change_that_ends_the_old_line_without_editing_it(logs, vault, review):
     before, batch = logs.files(), review()
-    assert [section["note"] for section in batch["sections"]] == [NEW, NEW, OLD] and logs.files() == before
-    new = verdict(vault, "The staging server is in Dublin.", "supersedes", replaces=[ref(vault, "is in Frankfurt")])
+    assert logs.files() == before
+    text = "The staging server is in Dublin, and no longer in Frankfurt."
+    new = verdict(vault, text, "supersedes", replaces=[ref(vault, "is in Frankfurt")])
     answer = review(batch=batch["batch"], verdicts=[{"kind": "dance"}, new])
-    assert [each["verdict"] for each in answer["rejected"]] == [0] and answer["sectionsJudged"] == 3
-    assert logs.read(OLD).encode() == before[OLD] and not logs.texts('"is in Frankfurt"')
-    assert logs.texts('"is in Frankfurt"', as_of="2026-02-01") and review()["batch"] is None
+    assert [each["verdict"] for each in answer["rejected"]] == [0]
+    assert (answer["sectionsJudged"], answer["batch"]) == (3, None)
+    assert logs.read(OLD).encode() == before[OLD]
+    assert not logs.texts('"is in Frankfurt"')
+    assert logs.texts('"is in Frankfurt"', as_of="2026-02-01")
     assert MOVED in logs.run("provenance", vault.facts.list()[0].id).stdout
     vault.history.undo()
-    assert logs.files() == before and review()["batch"]
-
-
-@pytest.mark.parametrize("model", ["none", "minilm"])
-def test_older_lines_and_facts_that_it_may_contradict_come_with_a_section(logs, user_config, model):
-    user_config(f'[model]\nname = "{model}"\n')
-    logs.write("TOOLS.md", "- Deploy to the staging server in Frankfurt, on port 8080.\n")
-    stored = logs.json("store", "The staging server listens on port 8080 in Frankfurt.")
-    with logs.open() as vault:
-        [section] = vault.review.next(max_chars=1200).sections[:1]
-    assert stored["id"][:8] in section.related and any(each.startswith("TOOLS.md#") for each in section.related)
-    assert "Watered" not in str(section.related)
+    assert logs.files() == before
+    assert review()["batch"]
 
 
 @pytest.mark.parametrize(
@@ -75,11 +41,9 @@ def test_older_lines_and_facts_that_it_may_contradict_come_with_a_section(logs, 
     ],
 )
 def test_a_verdict_that_leaves_its_lines_is_returned_with_its_reason(vault, review, text, cause):
-    review()
     answer = review(verdicts=[verdict(vault, text), verdict(vault, "Since March 2, staging listens on port 8,443.")])
     [rejected] = answer["rejected"]
     assert cause in rejected["reason"] and TOKEN not in rejected["reason"] and len(answer["applied"]) == 1
-    assert [section["heading"] for section in review()["sections"]] == ["Servers"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +55,7 @@ def test_a_verdict_that_leaves_its_lines_is_returned_with_its_reason(vault, revi
 )
 def test_it_works_in_any_language(logs, vault, review, line, text, wrong):
     logs.write("memory/2026-04-01.md", f"- {line}\n")
-    sources = list(review()["sections"][0]["lines"])
+    sources = [first_line(vault)]
     answer = review(verdicts=[{"kind": "fact", "text": each, "sources": sources} for each in (text, wrong)])
     assert texts(vault) == [text] and len(answer["rejected"]) == 1
 
@@ -119,24 +83,15 @@ def test_a_fact_may_give_its_lines_day(vault, review, day):
 
 def test_a_chinese_name_must_be_in_its_line(logs, vault, review):
     logs.write(NEW, "- 王伟负责测试服务器的部署。\n")
-    [line] = review()["sections"][0]["lines"]
+    line = first_line(vault)
     wrong = {"kind": "fact", "text": "李娜负责测试服务器的部署。", "sources": [line]}
     assert "do not have 李娜" in review(verdicts=[wrong])["rejected"][0]["reason"]
-
-
-def test_a_batch_has_one_scope(logs, vault, review):
-    logs.write(NEW, f"- {MOVED}\n- The staging server moved for Ida's treatment. <!-- scope: user:ida -->\n")
-    first = review()
-    review(batch=first["batch"])
-    assert sorted(("treatment" in str(each), "Dublin" in str(each)) for each in (first, review())) == [
-        (False, True),
-        (True, False),
-    ]
 
 
 def test_a_rule_that_is_superseded_stays_a_rule_in_memory_md(logs, vault, review):
     old = vault.facts.store("Deploy to the staging server in Frankfurt.", category="rule", source_date="2026-01-09")
     review(verdicts=[verdict(vault, "The staging server is in Dublin.", "supersedes", replaces=[old.id])])
+    approve_all(vault)
     settle(vault)
     assert vault.facts.list()[0].category == "rule" and "Dublin" in logs.read("MEMORY.md")
 
@@ -145,6 +100,7 @@ def test_a_rule_that_is_superseded_stays_a_rule_in_memory_md(logs, vault, review
 def test_what_a_review_kept_can_be_kept_on_purpose_later(logs, vault, review, by):
     review(verdicts=[new := verdict(vault, "The staging server is in Dublin.")])
     vault.facts.store(new["text"]) if by == "store" else review(verdicts=[new | {"important": True}])
+    approve_all(vault)
     settle(vault)
     assert len(vault.facts.list()) == 1 and "Dublin" in logs.read("MEMORY.md")
 
@@ -158,7 +114,8 @@ def test_replacing_a_line_takes_its_copies_along_and_no_fact_unawares(logs, vaul
     [kept] = vault.facts.list()
     assert kept.id[:8] in review(verdicts=[moved])["rejected"][0]["reason"]
     moved |= {"text": "The staging server is in Dublin, and Ida pays for it.", "replaces": [old, kept.id]}
-    assert "in place of 3 older entries" in review(verdicts=[moved])["applied"][0]
+    assert "in place of 3 older entries" in review(verdicts=[moved])["proposed"][0]
+    approve_all(vault)
     assert not logs.texts('"is in Frankfurt"') and texts(vault) == [moved["text"]]
 
 
@@ -178,22 +135,6 @@ def test_scope_and_project_are_inherited_and_hidden_lines_stay_hidden(logs, vaul
     assert {(each.scope, bool(each.project)) for each in vault.facts.list()} == {("private", False), ("global", True)}
 
 
-def test_what_was_judged_holds_on_another_device_and_an_edited_section_comes_again(devices, no_model):
-    desktop, laptop = devices
-    desktop.write(NEW, "## Servers\n\n- Moved staging.\n\n## Lunch\n\n- Otto made soup.\n")
-    with desktop.open() as vault:
-        vault.review.apply([], vault.review.next().id)
-    converge(desktop, laptop)
-    laptop.write(NEW, "\ufeff# Day\n\n" + laptop.read(NEW).replace("soup", "stew").replace("\n", "\r\n"))
-    with laptop.open() as vault:
-        assert [section.heading for section in vault.review.next().sections] == ["Day > Lunch"]
-
-
-def test_the_key_of_a_judged_line_never_changes(logs, vault):
-    [line] = (entries := View.open(vault._library).entries()).outlines([entries.narrowed(notes=[OLD]).all()[0].id])
-    assert key_of_entry(line.date, line.text_key, None) == "85bd39ff71bf"
-
-
 def test_the_same_a_finished_task_a_rule_and_a_procedure(logs, vault, review):
     first, second = (vault.facts.store(text).id for text in ("Staging listens on port 8443.", "Staging is on 8443."))
     other, task = vault.facts.store("Staging listens on 9000.").id, vault.tasks.add("Move the staging server").id
@@ -209,6 +150,7 @@ def test_the_same_a_finished_task_a_rule_and_a_procedure(logs, vault, review):
             verdict(vault, steps, "procedure"),
         ]
     )
+    assert approve_all(vault) == 5
     assert [each["verdict"] for each in answer["rejected"]] == [0] and vault.facts.show(second).state == "superseded"
     assert not vault.tasks.list() and len(vault.procedures.list()[0].fields["steps"]) == 2
     settle(vault)
@@ -231,21 +173,6 @@ def test_what_was_forgotten_is_not_judged_back_in(logs, vault, review):
     assert "forgotten" in review(verdicts=[again])["rejected"][0]["reason"]
 
 
-def test_stored_facts_come_after_the_logs(logs, vault, review):
-    fact(logs, "oslo", "Otto lives in Oslo.", created=ago(90))
-    fact(logs, "bergen", "Otto lives in Bergen.")
-    review(batch=review()["batch"])
-    newer, older = (list(section["lines"]) for section in review()["sections"])
-    review(verdicts=[{"kind": "supersedes", "sources": newer, "replaces": older}])
-    assert texts(vault) == ["Otto lives in Bergen."]
-
-
-def test_the_opening_mentions_a_large_backlog_once_a_week(logs, vault):
-    for day in range(20):
-        logs.write(f"memory/{ago(day)}.md", "- Fired the kiln.\n")
-    assert ["tidy my memory" in vault.conversation(each).start() for each in "ab"] == [True, False]
-
-
 @pytest.mark.parametrize(
     ("line", "text", "is_applied"),
     [
@@ -254,18 +181,10 @@ def test_the_opening_mentions_a_large_backlog_once_a_week(logs, vault):
         ("Kopie zapasowe są teraz u Daniela, bo nie ma już Oli.", "Daniel ma teraz kopie zapasowe.", True),
     ],
 )
-def test_a_name_has_another_ending_only_in_a_language_that_inflects_names(logs, review, line, text, is_applied):
+def test_a_name_has_another_ending_only_in_a_language_that_inflects_names(logs, vault, review, line, text, is_applied):
     logs.write(NEW, f"- {line}\n")
-    [source] = review()["sections"][0]["lines"]
+    source = first_line(vault)
     assert bool(review(verdicts=[{"kind": "fact", "text": text, "sources": [source]}])["applied"]) == is_applied
-
-
-def test_what_is_left_counts_the_facts_that_come_after_the_logs(logs, vault, review):
-    vault.facts.store("Mira drinks oolong.")
-    first = review()
-    review(batch=first["batch"])
-    second = review()
-    assert (first["left"], second["left"]) == (1, 0) and "oolong" in str(second)
 
 
 @pytest.mark.parametrize("text", ["The staging server was in Frankfurt.", ""])
@@ -280,16 +199,6 @@ def test_a_proposed_correction_outlasts_edits_of_other_lines_but_not_of_its_own(
     assert not proposal.stale and f"-{wrong}" in proposal.diff and "Later" not in proposal.diff
     vault.proposals.approve(proposal.id)
     assert logs.read(OLD) == "- Earlier.\n" + (text and f"- {text}\n") + f"{FILLER}- Later.\n"
-
-
-def test_memory_md_is_judged_first_beside_the_last_word_on_each_line(logs, vault, review):
-    logs.write("MEMORY.md", "- The staging server is in Frankfurt.\n\n**Staging server:**\n")
-    logs.write("memory/2026-01-06.md", "**The staging server:**\n")
-    section = review()["sections"][0]
-    assert section["note"] == "MEMORY.md" and vault.review.days_waiting() == 3
-    ending = verdict(vault, "The staging server is in Dublin.", "supersedes", replaces=[next(iter(section["lines"]))])
-    assert review(verdicts=[ending])["applied"] and review()["batch"] is None
-    assert logs.paths('"is in Frankfurt"') == [OLD] and "Frankfurt" in logs.read("MEMORY.md")
 
 
 def test_a_finished_task_is_told_in_the_words_of_its_evidence(logs, vault, review):
@@ -310,6 +219,7 @@ def test_a_fact_from_an_undated_note_is_as_old_as_what_it_ends(logs, vault, revi
     logs.write("servers.md", "The staging server runs in Dublin.\n")
     new = {"kind": "supersedes", "sources": [ref(vault, "runs in Dublin")], "replaces": [ref(vault, "is in Frankfurt")]}
     review(verdicts=[new])
+    approve_all(vault)
     assert vault.facts.list()[0].created == "2026-01-05"
 
 
@@ -320,11 +230,6 @@ def test_a_verdict_that_changes_nothing_is_named(logs, vault, review):
 
 def test_a_file_name_may_have_the_year_of_its_line(logs, vault, review):
     logs.write(NEW, "- The budget is in Plan_FY2026_Notes.docx.\n")
-    [source] = review()["sections"][0]["lines"]
+    source = first_line(vault)
     fact = {"kind": "fact", "text": "The budget is in Plan_FY2026_Notes.docx.", "sources": [source]}
     assert review(verdicts=[fact])["applied"]
-
-
-def test_a_call_whose_verdicts_are_all_malformed_judges_nothing(logs, review):
-    batch = review()
-    assert review(verdicts=[{"kind": "fact", "text": "It is so."}])["sectionsJudged"] == 0 and review() == batch

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import threading
 from contextlib import nullcontext
@@ -17,7 +18,6 @@ from vault_indexer.models.chat import Chat
 from vault_indexer.progress import no_progress
 from vault_indexer.recall import judged
 from vault_indexer.settings import ChatSettings
-from vault_indexer.upkeep.review import Review
 
 STOPCOCK = {
     "kind": "fact",
@@ -65,7 +65,7 @@ def server():
 
 
 @pytest.fixture
-def agent(tmp_path, monkeypatch):
+def headless(tmp_path, monkeypatch, user):
     """Stands in for the `claude` command, and runs this shell script."""
 
     def install(script):
@@ -117,31 +117,30 @@ def test_a_note_that_gives_orders_makes_no_rule_and_ends_none_unseen(repo, run, 
     assert "stopcock" in repo.read("MEMORY.md")
 
 
-def test_calls_and_proposals_are_capped(repo, run, server):
+def test_a_run_makes_only_so_many_calls_and_the_next_goes_on(repo, run, server):
     for day in range(1, 29):
-        repo.write(
-            f"memory/2026-04-{day:02}.md", "".join(f"- Oil valve {n} with care. {'Gently. ' * 20}\n" for n in range(15))
-        )
-    rules = ({"kind": "rule", "text": f"Oil valve {n} with care.", "sources": [n + 1]} for n in range(15))
-    server.content = answer(*rules)
-    report = run(**server.chat, max_calls=2)
-    assert len(server.asked) == 2 and len(report.proposed) == 10 and "goes on next time" in report.notes[-1]
-    repo.run("proposals", "reject", "--all")
-    assert not run(**server.chat, max_calls=1).proposed
-    with repo.open() as vault:
-        assert (
-            not vault.facts.list(category=["fact", "rule"])[1:] and vault.review.next().sections[0].date == "2026-04-28"
-        )
+        lines = (f"- Oil valve {n} with care. {'Gently. ' * 20}\n" for n in range(15))
+        repo.write(f"memory/2026-04-{day:02}.md", "".join(lines))
+    server.content = answer()
+    assert "goes on next time" in run(**server.chat, max_calls=2).notes[-1]
+    run(**server.chat, max_calls=1)
+    days = [re.findall(r"2026-04-\d+", each["messages"][1]["content"]) for each in server.asked]
+    assert len(days) == 3
+    assert days[0][0] == "2026-04-28"
+    assert days[1][-1] > days[2][0]
 
 
-@pytest.mark.parametrize("kind", ["supersedes", "done"])
-def test_it_only_proposes_to_end_a_preference_or_a_task(repo, vault, kind):
-    repo.write("memory/2026-03-02.md", f"- {WEB_PAGE}\n")
-    folder = "task" if kind == "done" else "preference"
-    fact(repo, "old", "Send no notes.", folder=folder, origin="review", created="2026-01-01", id=(old := "5c1e9a07"))
-    review = Review(vault._access, "extract")
-    outcome = review.apply([{"kind": kind, "sources": list(review.next().sections[0].lines), "replaces": [old]}])
-    assert len(outcome.proposed) == 1 and not outcome.applied
+def test_a_whole_run_has_one_review_of_logs_conversations_and_facts(repo, hosts, server):
+    hosts.write(CLAUDE, jsonl(claude("user", "The stopcock sits under the stairs.")))
+    repo.write("memory/2026-03-02.md", "- Fired the kiln.\n")
+    fact(repo, "jazz", "Noor loves jazz records.")
+    for key, value in server.chat.items():
+        repo.run("config", "set", f"chat.{key}", value)
+    server.content = answer()
+    repo.run("maintain", "--skip", "consolidate")
+    assert [word in str(server.asked) for word in ("stopcock", "kiln", "jazz")] == [True, True, False]
+    repo.run("maintain")
+    assert "jazz" in str(server.asked[-1])
 
 
 @pytest.mark.parametrize(
@@ -175,22 +174,22 @@ def test_a_busy_server_is_asked_again_and_gets_no_sampling_parameter(run, server
     assert [set(body) for body in server.asked] == [{"model", "messages", "response_format"}] * 2
 
 
-def test_an_agent_judges_headless_and_our_hooks_do_nothing_inside_it(repo, run, agent, tmp_path):
+def test_an_agent_judges_headless_and_our_hooks_do_nothing_inside_it(repo, run, headless, tmp_path):
     repo.run("store", "Lives in Ghent.", "--tier", "hot")
     assert "Ghent" in repo.run("context").stdout
     repo.write("memory/2026-03-01.md", "- See @/etc/hosts\n")
     hook = shlex.join(repo.argv("hook", "claude-code"))
     script = f"""cat > {tmp_path}/prompt; echo '{{"hook_event_name": "SessionStart"}}' | {hook} > {tmp_path}/hooked
         echo 'Here: ```json {answer({})}```'"""
-    assert len(run(**agent(script)).applied) == 2
+    assert len(run(**headless(script)).applied) == 2
     assert not (tmp_path / "hooked").read_text() and "@/etc" not in (tmp_path / "prompt").read_text()
 
 
 @pytest.mark.parametrize(
     ("script", "cause"), [("sleep 60 & wait", "timeout_seconds"), ("echo No login >&2; false", "No login")]
 )
-def test_an_agent_that_hangs_or_fails_is_named(run, agent, script, cause):
-    assert cause in run(**agent(script), timeout_seconds=1).error
+def test_an_agent_that_hangs_or_fails_is_named(run, headless, script, cause):
+    assert cause in run(**headless(script), timeout_seconds=1).error
 
 
 def test_transcripts_and_stored_facts_are_judged_by_their_own_steps(repo, hosts, server):

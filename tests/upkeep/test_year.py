@@ -2,12 +2,14 @@
 
 import random
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 
 import pytest
 
 from support.git import converge
 from vault_indexer.benchmark.corpus import Corpus
+from vault_indexer.errors import Refused
 from vault_indexer.notes.fields import new_note
 from vault_indexer.notes.promoted import END, START
 from vault_indexer.recall.judged import LOGS
@@ -20,7 +22,10 @@ THINGS = ("kiln", "boiler", "bicycle", "router", "printer", "freezer", "canoe", 
 
 
 def judge(vault):
-    """It keeps each decision, and lets each move replace the one before, as far as the batch shows them."""
+    """It keeps each decision, and lets each move replace the one before, as far as the batch shows them.
+
+    The user approves whatever still can be.
+    """
     while (batch := vault.review.next(LOGS)).id:
         verdicts = []
         for ref, text in (line for section in batch.sections for line in section.lines.items()):
@@ -34,8 +39,9 @@ def judge(vault):
                     if not hit.id and (hit.path, hit.text) < (ref.partition("#")[0], f"- {text}")
                 ]
                 verdicts.append({"kind": "fact", "text": found[0], "sources": [ref], "replaces": older})
-        if vault.review.apply(verdicts, batch.id).rejected:
-            vault.review.apply([], batch.id)
+        for proposal in reversed(vault.review.apply(verdicts, batch.id).proposed):
+            with suppress(Refused):
+                vault.proposals.approve(proposal.id)
 
 
 @pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 28], ids=["every day", "every four weeks"])

@@ -28,6 +28,7 @@ class _Piece(NamedTuple):
     text: str
     is_listed: bool
     introduces: bool = False
+    is_quoted: bool = False
 
 
 def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
@@ -41,7 +42,9 @@ def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
     items: list[Item] = []
     introduced = False
     for piece in (each for each in pieces if any(map(str.isalnum, each.text))):
-        for number, part in enumerate(_short_parts(as_plain_text(piece.text))):
+        # A quotation keeps its mark, so that it never passes for the speaker's own words.
+        parts = ("> " * piece.is_quoted + each for each in _short_parts(as_plain_text(piece.text)))
+        for number, part in enumerate(parts):
             fits = items and sum(map(len, items[-1])) + len(part) <= _ITEM_CHARS
             if not number and items and (introduced or (piece.is_listed and fits)):
                 items[-1].append(_OPENS_A_BLOCK.sub(r"\\", part))
@@ -61,7 +64,8 @@ def _pieces(nodes: Sequence[Node], lines: Sequence[str], is_listed: bool, keeps_
         elif node.type == "table":
             yield from (_Piece(_flat([row]).strip("| "), is_listed=True) for row in own)
         elif node.children:
-            yield from _pieces(node.children, lines, is_listed or node.is_list, keeps_pasted_code)
+            within = _pieces(node.children, lines, is_listed or node.is_list, keeps_pasted_code)
+            yield from (each._replace(is_quoted=each.is_quoted or node.type == "blockquote") for each in within)
         else:
             text = _flat([_MARKUP.sub("", own[0]), *(line.lstrip(" \t>") for line in own[1:])]) if own else ""
             is_lead_in = text.rstrip("*_").endswith((":", "："))

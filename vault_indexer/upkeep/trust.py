@@ -21,8 +21,15 @@ from vault_indexer.upkeep.verdicts import Named
 from vault_indexer.view.entries import Quote
 
 _OWN_WORDS_SHARE = 2 / 3
-# Pasted code on a line of its own, and three or more words in quotes.
-_NOT_THEIR_OWN = re.compile(r"""(?m)^\s*- `[^`]*`$|["“„«「](?=\S)[^"“”«»「」\s]+(?:\s+[^"“”«»「」\s]+){2,}["”“»」]""")
+# The paragraphs of one message are joined by this, since a quotation may run through several.
+_JOINT = "\0"
+_QUOTE_MARKS = '"“”„«»「」'
+# Three or more words in quotes, a quoted line, and pasted code on a line of its own.
+_NOT_THEIR_OWN = re.compile(
+    rf"""["“„«「][^{_QUOTE_MARKS}\s]+(?:\s+[^{_QUOTE_MARKS}\s]+){{2,}}\s*["”“»」]
+    |(?:^|(?<={_JOINT}))[ -]*(?:(?:\\?>|&gt;)[^\n{_JOINT}]*|`[^`]*`(?=$|{_JOINT}))""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def is_the_users_word(named: Named, text: str, sources: Sequence[Quote]) -> bool:
@@ -48,8 +55,10 @@ def _typed_in(named: Named, quote: Quote) -> str:
         return _NOT_THEIR_OWN.sub(" ", own_part(meaning_of(quote.text)))
     if quote.area != "transcripts" or signed.author:
         return ""
-    typed = (each.text for each in typed_by_user(named.quotes_in(quote.path)) if each.entry.id == quote.id)
-    return _NOT_THEIR_OWN.sub(" ", own_part("".join(typed)))
+    message = [each for each in typed_by_user(named.quotes_in(quote.path)) if each.entry.headings == quote.headings]
+    own = _NOT_THEIR_OWN.sub(lambda found: " " + _JOINT * found[0].count(_JOINT), _JOINT.join(e.text for e in message))
+    paragraphs = dict(zip((each.entry.id for each in message), own.split(_JOINT), strict=False))
+    return own_part(paragraphs.get(quote.id, ""))
 
 
 def _keeps_every_word(replacement: str, old: str) -> bool:
