@@ -14,6 +14,7 @@ from vault_indexer.cli.session import BY, open_vault
 from vault_indexer.history.git import Repository
 from vault_indexer.notes.text import count
 from vault_indexer.sync import hooks
+from vault_indexer.sync.conflicts import Disputed
 from vault_indexer.sync.hook_runs import check_staged, merge_for_git
 from vault_indexer.sync.settling import CHOICES
 from vault_indexer.vault import Vault
@@ -43,12 +44,18 @@ def sync_command(allow_empty: bool, dry_run: bool, as_json: bool) -> int:
     for what in dict.fromkeys(each.what for each in synced.forgot if not as_json):
         say(f"Forgot {what}, as another device forgot its topic.")
     for conflict in synced.conflicts:
-        warn(f"{conflict.path}:{conflict.line} was changed both ways, and both are kept; see `vault conflicts`")
+        warn(f"{_what_happened(conflict)}, and both are kept; see `vault conflicts`")
     if synced.error:
         warn(f"Error: {synced.error}")
     if synced.held_back and synced.pushed:
         warn(f"Your other devices lack {count(len(synced.held_back), 'file')}, named above. All else is in step.")
     return int(bool(synced.error))
+
+
+def _what_happened(conflict: Disputed) -> str:
+    if conflict.facts:
+        return f"{' and '.join(conflict.facts)} supersede each other"
+    return f"{conflict.path}:{conflict.line} was changed both ways"
 
 
 @click.command("clone")
@@ -100,7 +107,8 @@ def list_conflicts(as_json: bool) -> None:
         print_json({"results": conflicts})
         return
     for conflict in conflicts:
-        say(f"{conflict.id}  {conflict.path}:{conflict.line}")
+        place = _what_happened(conflict) if conflict.facts else f"{conflict.path}:{conflict.line}"
+        say(f"{conflict.id}  {place}")
         for name, text, author in zip(CHOICES, conflict.options, conflict.authors, strict=False):
             say(f"  {name} ({author}):" if author else f"  {name}:")
             say(textwrap.indent(text, "    "))

@@ -6,7 +6,6 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
-from graphlib import CycleError, TopologicalSorter
 
 from vault_indexer.doctor.findings import ERROR, REMARK, WARNING, Finding, Findings
 from vault_indexer.notes.fact import PLAIN_LINK
@@ -17,7 +16,7 @@ from vault_indexer.notes.promoted import MEMORY_CHARS, MEMORY_LINES
 from vault_indexer.notes.text import STRAY_BYTE, same_name, split_lines
 from vault_indexer.notes.walk import is_other_markdown
 from vault_indexer.secrets.finding import ALLOW_MARK
-from vault_indexer.sync.conflicts import list_conflicts
+from vault_indexer.sync.conflicts import Disputed, list_conflicts
 from vault_indexer.view.facts import FactFilter
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
@@ -39,6 +38,10 @@ class NoteChecks:
     def files(self) -> dict[str, bytes]:
         """The vault's own notes. One that cannot be read is reported by `readable`."""
         return self._library.tree.read_own_notes(self._library.settings.notes.max_bytes)
+
+    @cached_property
+    def _conflicts(self) -> list[Disputed]:
+        return list_conflicts(self._access)
 
     def readable(self) -> Findings:
         for path, skipped, warnings in self._access.open_view().notes.problems():
@@ -83,20 +86,10 @@ class NoteChecks:
                 yield Finding(WARNING, message, fix, fact.path, self._line(fact.path, "derived_from"))
 
     def supersession(self) -> Findings:
-        ends = defaultdict(set)
-        for newer, older in self._access.open_view().facts.supersessions():
-            ends[newer].add(older)
-        while True:
-            try:
-                TopologicalSorter(ends).prepare()
-                return
-            except CycleError as cycle:
-                paths = sorted(set(cycle.args[1]))
-            del ends[paths[0]]
-            fix = f"vault update {shlex.quote(paths[0])} --unset supersedes"
-            yield Finding(
-                WARNING, f"supersedes in a cycle: {', '.join(paths)}", fix, paths[0], self._line(paths[0], "supersedes")
-            )
+        for conflict in (each for each in self._conflicts if each.kind == "fact"):
+            fix = f"vault conflicts resolve {conflict.id} --keep first|second|both"
+            message = "is in a dispute, since facts supersede each other; `vault conflicts` shows the sides"
+            yield Finding(WARNING, message, fix, conflict.path, conflict.line)
 
     def names(self) -> Findings:
         spellings: dict[str, dict[str, str]] = defaultdict(dict)
@@ -125,7 +118,7 @@ class NoteChecks:
                     yield Finding(WARNING, "has git conflict markers", _edit(path), path, number + 1)
 
     def disputes(self) -> Findings:
-        for conflict in list_conflicts(self._access):
+        for conflict in (each for each in self._conflicts if each.kind != "fact"):
             fix = f"vault conflicts resolve {conflict.id} --keep first|second"
             yield Finding(WARNING, "was changed both ways in a sync", fix, conflict.path, conflict.line)
 

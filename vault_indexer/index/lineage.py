@@ -23,6 +23,7 @@ from datetime import date
 from typing import NamedTuple
 
 from vault_indexer.index.cited_lines import Line, NoteLines, says
+from vault_indexer.index.rings import mark_rings
 from vault_indexer.index.schema import POSITION_BITS, first_entry, note_of
 from vault_indexer.index.terms import key_of
 from vault_indexer.notes import declined
@@ -98,9 +99,10 @@ class _Fact(NamedTuple):
 
 
 def update_lineage(db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool]) -> None:
-    """Brings up to date the facts that the changes of this generation may bear on."""
+    """Brings up to date the facts that the changes of this generation may bear on, and the rings that facts form."""
     if db.execute("SELECT 1 FROM citations").fetchone():
         _Lineage(db, generation, has_marker).update()
+    mark_rings(db)
 
 
 def markers_have_changed(db: sqlite3.Connection, has_marker: Callable[[str], bool]) -> bool:

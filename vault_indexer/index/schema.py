@@ -26,6 +26,7 @@ LABELLED_REQUEST, OWN_REQUEST = 1, 2
 # `scope` is the one in force, and `own_scope` the one that is written. They differ where a fact follows its source.
 # `standing`, `is_behind` and the last six columns of `citations` are filled in by `lineage.py`.
 # `original` is filled in by `doubles.py`.
+# `ring_claims` is filled in by `rings.py`. The fact `note` contests `rival` by superseding `fact`, or else `entry`.
 # `text` and `body` are what a person sees. `source`, `veiled` and `written_body` are set where more is written.
 # `parts` has the sub-items and labelled lines of entries that have several. A citation's `part` is a first line.
 SCHEMA = """
@@ -74,6 +75,8 @@ CREATE TABLE citations (
 CREATE INDEX citations_by_note ON citations (note);
 CREATE INDEX citations_by_source ON citations (source);
 CREATE INDEX citations_by_entry ON citations (entry);
+CREATE TABLE ring_claims (ring INTEGER, note INTEGER, rival INTEGER, written TEXT, fact INTEGER, entry INTEGER);
+CREATE INDEX ring_claims_by_note ON ring_claims (note);
 CREATE TABLE links (note INTEGER, entry INTEGER, line INTEGER, type TEXT, target TEXT, name TEXT);
 CREATE INDEX links_by_note ON links (note, entry);
 CREATE INDEX links_by_name ON links (name);

@@ -52,6 +52,13 @@ def authors_of_files(repository: Repository, paths: tuple[str, ...]) -> tuple[Au
     return tuple(map(found.get, paths))
 
 
+def author_of_line(repository: Repository, path: str, line: int) -> Author | None:
+    with suppress(GitError):
+        if last := log.last_commits(repository, path, line, line)[line]:
+            return _author(repository, last.commit)
+    return None
+
+
 def _held(data: bytes, texts: tuple[str, ...]) -> str | None:
     """The longest of the texts that this version of the note has, since one may be the start of the other."""
     written = "\n".join(["", *split_lines(mask_secrets(data.decode("utf-8-sig", "replace"))), ""])

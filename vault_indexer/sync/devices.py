@@ -11,7 +11,7 @@ from vault_indexer.forget.forgotten import Trace
 from vault_indexer.history.git import Repository
 from vault_indexer.settings import Settings
 from vault_indexer.sync import hooks
-from vault_indexer.sync.conflicts import Disputed, list_conflicts, resolve_conflict
+from vault_indexer.sync.conflicts import Disputed, list_conflicts, resolve_conflict, rivals_in
 from vault_indexer.sync.remote import RemoteSetting, checked_url, remote_setting, talk
 from vault_indexer.sync.syncing import Sync, Synced
 from vault_indexer.write.access import Access
@@ -31,6 +31,13 @@ class Devices:
 
     def run(self, *, allow_empty: bool = False, dry_run: bool = False) -> Synced:
         """Commits hand edits, fetches, merges and pushes. A failure is in the report's `error`, and loses nothing."""
+        report = self._exchange(allow_empty, dry_run)
+        if report.pulled and not dry_run:
+            with suppress(VaultError):  # The sync is done, even if the index cannot be read.
+                report.conflicts += rivals_in(self._access.open_view(), report.pulled)
+        return report
+
+    def _exchange(self, allow_empty: bool, dry_run: bool) -> Synced:
         library = self._access.library
         if not dry_run and has_unrecorded_state(library.root):
             self._access.catch_up()

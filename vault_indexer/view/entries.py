@@ -12,7 +12,7 @@ from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, NOTE_TO_ENTRIES, as_list
 from vault_indexer.index.doubles import IS_NO_DOUBLE
 from vault_indexer.index.facets import Facets
-from vault_indexer.index.schema import OWN_REQUEST, checksum
+from vault_indexer.index.schema import OWN_REQUEST, POSITION_BITS, checksum
 from vault_indexer.index.terms import key_of
 from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, SUPERSEDED_TAG
 from vault_indexer.notes.inline import links_in, meaning_of
@@ -276,6 +276,7 @@ class Entries:
         """What a reader must know before believing the entry `e`. A log is never rewritten when a fact from it is."""
         validity, visible = self._reading.validity, self._reading.visible("n.scope")
         state, successor, line_successor = validity.state(), validity.successor(), validity.line_successor()
+        part_holds = validity.part_holds("x.part")
         has_moved_on = (
             "json_extract(f.fields, '$.corrected') NOT NULL "
             f"OR ({successor.text} NOT NULL AND json_extract(f.fields, '$.duplicate') IS NULL)"
@@ -283,10 +284,15 @@ class Entries:
         caveats = [
             Sql("iif(e.disputed, 'disputed', NULL)"),
             Sql(
+                "(SELECT 'disputed' FROM ring_claims r CROSS JOIN notes n ON n.id = r.note "
+                f"WHERE (r.entry = e.id OR e.id >> {POSITION_BITS} IN (r.rival, r.fact)) AND {visible.text})",
+                visible.values,
+            ),
+            Sql(
                 "(SELECT 'outdated' FROM citations x CROSS JOIN facts f ON f.note = x.note CROSS JOIN notes n "
                 f"ON n.id = f.note WHERE x.entry = e.id AND x.kind = '{DERIVED_FROM}' AND ({has_moved_on}) "
-                f"AND {visible.text})",
-                successor.values + visible.values,
+                f"AND {part_holds.text} AND {visible.text})",
+                successor.values + part_holds.values + visible.values,
             ),
         ]
         if validity.everything:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from vault_indexer.index.endings import names, points_at
 from vault_indexer.index.index import Snapshot
 from vault_indexer.index.schema import POSITION_BITS
 from vault_indexer.notes import fact
@@ -14,7 +15,7 @@ from vault_indexer.notes.scopes import scopes_in
 from vault_indexer.view.filter import Names, as_names
 from vault_indexer.view.reading import Reading
 from vault_indexer.view.sql import Sql, among, any_of, tagged
-from vault_indexer.view.validity import names, points_at
+from vault_indexer.view.validity import NAME_IS_UNDISPUTED
 
 _FACTS = "facts f CROSS JOIN notes n ON n.id = f.note"
 _NEWEST_FIRST = "f.starts DESC, f.created DESC, f.id DESC"
@@ -130,7 +131,7 @@ class FactTable:
         """The text of each fact that was lately superseded by name, with that of its successor."""
         where = among("n.project", self._reading.projects_in_focus()) & self._reading.visible("n.scope")
         tables = "supersessions s CROSS JOIN facts g ON g.note = s.note CROSS JOIN facts f CROSS JOIN notes n"
-        condition = f"{points_at('f')} AND n.id = f.note AND {where.text}"
+        condition = f"{points_at('f')} AND {NAME_IS_UNDISPUTED} AND n.id = f.note AND {where.text}"
         query = f"SELECT f.body, g.body FROM {tables} WHERE {condition} ORDER BY g.created DESC LIMIT ?"
         return self._reading.rows(query, (*where.values, most))
 
@@ -152,12 +153,6 @@ class FactTable:
             f"EXISTS (SELECT 1 FROM notes m JOIN facts g ON g.note = m.id WHERE m.path = ? AND {names('g', 'f')})"
         )
         return [each for each, _ in self._with_ended._select(Sql(is_named, (path,)))]
-
-    def supersessions(self) -> list[tuple[str, str]]:
-        """The paths of each fact and of one that it lists under `supersedes`."""
-        visible = self._reading.visible("n.scope") & self._reading.visible("m.scope")
-        tables = f"{_FACTS} JOIN supersessions s ON {points_at('f')} JOIN notes m ON m.id = s.note"
-        return self._reading.rows(f"SELECT m.path, n.path FROM {tables} WHERE {visible.text}", visible.values)
 
     def last_written(self, which: FactFilter) -> float:
         """When the latest of these facts was created, in whatever state, in epoch seconds."""
@@ -301,7 +296,7 @@ def _condition(which: FactFilter) -> Sql:
     if which.is_filed:
         condition &= Sql("n.category NOT NULL OR f.entity NOT NULL")
     if which.is_sound:
-        condition &= Sql("NOT n.disputed AND n.warnings IS NULL")
+        condition &= Sql("NOT n.disputed AND n.warnings IS NULL AND n.id NOT IN (SELECT note FROM ring_claims)")
     for key, unwanted in (("status", which.other_statuses_than), ("origin", which.other_origins_than)):
         if unwanted:
             listed = among(f"coalesce(json_extract(f.fields, '$.{key}'), '')", unwanted)

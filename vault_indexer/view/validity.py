@@ -5,17 +5,9 @@ from datetime import date, datetime, time
 from typing import NamedTuple
 
 from vault_indexer.errors import UsageError
+from vault_indexer.index.endings import REPLACES_ITS_SOURCE, follows_in_timeline, may_end, points_at
 from vault_indexer.notes.dates import parse_moment
-from vault_indexer.notes.fact import (
-    DERIVED_FROM,
-    GLOBAL,
-    ID_PREFIX_CHARS,
-    SHARED,
-    SUPERSEDED_TAG,
-    SUPERSEDES,
-    WITHDRAWN,
-    When,
-)
+from vault_indexer.notes.fact import DERIVED_FROM, SUPERSEDED_TAG, SUPERSEDES, WITHDRAWN, When
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.view.filter import Day, days_of
 from vault_indexer.view.sql import Sql
@@ -23,39 +15,21 @@ from vault_indexer.view.sql import Sql
 _ARCHIVED = f"n.path GLOB '{ARCHIVE}*'"
 _MARKED_AS_PAST = f"instr(e.tags, ' {SUPERSEDED_TAG} ')"
 
+# Claims that form a ring would hide every side, so they end nothing until the dispute is settled.
+NAME_IS_UNDISPUTED = "NOT EXISTS (SELECT 1 FROM ring_claims r WHERE r.note = g.note AND r.fact = f.note)"
+_CITATION_IS_UNDISPUTED = "NOT EXISTS (SELECT 1 FROM ring_claims r WHERE r.note = c.note AND r.written = c.written)"
+_ARE_IN_NO_RING = (
+    "NOT EXISTS (SELECT 1 FROM ring_claims r JOIN ring_claims q USING (ring) WHERE r.note = g.note AND q.note = f.note)"
+)
 
-def names(newer: str, older: str) -> str:
-    """SQL: the fact `newer` lists the fact `older` under `supersedes`."""
-    return f"EXISTS (SELECT 1 FROM supersessions s WHERE s.note = {newer}.note AND {points_at(older)})"
-
-
-def points_at(fact: str) -> str:
-    """SQL: the supersession `s` names this fact."""
-    return f"s.prefix = substr({fact}.id, 1, {ID_PREFIX_CHARS}) AND s.target = substr({fact}.id, 1, length(s.target))"
-
-
-def _may_end(scope: str) -> str:
-    """SQL: the fact `g` may end what has this scope. One audience's note cannot take anything away from another."""
-    is_withdrawn = f"SELECT 1 FROM notes WHERE id = g.note AND standing = '{WITHDRAWN}'"
-    return f"g.scope IN ({scope}, '{GLOBAL}', '{SHARED}') AND NOT EXISTS ({is_withdrawn})"
-
-
-# The facts `g` that end a fact `f`: by its timeline, by naming it, or by naming a line that it is derived from.
-_SUCCESSORS = (
-    "facts g WHERE g.entity = f.entity AND g.key = f.key AND g.scope = f.scope AND NOT (g.multi OR f.multi) "
-    "AND (g.project_key = f.project_key OR g.project_key || ' ' || f.project_key IN ({successions})) "
-    "AND g.starts >= f.starts AND (g.starts, g.created, g.id) > (f.starts, f.created, f.id) "
-    # A fact that was corrected by one from before its start never held, and so ends nothing.
-    f"AND NOT EXISTS (SELECT 1 FROM supersessions s CROSS JOIN facts h ON h.note = s.note WHERE {points_at('g')} "
-    "AND h.starts < g.starts AND (h.entity, h.key, h.scope) = (g.entity, g.key, g.scope))",
-    f"supersessions s CROSS JOIN facts g ON g.note = s.note WHERE {points_at('f')}",
+# Besides its timeline, the facts `g` that end a fact `f`: by naming it, or by naming a line that it is derived from.
+_NAMING_IT = f"supersessions s CROSS JOIN facts g ON g.note = s.note WHERE {points_at('f')} AND {NAME_IS_UNDISPUTED}"
+_NAMING_ITS_LINE = (
     "citations d CROSS JOIN citations c ON c.entry = d.entry CROSS JOIN facts g ON g.note = c.note "
     f"WHERE d.note = f.note AND d.kind = '{DERIVED_FROM}' AND c.kind = '{SUPERSEDES}' "
-    "AND (c.part IS NULL OR c.part = d.part) "
-    f"AND NOT EXISTS (SELECT 1 FROM citations WHERE note = f.note AND entry = c.entry AND kind = '{SUPERSEDES}')",
+    f"AND (c.part IS NULL OR c.part = d.part) AND NOT {REPLACES_ITS_SOURCE} AND {_CITATION_IS_UNDISPUTED}"
 )
-# A fact that `f` itself supersedes never ends it, so a cycle hides nothing.
-_COUNTS = f"g.note != f.note AND NOT {names('f', 'g')} AND {_may_end('f.scope')}"
+_COUNTS = f"g.note != f.note AND {may_end('f.scope')}"
 
 
 class Validity(NamedTuple):
@@ -83,8 +57,8 @@ class Validity(NamedTuple):
     def successor(self) -> Sql:
         """The id of a fact that has ended `f`, or NULL."""
         started = self._started("g")
-        pairs = ", ".join(f"'{new} {old}', '{old} {new}'" for new, old in self.successions)
-        sources = (each.replace("{successions}", pairs) for each in _SUCCESSORS)
+        later = f"facts g WHERE {follows_in_timeline(self.successions)} AND {_ARE_IN_NO_RING}"
+        sources = (later, _NAMING_IT, _NAMING_ITS_LINE)
         first = [f"(SELECT g.id FROM {each} AND {_COUNTS} AND ({started.text}) LIMIT 1)" for each in sources]
         return Sql(f"coalesce({', '.join(first)})", started.values * len(first))
 
@@ -112,11 +86,16 @@ class Validity(NamedTuple):
         query = f"(SELECT json_group_array(json_array(c.part, {last})) {ending.text} AND c.part NOT NULL)"
         return Sql(query, ending.values)
 
+    def part_holds(self, part: str) -> Sql:
+        """The condition that no fact has ended the part of the entry `e` that starts at this line."""
+        ending = self._ending_citations()
+        return Sql(f"NOT EXISTS (SELECT 1 {ending.text} AND c.part = {part})", ending.values)
+
     def _ending_citations(self) -> Sql:
         started = self._started("g")
         return Sql(
             "FROM citations c CROSS JOIN facts g ON g.note = c.note WHERE c.entry = e.id "
-            f"AND c.kind = '{SUPERSEDES}' AND {_may_end('e.scope')} AND ({started.text})",
+            f"AND c.kind = '{SUPERSEDES}' AND {may_end('e.scope')} AND {_CITATION_IS_UNDISPUTED} AND ({started.text})",
             started.values,
         )
 
