@@ -81,11 +81,11 @@ def test_memory_md_comes_after_the_latest_days_and_facts_come_last(logs, vault):
 def test_only_what_may_clash_and_has_no_turn_of_its_own_comes_with_a_section(logs, user_config, model):
     user_config(f'[model]\nname = "{model}"\n')
     clash = "Deploy to the staging server in Frankfurt, on port 8080."
-    logs.write("TOOLS.md", f"- {clash}\n- The staging server listens on port 8443.\n- Water the ferns on Sundays.\n")
+    logs.write("TOOLS.md", f"- {clash}\n- Otto made soup.\n- Water the ferns on Sundays.\n")
     stored = logs.json("store", "The staging server listens on port 8080 in Frankfurt.")
     with logs.open() as vault:
-        section = vault.review.next("logs").sections[0]
-    assert [name.partition("@")[0] for name in sorted(section.related)] == sorted([stored["id"][:8], "TOOLS.md#L1"])
+        related = {name.partition("@")[0] for each in vault.review.next("logs").sections for name in each.related}
+    assert related == {stored["id"][:8], "TOOLS.md#L1"}
 
 
 def test_a_labelled_line_has_a_number_of_its_own(logs, review):

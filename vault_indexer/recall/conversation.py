@@ -21,6 +21,7 @@ from vault_indexer.recall.listening import Listener
 from vault_indexer.recall.opening import NOT_FOR_SUBAGENTS, opening_context
 from vault_indexer.recall.reader import Reader
 from vault_indexer.sync.state import sync_status
+from vault_indexer.view.rings import open_rings
 from vault_indexer.view.view import View
 from vault_indexer.write.access import Access
 
@@ -167,7 +168,7 @@ def open_conversation(access: Access, id: str | None, folder: str | None) -> Con
 
 def _trouble(view: View) -> str | None:
     """The one thing that most needs the user's attention."""
-    if view.notes.disputed():
+    if view.notes.disputed() or open_rings(view):
         return "Two devices changed the same text; `vault conflicts` shows where."
     failure = sync_status(view.library.root).last_failure
     return failure and f"The last sync failed, so other devices' notes may be missing: {failure}"

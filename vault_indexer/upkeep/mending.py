@@ -17,6 +17,7 @@ from vault_indexer.upkeep.kept import stamp
 from vault_indexer.upkeep.suggestion import LIKELY, Suggestion, brief
 from vault_indexer.view.entries import Quote
 from vault_indexer.view.facts import Fact
+from vault_indexer.view.filter import Filter
 from vault_indexer.view.lineage import Citation
 from vault_indexer.view.pages import Page
 from vault_indexer.view.view import View
@@ -67,7 +68,9 @@ def _mending(view: View, path: str, citations: list[Citation]) -> Iterator[Sugge
     if not (line and fact and fact.scope == line.scope and can_be_copied(fact.text)):
         return
     page, entry = _located(view, path, line)
-    if entry.kind in ("item", "paragraph") and entry.project == (fact.project or ""):
+    # A line that is in dispute is named by a fact, and still holds.
+    is_ended = not any(each.holds(entry) for each in view.entries(Filter(notes=[path])).all())
+    if is_ended and entry.kind in ("item", "paragraph") and entry.project == (fact.project or ""):
         text = " ".join(links_from_root(fact.text, fact.path, view.library.root).split())
         yield Suggestion(
             f"mend {path} {wording_hash(entry.text)} {fact.id}",

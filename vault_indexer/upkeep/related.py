@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from vault_indexer.index.vectors import VectorIndex
 
 _QUERY_CHARS, _LONGEST_CHARS, _REMINDER_CHARS, _HEADING_CHARS = 400, 900, 90, 40
-_CANDIDATES, _FOR_ONE_LINE, _RELATED_FROM, _EMBED_SECONDS = 10, 3, 0.25, 10
+_CANDIDATES, _FOR_ONE_LINE, _RELATED_FROM, _EMBED_SECONDS = 10, 3, 0.35, 10
 # What agents are given in every conversation matters most when it is out of date.
 _KEPT_LIFT, _LATEST_LIFT, _RANK_COST = 0.1, 0.1, 0.1
 _FEWEST_WORDS = 3
