@@ -250,7 +250,8 @@ def test_a_review_supersedes_one_part_and_never_its_siblings(repo, vault):
     verdict = {"kind": "supersedes", "text": "Mira now lives in Liege.", "sources": [ref(vault, "Liege")]}
     [rejected] = vault.review.apply([verdict | {"replaces": [ref(vault, "Ghent")]}]).rejected
     part = next(line.split()[0] for line in rejected.reason.split("\n") if "Ghent" in line)
-    assert vault.review.apply([verdict | {"replaces": [part]}]).applied
+    [proposal] = vault.review.apply([verdict | {"replaces": [part]}]).proposed
+    vault.proposals.approve(proposal.id)
     assert shown(vault, "Ghent") == []
     assert shown(vault, "penicillin")
 

@@ -139,7 +139,7 @@ def test_confidence_and_expiry_follow_from_dates_and_confirming_renews(repo, vau
     [
         ("Mira prefers oolong", "preference"),
         ("We decided on Postgres", "decision"),
-        ("Never deploy on Friday", "rule"),
+        ("Never deploy on Friday", "fact"),
         ("Otto works at the mill", "entity"),
         ("The kiln looks like a drum", "fact"),
     ],

@@ -16,6 +16,7 @@ from support.samples import SECRET, TOKEN
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.tools import call_tool
 from vault_indexer.errors import Refused
+from vault_indexer.write.leaks import secrets_in
 
 # No rule would take it for a secret, so nothing masks it: only keeping it out will do.
 VALUE = "correct horse zebrafish staple"
@@ -156,3 +157,9 @@ def test_migrate_moves_secrets_into_the_store_and_says_which_to_rotate(repo, vau
     assert repo.json("doctor")["overall"] != "unhealthy" and repo.is_clean and len(stored) == 2
     assert SECRET.encode() not in everything_kept(repo, home)
     assert not repo.json("credential", "migrate")["changed"]
+
+
+def test_ciphertext_that_happens_to_read_like_a_secret_is_none():
+    armoured = f"-----BEGIN AGE ENCRYPTED FILE-----\n{'AKIA' + 'Q7RT2MXV5KLP3WZN'}\n-----END AGE ENCRYPTED FILE-----\n"
+    assert secrets_in(armoured.encode()) == []
+    assert secrets_in(f"A note.\n{armoured}".encode())

@@ -88,6 +88,17 @@ def test_only_what_may_clash_and_has_no_turn_of_its_own_comes_with_a_section(log
     assert related == {stored["id"][:8], "TOOLS.md#L1"}
 
 
+def test_a_replaced_line_brings_its_echoes_in_other_notes_once(logs, vault, review):
+    batch = review()
+    logs.write("TOOLS.md", "- Our staging server is in Frankfurt.\n")
+    ending = {"kind": "supersedes", "text": "The staging server is in Dublin.", "sources": [number_of(batch, "Moved")]}
+    echoes = review(batch=batch["batch"], verdicts=[ending | {"replaces": [number_of(batch, "is in Frankfurt")]}])
+    [number] = echoes["sections"][0]["related"]
+    last = review(batch=echoes["batch"], verdicts=[ending | {"replaces": [number]}])
+    assert last["batch"] is None
+    assert [len(each["hides"]) for each in last["waiting"]] == [2]
+
+
 def test_a_labelled_line_has_a_number_of_its_own(logs, review):
     logs.write(NEW, "**City:** Bonn\n**Allergy:** nuts\n")
     assert list(review()["sections"][0]["lines"].values()) == ["**City:** Bonn", "**Allergy:** nuts"]

@@ -74,14 +74,27 @@ def test_it_is_planned_from_the_notes_as_they_are_on_approval(logs, vault, revie
     assert [each.scope for each in vault.facts.list()] == ["work"]
 
 
-def test_one_sentence_can_replace_lines_in_several_proposals(logs, vault, review):
+def test_one_sentence_is_one_proposal_however_many_lines_it_comes_to_replace(logs, vault, review):
     logs.write("memory/2026-01-02.md", "- Staging runs in Bonn.\n- Staging runs in Cork.\n")
     for words in ("is in Frankfurt", "in Bonn", "in Cork"):
         review(verdicts=[verdict(vault, DUBLIN, "supersedes", replaces=[ref(vault, words)])])
-    vault.proposals.reject(next(each.id for each in vault.proposals.list() if "Cork" in str(each.evidence)))
-    assert approve_all(vault) == 2
+    assert approve_all(vault) == 1
     assert texts(vault) == [DUBLIN]
-    assert [bool(logs.texts(words)) for words in ('"is in Frankfurt"', "Bonn", "Cork")] == [False, False, True]
+    assert not any(logs.texts(words) for words in ('"is in Frankfurt"', "Bonn", "Cork"))
+
+
+def test_a_later_verdict_on_a_line_withdraws_the_earlier(vault, review):
+    for text in (DUBLIN, newer := "The staging server is in Dublin, on port 8443."):
+        review(verdicts=[verdict(vault, text, "supersedes", replaces=[ref(vault, "is in Frankfurt")])])
+    assert approve_all(vault) == 1
+    assert texts(vault) == [newer]
+
+
+def test_to_reject_what_a_sentence_would_hide_is_not_to_reject_the_sentence(vault, review):
+    review(verdicts=[ending := verdict(vault, DUBLIN, replaces=[ref(vault, "is in Frankfurt")])])
+    vault.proposals.reject(everything=True)
+    answer = review(verdicts=[ending, verdict(vault, DUBLIN)])
+    assert (len(answer["rejected"]), len(answer["applied"])) == (1, 1)
 
 
 def test_maintenance_drops_a_stale_proposal_and_keeps_the_others(logs, vault, shown):

@@ -153,7 +153,8 @@ def test_entities_has_notes_and_contacts_in_any_spelling(site, repo):
 def test_review_shows_the_backlog_and_what_was_judged(site, repo, vault):
     repo.write("memory/2026-03-02.md", "- The kiln is in the barn.\n")
     assert "logs of 1 day" in site.get("/review")
-    vault.review.apply([{"kind": "fact", "sources": list(vault.review.next().sections[0].lines)}])
+    batch = vault.review.next()
+    vault.review.apply([{"kind": "fact", "sources": [1]}], batch.id)
     page = site.get("/review")
     assert "No log is waiting" in page and "the-kiln-is-in-the-barn" in page and "change=" in link_in(page, "Undo")
 

@@ -33,17 +33,18 @@ def review(
     judgements = [{"kind": "nothing"} if _is_an_order(each) else each for each in verdicts]
     answer: Answer = {}
     lines: list[str] = []
+    done = None
     if batch or len(verdicts) > len(orders):
         done = vault.review.apply(judgements, batch)
         answer, lines = _outcome(done), _outcome_lines(done)
-        if not done.sections and not orders:  # Its batch is still to be judged, or it has named none.
+        if not (done.is_judged or orders):
             answer |= {"batch": batch} if batch else {}
             return answer | ({FOR_MODEL: inert("\n".join(lines))} if for_model else {})
     if any(each.kind != _STOP for each in orders):
         answer |= _settle(vault, orders)
         lines += [f"Approved {len(answer['approved'])}, and rejected {len(answer['declined'])}."]
         lines += [f"{id}: {reason}" for id, reason in answer["failed"].items()]
-    handed = Batch(None, [], 0) if orders else vault.review.next(after=batch)
+    handed = Batch(None, [], 0) if orders else vault.review.next(after=batch, answered=done)
     if handed.id:
         answer |= _batch(handed, is_first=not batch)
         lines += [*filter(None, [answer.get("instructions")]), f"Batch {handed.id}; {handed.left} more sections wait."]

@@ -19,7 +19,7 @@ def as_text(batch: Batch) -> str:
 def _lines(batch: Batch) -> Iterator[str]:
     above = None
     for section in batch.sections:
-        if above != (above := (section.note, section.date, section.project)):
+        if above != (above := (section.note, section.date, section.project)) and section.note:
             yield "# " + ", ".join(filter(None, [_name_of(section), section.date, section.project]))
         if section.heading:
             yield f"## {section.heading}"

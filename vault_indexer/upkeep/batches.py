@@ -1,6 +1,7 @@
 """The next sections to judge, the newest first."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -15,6 +16,8 @@ from vault_indexer.upkeep.kept import record_kinds
 from vault_indexer.upkeep.lines import heading_of, lines_of, project_of
 from vault_indexer.upkeep.meant import JUDGE, REVIEW
 from vault_indexer.upkeep.related import Related, vectors_for
+from vault_indexer.upkeep.suggestion import REFUSALS, brief
+from vault_indexer.upkeep.verdicts import Named, Verdict
 from vault_indexer.view.entries import Outline, Quote
 from vault_indexer.view.facts import FactFilter
 from vault_indexer.view.view import View
@@ -22,7 +25,8 @@ from vault_indexer.view.view import View
 BATCH_CHARS = 20_000
 _SECTION_SHARE, _HANDLE_CHARS = 0.2, 8
 # What related lines may add to a section. A curated line or a fact has no day, so only they tell whether it holds.
-_RELATED_TO_LOGS, _RELATED_TO_KEPT, _LEAST_RELATED_SHARE = 0.25, 0.8, 0.05
+_RELATED_TO_LOGS, _RELATED_TO_KEPT, _LEAST_RELATED_SHARE = 0.15, 0.7, 0.05
+_ECHO_SHARE = 0.2
 # A judge reads so many days first, and then knows what in MEMORY.md is out of date.
 _DAYS_BEFORE_CURATED = 3
 
@@ -53,16 +57,20 @@ class Waiting:
     also_judged: Collection[str] = ()
     since: str = ""
 
-    def next_sections(self, already_read: Collection[str]) -> tuple[list[Section], int]:
-        """The sections that fit, and how many more wait. `already_read` has the references that the judge has seen."""
+    def next_sections(self, already_read: Collection[str], endings: Sequence[Verdict]) -> tuple[list[Section], int]:
+        """The sections that fit, and how many more wait.
+
+        `already_read` has the references that the judge has seen, and `endings` its verdicts that replace lines.
+        """
         vectors, view = vectors_for(self.view), self.view.in_every_project
 
         def gather() -> tuple[list[Section], int]:
             parts = self._parts()
             taken = list(self._fitting(parts))
+            echoes = list(_echoes(Related(view, vectors, (), already_read), endings, self.max_chars * _ECHO_SHARE))
             is_curated_judged = not any(judged.is_curated(part[0].path) for part in parts)
             if (is_curated_judged or not taken) and (outline := self._outline()):
-                return outline, len(parts)
+                return echoes + outline, len(parts)
             sections = [_section(view, part, quotes) for part, quotes in taken]
             # Two lines of the logs meet once, when the older has its turn.
             later = {each.id for part in parts if not _is_kept(part[0]) for each in part}
@@ -72,7 +80,7 @@ class Waiting:
             )
             for section, found in zip(sections, related.to([quotes for _, quotes in taken], room), strict=True):
                 section.related = found
-            return sections, len(parts) - len(taken)
+            return echoes + sections, len(parts) - len(taken)
 
         return view.at_once(gather)
 
@@ -86,16 +94,10 @@ class Waiting:
         days = sorted({each.date for each in entries if each.date and not _is_kept(each)}, reverse=True)
         curated_day = min(days[:_DAYS_BEFORE_CURATED], default="")
 
-        def usefulness(first: Outline) -> tuple[bool, bool, str, bool, str]:
+        def usefulness(first: Outline) -> tuple[bool, str, bool, bool, str]:
             is_curated = judged.is_curated(first.path)
-            is_a_log = is_curated or first.area == "transcripts" or not is_a_report(first.path)
-            return (
-                not first.is_fact,
-                is_a_log,
-                curated_day if is_curated else first.date or "",
-                not is_curated,
-                first.path,
-            )
+            day = curated_day if is_curated else first.date or ""
+            return not first.is_fact, day, not is_curated, not is_a_report(first.path), first.path
 
         parts = _cut(entries, int(self.max_chars * _SECTION_SHARE))
         unjudged = (part for part in parts if any(each.id in waiting for each in part))
@@ -135,6 +137,15 @@ class Waiting:
             f"Outline, with each section's characters. The file has {size:,}, which is over its budget of {budget:,}"
         )
         return [Section(paths[0], None, heading, [key], lines)]
+
+
+def _echoes(related: Related, endings: Sequence[Verdict], room: float) -> Iterator[Section]:
+    """What was out of date in one place is often repeated in others, which may never have a turn."""
+    named = Named(related.view)
+    for verdict in endings:
+        with suppress(*REFUSALS):  # A line may have been edited since.
+            if lines := related.echoes(*named.lines_of(verdict), room / len(endings)):
+                yield Section("", None, f"Also out of date, given “{brief(verdict.text, 80)}”?", [], {}, lines)
 
 
 def _is_kept(entry: Outline) -> bool:

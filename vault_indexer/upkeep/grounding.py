@@ -45,7 +45,7 @@ def particulars_missing(view: View, text: str, quotes: Sequence[Quote]) -> list[
     undated, years = _without_days(text, days), {year for year, _, _ in days}
     missing = [each for each in _NUMBER.findall(undated) if each not in years and _plain_number(each) not in numbers]
     missing += [each for each in _chinese_names(text) if each not in source]
-    missing += [each for each in _CODE.findall(undated) if terms.fold(each) not in folded]
+    missing += [each for each in _CODE.findall(undated) if _WORD.search(each) and terms.fold(each) not in folded]
     words, is_english = set(_WORD.findall(folded)), language_of(f"{text}\n{source}") == ENGLISH
     for word in _WORD.finditer(_CODE.sub(" x ", text)):
         for name in _names_in(word[0]):

@@ -72,7 +72,9 @@ class Reading:
         keys: dict[bool, list[str]] = {True: [], False: []}
         for section in sections:
             keys[section.note.startswith(TRANSCRIPTS)] += section.keys
-        handed = asdict(Handed(self._judge, self._last, len(sections), keys[False], keys[True], new))
+        handed = asdict(
+            Handed(self._judge, self._last, sum(bool(each.keys) for each in sections), keys[False], keys[True], new)
+        )
         id = digest(repr(handed).encode())[:8]
         self._store.expire(_HANDED, _KEPT_SECONDS)
         self._store.put(_HANDED, {id: handed})

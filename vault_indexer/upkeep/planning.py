@@ -103,6 +103,8 @@ class Planner:
         # Two devices may settle two curated lines in opposite ways, and only a supersession shows that as a dispute.
         mends = not any(is_curated(each.path) for each in sources)
         replacing = f", in place of {count(len(ended), 'older entry', 'older entries')}" if ended else ""
+        rewritten = " and ".join(sorted({each.path for each in ended if mends and is_curated(each.path)}))
+        replacing += f", also in {rewritten} itself" if rewritten else ""
         if known:
             news |= {"origin": origin} if known.origin in (JUDGE, REVIEW) and origin != JUDGE else {}
             key = f"amend {known.id} {list(map(name_for, ended))} {category}"

@@ -1,6 +1,6 @@
 """The lines and facts elsewhere that a batch's lines may clash with. The judge says whether they do."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ from vault_indexer.view.view import View
 if TYPE_CHECKING:
     from vault_indexer.index.vectors import VectorIndex
 
-_QUERY_CHARS, _LONGEST_CHARS, _REMINDER_CHARS, _HEADING_CHARS = 400, 900, 90, 40
+_QUERY_CHARS, _LONGEST_CHARS, _REMINDER_CHARS, _HEADING_CHARS = 400, 900, 140, 40
 _CANDIDATES, _FOR_ONE_LINE, _RELATED_FROM, _EMBED_SECONDS = 10, 3, 0.35, 10
 # What agents are given in every conversation matters most when it is out of date.
 _KEPT_LIFT, _LATEST_LIFT, _RANK_COST = 0.1, 0.1, 0.1
@@ -43,15 +43,31 @@ class Related:
             (likeness - rank * _RANK_COST, number, other)
             for number, quotes in enumerate(sections)
             for quote in quotes
-            for rank, (likeness, other) in enumerate(self._alike(quote, shown))
+            for rank, (likeness, other) in enumerate(self._alike(quote, shown)[:_FOR_ONE_LINE])
+            if _may_clash(quote, other)
         ]
-        related: list[dict[str, str]] = [{} for _ in sections]
+        return self._fitting(found, len(sections), room)
+
+    def echoes(self, sources: Sequence[Quote], replaced: Sequence[Quote], room: float) -> dict[str, str]:
+        """Lines that are like those which a verdict replaces, and which its judge has not read."""
+        shown, newest = {each.id for each in (*sources, *replaced)}, max(each.date or "9999" for each in sources)
+        found = [
+            (likeness, 0, other)
+            for quote in replaced[:_FOR_ONE_LINE]
+            for likeness, other in self._alike(quote, shown)
+            if (other.date or "") <= newest and next(iter(lines_of(self.view, [other]))) not in self.already_read
+        ]
+        return self._fitting(found, 1, min(room, _LONGEST_CHARS))[0]
+
+    def _fitting(self, found: Sequence[tuple[float, int, Quote]], sections: int, room: float) -> list[dict[str, str]]:
+        related: list[dict[str, str]] = [{} for _ in range(sections)]
+        given = set()
         for _, number, other in sorted(found, key=lambda each: -each[0]):
-            if other.id not in shown and room > _REMINDER_CHARS:
+            if other.id not in given and room > _REMINDER_CHARS:
                 lines = self._lines_for(other)
                 if (cost := sum(len(text) + 8 for text in lines.values())) <= min(room, _LONGEST_CHARS):
                     related[number] |= lines
-                    shown.add(other.id)
+                    given.add(other.id)
                     room -= cost
         return related
 
@@ -66,20 +82,17 @@ class Related:
         about = ", ".join(filter(None, [other.date, place, shortened(heading, _HEADING_CHARS)]))
         return lines | {first: f"({about}) {lines[first]}"}
 
-    def _alike(self, quote: Quote, shown: Collection[int]) -> Iterator[tuple[float, Quote]]:
-        """The most alike first. Two lines clash only if each has words of its own, but a fact must be known."""
-        words = terms.distinct_words(meaning_of(quote.text))
-        if len(words) < _FEWEST_WORDS:
-            return
-        alike = self._likenesses(quote, shown)
+    def _alike(self, quote: Quote, shown: Collection[int]) -> list[tuple[float, Quote]]:
+        """The most alike first."""
+        alike = self._likenesses(quote, shown) if _says_something(quote) else {}
         best = sorted((each for each in alike if alike[each] >= _RELATED_FROM), key=lambda each: -alike[each])
         marks = ("", *self.view.marks_of(quote.project))
-        for other in self._among.quotes(best[:_FOR_ONE_LINE]):
-            theirs = terms.distinct_words(meaning_of(other.text))
-            differs = len(theirs) >= _FEWEST_WORDS and not (theirs <= words or words <= theirs)
-            may_be_shown = other.project in marks and not (other.caveat or CONFIDENTIAL.search(other.text))
-            if may_be_shown and (differs or other.fact_id):
-                yield alike[other.id], other
+        return [
+            (alike[other.id], other)
+            for other in self._among.quotes(best)
+            if other.project in marks and _says_something(other)
+            if not (other.caveat or CONFIDENTIAL.search(other.text))
+        ]
 
     def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
         """By the share of its own keyword score that another entry gets, and by meaning."""
@@ -133,6 +146,18 @@ def vectors_for(view: View) -> "VectorIndex | None":
     except (ModelUnavailable, Busy):
         return None
     return vectors
+
+
+def _says_something(quote: Quote) -> bool:
+    """A label or a time stamp is like many lines, and clashes with none."""
+    words = terms.distinct_words(meaning_of(quote.text))
+    return bool(quote.fact_id) or sum(word[0].isalpha() for word in words) >= _FEWEST_WORDS
+
+
+def _may_clash(line: Quote, other: Quote) -> bool:
+    """Two lines clash only if each has words of its own. A judge must know of a fact in any case."""
+    words, theirs = (terms.distinct_words(meaning_of(each.text)) for each in (line, other))
+    return bool(other.fact_id) or not (words <= theirs or theirs <= words)
 
 
 def _is_in_every_conversation(entry: Outline) -> bool:

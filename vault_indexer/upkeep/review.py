@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from vault_indexer.errors import Refused, UsageError
-from vault_indexer.notes import declined
+from vault_indexer.errors import UsageError
 from vault_indexer.notes.text import count
 from vault_indexer.recall import judged
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.system.store import DeviceStore, Stored
 from vault_indexer.upkeep.batches import BATCH_CHARS, Waiting
-from vault_indexer.upkeep.checks import check
 from vault_indexer.upkeep.consent import Consent
 from vault_indexer.upkeep.handed import Batch, Reading
-from vault_indexer.upkeep.planning import Planner
-from vault_indexer.upkeep.proposal_store import PROPOSALS, Pending, Proposal
-from vault_indexer.upkeep.suggestion import REFUSALS, SURE, Suggestion
-from vault_indexer.upkeep.verdicts import Named, Verdict
-from vault_indexer.view.entries import Quote
+from vault_indexer.upkeep.proposal_store import Proposal
+from vault_indexer.upkeep.suggestion import REFUSALS
+from vault_indexer.upkeep.verdicts import Verdict
+from vault_indexer.upkeep.weighing import Weighing
 from vault_indexer.view.filter import Names, as_names
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
@@ -41,8 +38,8 @@ class Rejected:
 class Judged(Saved):
     """The outcome of a batch's verdicts.
 
-    `sections` counts those that are now judged. `needless` has the places of the verdicts that changed nothing,
-    because the vault says so already.
+    If the batch `is_judged`, `sections` counts its sections. `needless` has the places of the verdicts that changed
+    nothing, because the vault says so already. `endings` are the verdicts that wait to replace lines.
     """
 
     applied: list[str] = field(default_factory=list)
@@ -50,6 +47,8 @@ class Judged(Saved):
     rejected: list[Rejected] = field(default_factory=list)
     needless: list[int] = field(default_factory=list)
     sections: int = 0
+    is_judged: bool = False
+    endings: list[Verdict] = field(default_factory=list)
 
 
 class Review:
@@ -69,14 +68,16 @@ class Review:
         passed: Sequence[str] = (),
         *,
         after: str | None = None,
+        answered: Judged | None = None,
     ) -> Batch:
         """Of the logs, the conversations and the facts. `passed` has the keys of sections to leave out.
 
         A judge that still knows the batch that this one comes `after` can go on citing its lines by their numbers.
+        With what it has `answered`, it is shown other lines that may be out of date for the same reason.
         """
         reading, done = self._reading(after), {*passed, *DeviceStore(self._root).keys(JUDGED_HERE)}
         waiting = Waiting(self._reader.open_view(), as_names(what) or _EVERYTHING, max_chars, done, str(since or ""))
-        sections, left = waiting.next_sections(reading.numbers)
+        sections, left = waiting.next_sections(reading.numbers, answered.endings if answered else ())
         return reading.hand_out(sections, left) if sections else Batch(None, [], 0)
 
     def apply(self, verdicts: Sequence[object], batch: str | None = None, *, dry_run: bool = False) -> Judged:
@@ -93,7 +94,7 @@ class Review:
             return Judged([], dry_run=dry_run, rejected=unread)
 
         def plan(change: Change) -> Judged:
-            weighing = _Weighing(self._access, self._step, change)
+            weighing = Weighing(self._access, self._step, change)
             rejected, needless = list(unread), []
             for number, verdict in parsed.items():
                 try:
@@ -113,6 +114,8 @@ class Review:
                 rejected=sorted(rejected, key=lambda each: each.verdict),
                 needless=needless,
                 sections=sections,
+                is_judged=bool(batch),
+                endings=weighing.endings,
             )
 
         outcome, saved = self._access.change(plan, dry_run)
@@ -127,37 +130,3 @@ class Review:
 
     def _reading(self, last: str | None) -> Reading:
         return Reading(self._root, f"{self._access.writer.by} {self._access.audience.home}", last)
-
-
-class _Weighing:
-    """Adds each verdict of one batch to the change, as an edit or as a proposal."""
-
-    def __init__(self, access: Access, step: str, change: Change) -> None:
-        self._step, self._change, self._named = step, change, Named(change.view)
-        self._planner, self._turned_down = Planner(access, self._named), declined.markers_in(change.root)
-        self._relied_on: set[Quote] = set()
-        self._replaced: set[Quote] = set()
-        self.applied: list[Suggestion] = []
-        self.proposed: list[Proposal] = []
-
-    def weigh(self, verdict: Verdict) -> bool:
-        """False if the vault says so already. Raises VaultError."""
-        check(self._named, verdict)
-        if not (suggestion := self._planner.suggestion(verdict)):
-            return False
-        if not self._turned_down.isdisjoint([*suggestion.markers, *suggestion.unless]):
-            raise Refused("the user has turned that down, or has had it forgotten; leave it out")
-        sources, replaced = self._named.lines_of(verdict) if verdict.kind != "move" else ([], [])
-        if not (self._replaced.isdisjoint(sources) and self._relied_on.isdisjoint(replaced)):
-            raise Refused("one line cannot be both a source and replaced; have the new text say what still holds of it")
-        if suggestion.confidence >= SURE:
-            with self._change.all_or_nothing():
-                suggestion.edit(self._change)
-            self.applied.append(suggestion)
-        else:
-            pending = Pending.of(suggestion, self._step, self._change.view, verdict)
-            self._change.set_record(PROPOSALS, pending.proposal.id, Stored(pending.dump(), time.time()))
-            self.proposed.append(pending.proposal)
-        self._relied_on.update(sources)
-        self._replaced.update(replaced)
-        return True

@@ -1,5 +1,6 @@
 """Keeps secrets out of what is written and committed. Messages name the file and line, never the value."""
 
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -13,9 +14,13 @@ from vault_indexer.write.change import Change
 CHUNK_BYTES = 4_000_000
 # A private key that one chunk cuts through is whole in the next.
 _OVERLAP_BYTES = 16_000
+# Now and then a line of a credential's ciphertext happens to read like a password with its label.
+_CIPHERTEXT = re.compile(rb"-----BEGIN AGE ENCRYPTED FILE-----\s[A-Za-z0-9+/=\s]*-----END AGE ENCRYPTED FILE-----\s*")
 
 
 def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
+    if _CIPHERTEXT.fullmatch(data or b""):
+        return []
     # Without its zero bytes, a token saved as UTF-16 reads like any other.
     text = (data or b"").replace(b"\0", b"").decode(errors="replace")
     return [(secret, text[secret.start : secret.stop]) for secret in find_secrets(text)]
