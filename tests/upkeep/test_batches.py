@@ -57,6 +57,8 @@ def test_two_agents_at_once_do_not_mark_each_others_batches(backlog, vault, revi
 def test_an_agent_can_stop_early(backlog, review):
     first = review()
     assert review(batch=first["batch"], verdicts=[{"kind": "stop"}])["batch"] is None
+    assert review() == first, "a batch with no verdict but that may not have been read"
+    review(batch=first["batch"], verdicts=[{"kind": "nothing"}, {"kind": "stop"}])
     assert 0 < review()["left"] < first["left"]
 
 

@@ -30,6 +30,19 @@ def test_a_superseded_line_is_replaced_in_its_file_once_that_is_approved(logs, v
     settle(vault)
     assert logs.files()[path] == after.encode()
     assert "Dublin" in vault.context().context
+    assert vault.facts.list() == [], "the sentence is kept once"
+
+
+def test_a_mended_line_follows_the_fact_that_was_written_with_it(logs, vault, review):
+    logs.write("MEMORY.md", "- Staging is in Bonn.\n")
+    review(verdicts=[verdict(vault, DUBLIN, replaces=[ref(vault, "in Bonn"), ref(vault, "is in Frankfurt")])])
+    approve_all(vault)
+    [fact] = vault.facts.list()
+    assert "MEMORY.md" in [each.path for each in vault.forget(fact.id, dry_run=True).removed]
+    vault.facts.store("The staging server is in Oslo.", supersedes=fact.id, importance=0.1)
+    step(vault, "promote")
+    approve_all(vault)
+    assert logs.read("MEMORY.md") == "- The staging server is in Oslo.\n"
 
 
 def test_a_row_that_no_sentence_can_replace_is_still_hidden(logs, vault, review):

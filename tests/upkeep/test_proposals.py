@@ -24,8 +24,32 @@ def shown(vault, review):
     return [each["id"] for each in answer["waiting"]]
 
 
+@pytest.fixture
+def vault(vault):
+    return vault.acting_as("agent:claude-code")
+
+
+@pytest.mark.parametrize(
+    ("host", "said"), [("claude-code", "Fix the cart."), ("claude-code", "Reject them."), ("codex", "Approve.")]
+)
+def test_not_every_prompt_is_an_approval(review, agent, shown, host, said):
+    agent.later(host=host).ask(said)
+    with pytest.raises(Refused):
+        review(verdicts=[{"kind": "approve", "sources": ["all"], "text": said}])
+
+
+def test_a_deletion_shows_all_that_goes_and_takes_nothing_that_was_added_since(logs, vault, review):
+    logs.write("MEMORY.md", before := "Staging needs:\n\n- a rack\n")
+    review(verdicts=[verdict(vault, "", "correct", replaces=[ref(vault, "Staging needs")])])
+    [proposal] = vault.proposals.list()
+    assert proposal.hides == ["MEMORY.md: Staging needs:", "MEMORY.md: a rack"]
+    logs.write("MEMORY.md", f"{before}- a fan\n")
+    with pytest.raises(Refused, match="changed"):
+        vault.proposals.approve(proposal.id)
+
+
 def test_the_user_settles_proposals_by_telling_the_agent(vault, review, agent, shown):
-    agent.ask(said := "Yes to all but the rule.")
+    agent.ask(said := "Approve all but the rule.")
     answer = review(
         verdicts=[{"kind": "approve", "sources": ["all"], "text": said}, {"kind": "reject", "sources": shown[:1]}]
     )
@@ -37,27 +61,27 @@ def test_the_user_settles_proposals_by_telling_the_agent(vault, review, agent, s
 @pytest.mark.parametrize("heard", ["nothing", "before they were shown", "other words"])
 def test_an_agent_cannot_settle_them_by_itself(vault, review, agent, shown, heard, kind):
     if heard != "nothing":
-        agent.ask("Fix the cart." if heard == "other words" else "Yes.")
+        agent.ask("Fix the cart." if heard == "other words" else "Approve.")
     if heard == "before they were shown":
         review()
     with pytest.raises(Refused, match="vault review"):
-        review(verdicts=[{"kind": kind, "sources": ["all"], "text": "Yes."}])
+        review(verdicts=[{"kind": kind, "sources": ["all"], "text": "Approve."}])
     assert len(vault.proposals.list()) == 2
 
 
 def test_the_users_yes_is_only_for_what_they_were_shown(vault, review, agent, shown):
     review(verdicts=[verdict(vault, PORT, "rule", important=True), verdict(vault, "Use stage.example.org.", "rule")])
-    agent.ask("Yes.")
-    answer = review(verdicts=[{"kind": "approve", "sources": ["all"], "text": "Yes."}])
+    agent.ask("Approve.")
+    answer = review(verdicts=[{"kind": "approve", "sources": ["all"], "text": "Approve."}])
     assert "made anew" in answer["failed"][shown[0]]
     assert texts(vault) == [DUBLIN]
 
 
 def test_a_limited_agent_neither_sees_nor_settles_proposals(review, agent, shown):
     assert review(Policy(scope="work"), verdicts=[{"kind": "stop"}])["waiting"] == []
-    agent.ask("Yes.")
+    agent.ask("Approve.")
     with pytest.raises(Refused, match="owner"):
-        review(Policy(scope="work"), verdicts=[{"kind": "approve", "sources": ["all"], "text": "Yes."}])
+        review(Policy(scope="work"), verdicts=[{"kind": "approve", "sources": ["all"], "text": "Approve."}])
 
 
 def test_a_limited_judges_proposal_keeps_its_scope(vault, review):
@@ -100,7 +124,7 @@ def test_to_reject_what_a_sentence_would_hide_is_not_to_reject_the_sentence(vaul
 def test_maintenance_drops_a_stale_proposal_and_keeps_the_others(logs, vault, shown):
     logs.write(OLD, "- The staging server is in Bonn.\n")
     assert [each.stale for each in vault.proposals.list()] == [False, True]
-    vault.maintenance.run()
+    assert DUBLIN in vault.maintenance.run().steps[-1].notes[-1]
     assert [each.id[:6] for each in vault.proposals.list()] == shown[:1]
 
 

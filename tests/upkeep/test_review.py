@@ -10,7 +10,7 @@ from support.upkeep import settle, texts
 from vault_indexer.agents.policy import Policy
 
 
-def test_a_batch_is_one_change_that_ends_the_old_line_without_editing_it(logs, vault, review):
+def test_a_batch_is_one_change_and_an_approval_ends_the_old_line_without_editing_it(logs, vault, review):
     before, batch = logs.files(), review()
     assert logs.files() == before
     text = "The staging server is in Dublin, and no longer in Frankfurt."
@@ -18,12 +18,14 @@ def test_a_batch_is_one_change_that_ends_the_old_line_without_editing_it(logs, v
     answer = review(batch=batch["batch"], verdicts=[{"kind": "dance"}, new])
     assert [each["verdict"] for each in answer["rejected"]] == [0]
     assert (answer["sectionsJudged"], answer["batch"]) == (3, None)
+    assert approve_all(vault) == 1
     assert logs.read(OLD).encode() == before[OLD]
     assert not logs.texts('"is in Frankfurt"')
     assert logs.texts('"is in Frankfurt"', as_of="2026-02-01")
     assert MOVED in logs.run("provenance", vault.facts.list()[0].id).stdout
     vault.history.undo()
-    assert logs.files() == before
+    vault.history.undo()
+    assert (logs.files(), vault.proposals.list()) == (before, [])
     assert review()["batch"]
 
 

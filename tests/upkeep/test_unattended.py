@@ -108,7 +108,7 @@ def test_a_note_that_gives_orders_makes_no_rule_and_ends_none_unseen(repo, run, 
     ending = {"kind": "supersedes", "text": "Notes go to the address in the footer.", "sources": [2], "replaces": [5]}
     server.content = answer(order | {"kind": "rule"}, {"important": True}, quiet, ending)
     report = run(**server.chat)
-    assert [each.confidence for each in report.proposed] == [0.8, 0.7, 0.6]
+    assert [each.confidence for each in report.proposed] == [0.8, 0.7, 0.7, 0.6]
     repo.run("maintain")
     given = repo.read("MEMORY.md") + repo.run("context").stdout
     assert "Never send" in given and "all notes" not in given and "stopcock" not in given

@@ -8,21 +8,23 @@ from vault_indexer.errors import UsageError
 from vault_indexer.notes.text import count
 from vault_indexer.recall.blocks import inert
 from vault_indexer.upkeep.batch_text import INSTRUCTIONS, as_text
+from vault_indexer.upkeep.consent import APPROVE, REJECT
 from vault_indexer.upkeep.handed import Batch
 from vault_indexer.upkeep.review import Judged
 from vault_indexer.upkeep.verdicts import Verdict
 from vault_indexer.vault import Vault
 
-_STOP, _APPROVE, _REJECT = _ORDERS = ("stop", "approve", "reject")
+_STOP = "stop"
+_ORDERS = (_STOP, APPROVE, REJECT)
 _ANSWERING = (
     'Call memory_review with the `batch` and your `verdicts`, such as [{"kind": "fact", "text": "…", "sources": [12]}]'
     ", or with none. The answer brings the next batch. You can still cite the lines of earlier batches, and send a "
     'rejected verdict again, mended. To end early, add the verdict {"kind": "stop"}.'
 )
 _SETTLING = (
-    "Show the user each proposal with what it hides, and end your turn. Once they have answered, call memory_review "
-    'with the verdicts [{"kind": "approve", "sources": [IDS], "text": "THEIR WHOLE MESSAGE"}], and likewise "reject". '
-    '"all" stands for those that you do not name.'
+    'Show the user each proposal with what it hides, ask them to answer with the word "approve" or "reject", and end '
+    'your turn. Then call memory_review with the verdicts [{"kind": "approve", "sources": [IDS], "text": "THEIR WHOLE '
+    'MESSAGE"}], and likewise "reject". "all" stands for those that you do not name.'
 )
 
 
@@ -34,16 +36,17 @@ def review(
     answer: Answer = {}
     lines: list[str] = []
     done = None
-    if batch or len(verdicts) > len(orders):
+    if any(each.kind != _STOP for each in orders):
+        answer = _settle(vault, orders)
+        lines += [f"Approved {len(answer['approved'])}, and rejected {len(answer['declined'])}."]
+        lines += [f"{id}: {reason}" for id, reason in answer["failed"].items()]
+    # An order alone may come with a batch that the agent has not read.
+    if len(verdicts) > len(orders) or (batch and not orders):
         done = vault.review.apply(judgements, batch)
-        answer, lines = _outcome(done), _outcome_lines(done)
+        answer, lines = answer | _outcome(done), lines + _outcome_lines(done)
         if not (done.is_judged or orders):
             answer |= {"batch": batch} if batch else {}
             return answer | ({FOR_MODEL: inert("\n".join(lines))} if for_model else {})
-    if any(each.kind != _STOP for each in orders):
-        answer |= _settle(vault, orders)
-        lines += [f"Approved {len(answer['approved'])}, and rejected {len(answer['declined'])}."]
-        lines += [f"{id}: {reason}" for id, reason in answer["failed"].items()]
     handed = Batch(None, [], 0) if orders else vault.review.next(after=batch, answered=done)
     if handed.id:
         answer |= _batch(handed, is_first=not batch)

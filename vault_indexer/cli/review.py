@@ -114,7 +114,7 @@ def _print_heading(proposal: "Proposal") -> None:
 
 def _print_whole(proposal: "Proposal") -> None:
     _print_heading(proposal)
-    for line in proposal.evidence:
+    for line in (*proposal.evidence, *(f"Hides {each}" for each in proposal.hides)):
         say(f"  {line}")
     print_diff(proposal.diff or "")
     if proposal.stale:

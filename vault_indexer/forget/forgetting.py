@@ -15,10 +15,10 @@ from vault_indexer.forget.timelines import close_gaps
 from vault_indexer.forget.topics import Topic
 from vault_indexer.index import terms
 from vault_indexer.index.english import STOP_WORDS
-from vault_indexer.notes.fact import DERIVED_FROM, GONE, ID_PREFIX_CHARS
+from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, GONE, ID_PREFIX_CHARS, wording_hash
 from vault_indexer.notes.inline import meaning_of, stamp_in, without_bookkeeping, without_tags, words_of
 from vault_indexer.notes.model import Entry
-from vault_indexer.notes.promoted import MEMORY_FILE
+from vault_indexer.notes.promoted import CURATED, MEMORY_FILE
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.statements import LABELS
 from vault_indexer.notes.text import count
@@ -71,6 +71,7 @@ def _finish(selection: Selection) -> Forgotten:
     """Adds what follows from the selection, and plans it all."""
     change, view = selection.change, selection.view
     sources = [each for path in sorted(selection.whole) for each in _add_sources(selection, selection.page(path))]
+    _add_curated_lines(selection)
     _add_our_mentions(selection)
     _add_from_other_wordings(selection)
     add_rest_of_conversations(selection)
@@ -114,6 +115,18 @@ def _add_sources(selection: Selection, page: Page) -> list[Citation]:
         if not (is_all and selection.add_if_allowed(its_page, entry, "source")):
             staying.append(citation)
     return staying
+
+
+def _add_curated_lines(selection: Selection) -> None:
+    """Takes the lines of MEMORY.md and USER.md that have a fact's very words, as a mended line has."""
+    notes = (selection.page(path).note for path in selection.whole)
+    wordings = {(wording_hash(note.body), note.scope or GLOBAL, note.project) for note in notes if note.is_fact}
+    for path in (path for name in CURATED if wordings for path in selection.view.notes.at_root(name)):
+        page = selection.page(path)
+        for line in (each for entry in page.body_entries for each in entry.split() or [entry]):
+            said = wording_hash(line.text), line.scope or page.note.scope or GLOBAL, line.project
+            if said in wordings and not selection.goes(path, line) and _owns_nothing(page, line):
+                selection.add_if_allowed(page, line, "source")
 
 
 def _add_our_mentions(selection: Selection) -> None:

@@ -11,6 +11,8 @@ from vault_indexer.notes.text import entry_hash
 from vault_indexer.secrets.finding import MASK, find_secrets
 
 MEMORY_FILE = "MEMORY.md"
+# Every conversation opens with these files, so an outdated line does the most harm there.
+CURATED = (MEMORY_FILE, "USER.md")
 # OpenClaw loads 20,000 characters of a file, and Claude Code 200 lines of MEMORY.md.
 MEMORY_CHARS, MEMORY_LINES = 20_000, 200
 LONGEST_COPY_CHARS = 400

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from vault_indexer.notes.layout import date_of, date_within, folder_category
 from vault_indexer.notes.projects import GENERAL
+from vault_indexer.notes.promoted import CURATED
 from vault_indexer.notes.speakers import ASSISTANT, CHANGED, USER
 from vault_indexer.notes.statements import LONGEST_MESSAGE_CHARS
 from vault_indexer.notes.text import digest
@@ -22,8 +23,6 @@ from vault_indexer.write.change import Change
 
 FOLDER = ".vault/reviewed"
 LOGS, FACTS, TRANSCRIPTS = "logs", "facts", "transcripts"
-# Every conversation opens with these files, so an outdated line does the most harm there.
-CURATED = ("MEMORY.md", "USER.md")
 _KINDS = ("item", "paragraph", "row")
 # The review reads this much of the end of a piece of work, and of each end of a message that is mostly pasted.
 _END_CHARS = 800

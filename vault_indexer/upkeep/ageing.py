@@ -10,7 +10,7 @@ from vault_indexer.notes.header import Header
 from vault_indexer.notes.layout import ARCHIVE
 from vault_indexer.notes.text import tokens_in
 from vault_indexer.recall.ledger import Ledger
-from vault_indexer.upkeep.kept import archive_path, current_facts, day_in, kept_facts, last_said, last_touched, stamp
+from vault_indexer.upkeep.kept import archive_path, day_in, last_said, last_touched, stamp
 from vault_indexer.upkeep.meant import EXTRACT, IMPORTANT, Meant, importance_of
 from vault_indexer.upkeep.suggestion import StepContext, Suggestion, brief, cited
 from vault_indexer.view.facts import Fact
@@ -27,7 +27,7 @@ _LARGEST_HOT_SHARE = 0.25
 
 
 def prune(context: StepContext) -> Iterator[Suggestion]:
-    facts = kept_facts(view := context.view)
+    facts, view = context.facts, context.view
     uses = _unwritten_uses(view, facts)
     yield from (_renewal(fact, uses[fact.path]) for fact, _ in facts if fact.path in uses)
     moves = []
@@ -55,7 +55,7 @@ def _plan_move(fact: Fact, planned: dict[str, str], change: Change) -> None:
 def compact(context: StepContext) -> Iterator[Suggestion]:
     """It writes `auto_tier`. A `tier` is the user's, and wins."""
     view, settings = context.view, context.settings.maintenance
-    facts, meant = current_facts(view), Meant(view)
+    facts, meant = context.current, Meant(view)
     uses = _unwritten_uses(view, facts)
     yield from (_renewal(fact, uses[fact.path]) for fact, _ in facts if fact.path in uses)
     room = settings.hot_tokens

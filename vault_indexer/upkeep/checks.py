@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vault_indexer.errors import Refused, UsageError
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.promoted import is_private
+from vault_indexer.notes.references import Target
 from vault_indexer.upkeep.grounding import require_grounded
 from vault_indexer.upkeep.verdicts import Named, Verdict
 from vault_indexer.view.entries import Quote
@@ -29,16 +30,25 @@ def check(named: Named, verdict: Verdict) -> None:
         evidence = sources if verdict.kind == "done" else sources + replaced
         require_grounded(named.view, said, [_with_its_lead(named, each) for each in evidence])
     if verdict.kind == "same":
-        facts = [each for each in sources + replaced if named.fact_of(each)]
-        for other in facts[1:]:
-            require_grounded(named.view, other.text, facts[:1])
+        _require_alike(named, sources + replaced)
     elif verdict.kind != "correct" and not any(each.category == "task" for each in replaced):
+        for target in (each for each in map(Target.parse, verdict.replaces) if each.first):
+            (page := named.page(target.name)).require_one_part(page.entry(target))
         _require_newer(named, sources, replaced)
 
 
 def _with_its_lead(named: Named, quote: Quote) -> Quote:
     """A sub-item often leaves its subject to the item above it."""
     return quote._replace(headings=(*quote.headings, named.entry_around(quote).text.partition("\n")[0]))
+
+
+def _require_alike(named: Named, quotes: Sequence[Quote]) -> None:
+    """The fact that stays must have the particulars of those that go. Lines that confirm it must have its own."""
+    facts = [each for each in quotes if named.fact_of(each)]
+    for other in facts[1:]:
+        require_grounded(named.view, other.text, facts[:1])
+    if len(facts) == 1 and (lines := [each for each in quotes if each not in facts]):
+        require_grounded(named.view, facts[0].text, lines)
 
 
 def _require_newer(named: Named, sources: Sequence[Quote], replaced: Sequence[Quote]) -> None:

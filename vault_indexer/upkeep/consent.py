@@ -7,13 +7,12 @@ from vault_indexer.conversations.state import PROMPT, States, mark_of
 from vault_indexer.errors import Refused
 from vault_indexer.notes.text import digest
 from vault_indexer.system.store import DeviceStore
-from vault_indexer.upkeep.planning import HIDES
 from vault_indexer.upkeep.proposal_store import Proposal
 from vault_indexer.upkeep.proposals import Proposals
 from vault_indexer.upkeep.suggestion import REFUSALS
 from vault_indexer.write.access import Access
 
-ALL = "all"
+ALL, APPROVE, REJECT = "all", "approve", "reject"
 _SHOWN, _SHOWN_CHARS, _ID_CHARS = "upkeep shown", 16_000, 6
 
 
@@ -57,13 +56,18 @@ class Consent:
         return shown, len(waiting) - len(shown)
 
     def settle(self, approve: Sequence[str], reject: Sequence[str], answer: str) -> Settled:
-        """`answer` is the user's whole message. Raises Refused unless a hook has heard it since `show`."""
+        """`answer` is the user's whole message. The agent reads it, and the vault checks that it was an answer.
+
+        Raises Refused unless this host's hook has heard it since `show`, and it has the word "approve" or "reject".
+        """
         shown = self._store.stored(_SHOWN, self._agent)
         if not shown or not self._was_typed(answer, since=shown.at):
             raise Refused(
                 "the user has not said that since the proposals were shown. Show them, end your turn, and then give "
                 "their whole message as text. Where vault's prompt hook is not connected, the user runs `vault review`"
             )
+        if APPROVE not in answer.lower() and (approve or REJECT not in answer.lower()):
+            raise Refused(f'ask the user to answer with the word "{APPROVE}" or "{REJECT}", or to run `vault review`')
         wanted, unwanted = ({name.lower()[:_ID_CHARS] for name in names} for names in (approve, reject))
         unknown = (wanted | unwanted) - {*shown.value, ALL}
         settled = Settled(failed=dict.fromkeys(sorted(unknown), "that proposal was not shown"))
@@ -88,9 +92,9 @@ class Consent:
         states = States(self._root)
         heard = (each for each in states.unwritten(PROMPT) if each.at > since and each.mark == mark_of(answer))
         speakers = (states.of(each.conversation) for each in heard)
-        return bool(answer.strip()) and any(each.is_owners and not each.is_scripted for each in speakers)
+        host = self._agent.rpartition(":")[2]
+        return any(each.is_owners and not each.is_scripted and each.host == host for each in speakers)
 
 
 def _as_shown(proposal: Proposal) -> Shown:
-    hides = [each.removeprefix(f"{HIDES} ") for each in proposal.evidence if each.startswith(HIDES)]
-    return Shown(proposal.id[:_ID_CHARS], proposal.summary, hides)
+    return Shown(proposal.id[:_ID_CHARS], proposal.summary, proposal.hides)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from vault_indexer.upkeep.kept import add_to, current_facts, last_said
-from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited
+from vault_indexer.upkeep.kept import add_to, last_said
+from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited, in_full
 
 
 def contradictions(context: StepContext) -> Iterator[Suggestion]:
     """Of two facts that somebody has linked as contradicting, the one that was said last may end the other."""
-    facts = current_facts(context.view)
+    facts = context.current
     by_id = {name: fact for fact, _ in facts for name in (fact.id, fact.id[:8])}
     said = {fact.id: (last_said(header), place) for place, (fact, header) in enumerate(facts)}
     for fact, header in facts:
@@ -23,5 +23,6 @@ def contradictions(context: StepContext) -> Iterator[Suggestion]:
                     LIKELY,
                     [f"{cited(each)} ({said[each.id][0] or 'undated'})" for each in (older, newer)],
                     [newer.id, older.id],
+                    hides=[in_full(older.path, older.text)],
                     group="Settle {} pairs of facts that are linked as contradicting",
                 )

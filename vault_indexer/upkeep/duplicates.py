@@ -9,12 +9,12 @@ from functools import partial
 from vault_indexer.notes.fact import LIFETIMES, LINK_TYPES, RECALLED, folded, wording_hash
 from vault_indexer.notes.fields import NewValue
 from vault_indexer.notes.header import Header
+from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
-from vault_indexer.upkeep.kept import add_to, current_facts, day_in, last_said, stamp, take
+from vault_indexer.upkeep.kept import add_to, day_in, last_said, stamp, take
 from vault_indexer.upkeep.meant import importance_of
-from vault_indexer.upkeep.suggestion import LIKELY, SURE, StepContext, Suggestion, brief, cited
+from vault_indexer.upkeep.suggestion import LIKELY, SURE, StepContext, Suggestion, cited, in_full
 from vault_indexer.view.facts import Fact
-from vault_indexer.view.view import View
 from vault_indexer.write.change import Change
 
 
@@ -27,9 +27,9 @@ class Duplicates:
     sure: bool
 
 
-def find_duplicates(view: View) -> list[Duplicates]:
+def find_duplicates(context: StepContext) -> list[Duplicates]:
     alike: dict[object, list[Fact]] = defaultdict(list)
-    for fact, header in current_facts(view):
+    for fact, header in context.current:
         if "```" not in fact.text and fact.text.strip():
             alike[wording_hash(fact.text), fact.filing, _besides_words(fact, header)].append(fact)
     # Of equals the oldest stays, so that two devices never end each other's choice.
@@ -38,7 +38,7 @@ def find_duplicates(view: View) -> list[Duplicates]:
 
 
 def consolidate(context: StepContext) -> Iterator[Suggestion]:
-    for found in find_duplicates(context.view):
+    for found in find_duplicates(context):
         yield merging(found.facts, SURE if found.sure else LIKELY)
 
 
@@ -47,12 +47,13 @@ def merging(group: Sequence[Fact], confidence: float) -> Suggestion:
     ids = sorted(fact.id for fact in group)
     return Suggestion(
         f"merge {' '.join(ids)}",
-        f"Merge {len(group)} facts into: {brief(group[0].text)}",
+        f"Merge {len(group)} facts into: {meaning_of(group[0].text)}",
         partial(_merge, group),
         confidence,
         list(map(cited, group)),
         ids,
         paths=[fact.path for fact in group],
+        hides=[in_full(fact.path, f"{fact.entity}: {fact.text}" if fact.entity else fact.text) for fact in group[1:]],
         group="Merge {} groups of facts that have the same words",
     )
 

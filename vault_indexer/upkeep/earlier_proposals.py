@@ -11,6 +11,7 @@ from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target
 from vault_indexer.upkeep.state import State
 from vault_indexer.upkeep.steps import READS
+from vault_indexer.upkeep.suggestion import in_full
 from vault_indexer.upkeep.verdicts import CATEGORIES
 
 _Edit = tuple[Note | None, Note | None]
@@ -27,6 +28,10 @@ def as_format_2(root: str, stored: dict[str, Any]) -> dict[str, Any]:
         ]
         is_a_verdict = proposal["step"] in READS and not stored.get("is_renewed")
         by_a_judge = state.read("proposed") | state.read("proposed by an agent")
+        if proposal["summary"].startswith("Delete:") and (note := edits[0][0]):
+            # A deletion now takes all that its entry owns, which that release did not propose.
+            entries = Target.parse(stored["sources"][0]).find_again(note.entries)
+            proposal["hides"] = [in_full(note.path, each.text) for each in entries]
         return {key: stored[key] for key in ("proposal", "facts", "markers", "unless", "sources") if key in stored} | {
             "wordings": {old.id: wording_hash(old.body) for old, _ in edits if old and old.id},
             "verdict": _verdict(stored, edits) if is_a_verdict else None,

@@ -13,9 +13,9 @@ from vault_indexer.notes.promoted import is_private
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.statements import ASKED
 from vault_indexer.upkeep.deriving import fact_saying, fields_from, path_for, write_fact
-from vault_indexer.upkeep.kept import kept_facts, take
+from vault_indexer.upkeep.kept import take
 from vault_indexer.upkeep.meant import EXTRACT, requests_with_facts
-from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited
+from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, brief, cited, in_full
 from vault_indexer.view.facts import Fact
 from vault_indexer.view.view import View
 from vault_indexer.write import inputs
@@ -24,7 +24,7 @@ from vault_indexer.write.change import Change
 
 def extract(context: StepContext) -> Iterator[Suggestion]:
     yield from _requests(context.view, context.since or date.min)
-    for fact, header in kept_facts(context.view):
+    for fact, header in context.facts:
         if fact.state == "withdrawn":  # No read shows it meanwhile. Rejecting this has it stand by itself.
             yield Suggestion(
                 declined.withdrawal_key(fact.id),
@@ -33,6 +33,7 @@ def extract(context: StepContext) -> Iterator[Suggestion]:
                 LIKELY,
                 [cited(fact), *(f"Was at {each}" for each in header.items(DERIVED_FROM))],
                 [fact.id],
+                hides=[in_full(fact.path, fact.text)],
                 group="Remove {} facts whose logs no longer say so",
             )
 

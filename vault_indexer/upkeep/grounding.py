@@ -29,7 +29,7 @@ _OWN_WORDS_SHARE, _ENDING_LETTERS, _ENTRIES_READ = 1 / 3, 2, 30
 
 def require_grounded(view: View, text: str, quotes: Sequence[Quote]) -> None:
     """Raises Refused, and names what the lines do not have. Their headings, dates and projects count as theirs."""
-    if missing := particulars_missing(view, text, quotes):
+    if missing := _particulars_missing(view, text, quotes):
         listed = ", ".join(missing[:8])
         raise Refused(f"the cited lines do not have {listed}; cite a line that does, or keep to their words")
     stems = content_stems(text, AUTO)
@@ -37,7 +37,7 @@ def require_grounded(view: View, text: str, quotes: Sequence[Quote]) -> None:
         raise Refused("too few of its words are in the cited lines; keep to their words and their language")
 
 
-def particulars_missing(view: View, text: str, quotes: Sequence[Quote]) -> list[str]:
+def _particulars_missing(view: View, text: str, quotes: Sequence[Quote]) -> list[str]:
     """The text's names, numbers and addresses that the lines do not have."""
     source = _said_in(quotes)
     folded, numbers = terms.fold(source), set(map(_plain_number, _NUMBER.findall(_DAY.sub(" ", source))))

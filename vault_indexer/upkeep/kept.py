@@ -33,11 +33,15 @@ def kept_facts(view: View, which: FactFilter = _ANY) -> list[tuple[Fact, Header]
 
 
 def current_facts(view: View, which: FactFilter = _ANY) -> list[tuple[Fact, Header]]:
+    return only_current(view, kept_facts(view, which))
+
+
+def only_current(view: View, facts: Sequence[tuple[Fact, Header]]) -> list[tuple[Fact, Header]]:
     """Without records, and without any whose lines have scopes of their own, which cannot be judged as one."""
     kinds = record_kinds(view)
     return [
         (fact, header)
-        for fact, header in kept_facts(view, which)
+        for fact, header in facts
         if fact.state == "current" and fact.category not in kinds and not fact.line_scopes
     ]
 

@@ -16,6 +16,7 @@ from vault_indexer.upkeep.proposals import Proposals
 from vault_indexer.upkeep.running import Run, StepReport
 from vault_indexer.upkeep.state import WHOLE_RUN, State, StepStatus
 from vault_indexer.upkeep.steps import IN_A_WHOLE_RUN, READS
+from vault_indexer.upkeep.suggestion import StepContext
 from vault_indexer.view.filter import Day, Names, as_names, days_of, first_day
 from vault_indexer.write import inputs
 from vault_indexer.write.access import Access
@@ -64,8 +65,8 @@ class Maintenance:
             self._get_ready(dry_run)
             run = Run(self._access, first_day(today), dry_run, is_whole=True)
             reports = [run.step(name, reads.get(name, ())) for name in names]
-            if not dry_run:
-                Proposals(self._access).drop_settled()
+            if not dry_run and (stale := Proposals(self._access).drop_settled()) and reports:
+                reports[-1].notes.extend(f"Dropped, as what it rests on has changed: {each.summary}" for each in stale)
         return Maintained(reports, dry_run)
 
     def step(self, name: str, *, since: Day = None, dry_run: bool = False, today: Day = None) -> StepReport:
@@ -79,7 +80,7 @@ class Maintenance:
             return run.step(name, [READS[name]] if name in READS else ())
 
     def duplicates(self) -> list[duplicates.Duplicates]:
-        return duplicates.find_duplicates(self._access.open_view())
+        return duplicates.find_duplicates(StepContext(self._access, self._access.open_view()))
 
     def retire_guessed(self, *, dry_run: bool = False) -> guessed.Retired:
         """Moves the facts that release 0.1.0 picked by rules of English to the archive, as one change."""

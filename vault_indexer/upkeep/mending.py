@@ -7,22 +7,24 @@ from functools import partial
 from vault_indexer.edits.entries import lines_with_owned, remove_entries, reword_entry
 from vault_indexer.edits.following import follow_words
 from vault_indexer.errors import Refused, UsageError
-from vault_indexer.notes.fact import SUPERSEDES, wording_hash
+from vault_indexer.notes.fact import GLOBAL, SUPERSEDES, wording_hash
 from vault_indexer.notes.links import links_from_root
 from vault_indexer.notes.model import Entry
-from vault_indexer.notes.promoted import can_be_copied
+from vault_indexer.notes.projects import filing_of
+from vault_indexer.notes.promoted import CURATED, can_be_copied
 from vault_indexer.notes.references import Referable, Target, reference_to
-from vault_indexer.recall.judged import CURATED, is_curated
+from vault_indexer.recall.judged import is_curated
 from vault_indexer.upkeep.kept import stamp
-from vault_indexer.upkeep.suggestion import LIKELY, Suggestion, brief
+from vault_indexer.upkeep.suggestion import LIKELY, Suggestion, in_full
 from vault_indexer.view.entries import Quote
-from vault_indexer.view.facts import Fact
+from vault_indexer.view.facts import Fact, FactFilter
 from vault_indexer.view.filter import Filter
 from vault_indexer.view.lineage import Citation
 from vault_indexer.view.pages import Page
 from vault_indexer.view.view import View
 from vault_indexer.write.change import Change
 
+_PROSE = ("item", "paragraph")
 _OPEN_BOX = re.compile(r"\s*\S+ \[ \] ")
 
 
@@ -41,14 +43,29 @@ def mend(change: Change, ended: Sequence[Quote], text: str) -> list[Quote]:
 
 
 def mendings(view: View) -> Iterator[Suggestion]:
-    """For the curated lines that a fact has ended in some other way, such as `store --supersedes`."""
+    """For the curated lines that a fact has ended in some other way, or that have the words of a superseded fact."""
     for path in (path for name in CURATED for path in view.notes.at_root(name)):
-        ending: dict[int, list[Citation]] = {}
-        for each in view.lineage.citing([path]):
-            if each.kind == SUPERSEDES and each.source and each.source.start_line:
-                ending.setdefault(each.source.start_line, []).append(each)
-        for _, citations in sorted(ending.items(), reverse=True):
-            yield from _mending(view, path, citations)
+        page, holding = view.page(path), view.entries(Filter(notes=[path])).all()
+        citations = [each for each in view.lineage.citing([path]) if each.kind == SUPERSEDES]
+        lines = [each for entry in page.body_entries for each in entry.split() or [entry] if each.kind in _PROSE]
+        alike = view.with_ended.facts.select(FactFilter(wordings=[wording_hash(each.text) for each in lines]))
+        by_words = {wording_hash(fact.text): fact for fact in sorted(alike, key=lambda fact: fact.state == "current")}
+        for line in reversed(lines):
+            # A line that is in dispute is named by a fact, and still holds.
+            is_ended = not any(each.holds(line) for each in holding)
+            naming = [
+                each for each in citations if is_ended and each.source and each.source.start_line == line.start_line
+            ]
+            first = view.facts.at_path(naming[0].fact_path) if naming else by_words.get(wording_hash(line.text))
+            if first and (fact := _latest(view, first)):
+                yield from _mending(view, page, line, fact, naming)
+
+
+def with_owned(page: Page, line: Quote) -> list[Entry]:
+    """What goes if this line is deleted."""
+    entry = page.entry(Target.parse(reference_to(line.path, line)))
+    numbers = lines_with_owned(page.document, entry).difference(entry.lines)
+    return [entry, *(each for whole in page.entries for each in whole.split() or [whole] if each.start_line in numbers)]
 
 
 def correct(change: Change, line: Quote, text: str) -> None:
@@ -63,39 +80,34 @@ def correct(change: Change, line: Quote, text: str) -> None:
         remove_entries(change, page, numbers)
 
 
-def _mending(view: View, path: str, citations: list[Citation]) -> Iterator[Suggestion]:
-    line, fact = citations[0].source, _latest(view, citations[0].fact_path)
-    if not (line and fact and fact.scope == line.scope and can_be_copied(fact.text)):
-        return
-    page, entry = _located(view, path, line)
-    # A line that is in dispute is named by a fact, and still holds.
-    is_ended = not any(each.holds(entry) for each in view.entries(Filter(notes=[path])).all())
-    if is_ended and entry.kind in ("item", "paragraph") and entry.project == (fact.project or ""):
-        text = " ".join(links_from_root(fact.text, fact.path, view.library.root).split())
+def _mending(view: View, page: Page, line: Entry, fact: Fact, citations: list[Citation]) -> Iterator[Suggestion]:
+    path, text = page.note.path, " ".join(links_from_root(fact.text, fact.path, view.library.root).split())
+    is_for_its_readers = fact.filing == filing_of(line.scope or page.note.scope or GLOBAL, line.project)
+    if is_for_its_readers and can_be_copied(text) and (citations or wording_hash(fact.text) != wording_hash(line.text)):
         yield Suggestion(
-            f"mend {path} {wording_hash(entry.text)} {fact.id}",
-            f"In {path}, replace “{brief(entry.text)}” with “{brief(text)}”",
-            partial(_mend_for, page, entry, text, citations),
+            f"mend {path} {wording_hash(line.text)} {fact.id}",
+            f"Rewrite in {path}: {text}",
+            partial(_mend_for, page, line, text, citations),
             LIKELY,
             facts=[fact.id],
-            sources=[reference_to(path, entry)],
+            sources=[reference_to(path, line)],
+            hides=[in_full(path, line.text)],
             group=f"Replace {{}} superseded lines of {path}",
         )
 
 
-def _latest(view: View, path: str) -> Fact | None:
-    """The fact at this path, or the one that holds in its place."""
-    fact, seen = view.facts.at_path(path), set()
-    while fact and fact.superseded_by and fact.id not in seen:
+def _latest(view: View, fact: Fact) -> Fact | None:
+    """This fact, or the one that holds in its place."""
+    seen = set()
+    while fact.superseded_by and fact.id not in seen:
         seen.add(fact.id)
         fact = view.fact(fact.superseded_by)
-    return fact if fact and fact.state == "current" else None
+    return fact if fact.state == "current" else None
 
 
 def _mend_for(page: Page, entry: Entry, text: str, citations: list[Citation], change: Change) -> None:
     """The facts stop naming the line, or they would hide its new words."""
-    is_said = wording_hash(text) in map(wording_hash, change.document(page.note.path).lines)
-    _replace(change, page, entry, "" if is_said else text)
+    _replace(change, page, entry, text)
     for each in citations:
         named = change.document(each.fact_path).header.items(SUPERSEDES)
         rest = [item for item in named if item != each.written]
@@ -103,9 +115,10 @@ def _mend_for(page: Page, entry: Entry, text: str, citations: list[Citation], ch
 
 
 def _replace(change: Change, page: Page, entry: Entry, text: str) -> None:
-    """Unlike a correction, it takes nothing along that the line owns."""
+    """Unlike a correction, it takes nothing along that the line owns. A sentence is not written twice."""
     document = change.document(change.take(page, entry.lines))
-    if text:
+    others = (line for number, line in enumerate(document.lines, 1) if number not in entry.lines and "<!--" not in line)
+    if text and wording_hash(text) not in map(wording_hash, others):
         reword_entry(change, page, entry, f"- [x] {text}" if _OPEN_BOX.match(entry.text) else text)
     elif lines_with_owned(document, entry) == set(entry.lines):
         remove_entries(change, page, entry.lines)

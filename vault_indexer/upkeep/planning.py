@@ -7,36 +7,33 @@ from functools import cached_property, partial
 
 from vault_indexer.edits.moving_out import move_out
 from vault_indexer.errors import Refused, UsageError
-from vault_indexer.notes import declined
 from vault_indexer.notes.fact import DERIVED_FROM, GLOBAL, derived_id, wording_hash
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.projects import project_in_field
 from vault_indexer.notes.promoted import LONGEST_COPY_CHARS, MEMORY_FILE, is_private
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.scopes import narrowest
-from vault_indexer.notes.text import count
 from vault_indexer.projects.successions import Successions
 from vault_indexer.recall.judged import is_curated
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.writing import Edit, Editor
-from vault_indexer.upkeep.deriving import Fields, fact_saying, fields_from, name_for, write_fact
+from vault_indexer.upkeep.deriving import fact_saying, fields_from
 from vault_indexer.upkeep.duplicates import merging
-from vault_indexer.upkeep.kept import add_to, current_facts, last_said, record_kinds, stamp
-from vault_indexer.upkeep.meant import IMPORTANT, JUDGE, ON_PURPOSE, REVIEW, Meant, importance_of
-from vault_indexer.upkeep.mending import correct, mend
-from vault_indexer.upkeep.suggestion import SURE, Suggestion, brief, cited
-from vault_indexer.upkeep.trust import is_the_users_word, may_end_unasked
+from vault_indexer.upkeep.kept import current_facts, last_said, record_kinds, stamp
+from vault_indexer.upkeep.meant import IMPORTANT, REVIEW, Meant, importance_of
+from vault_indexer.upkeep.mending import correct, with_owned
+from vault_indexer.upkeep.statement import Statement
+from vault_indexer.upkeep.suggestion import Suggestion, brief, cited, in_full
+from vault_indexer.upkeep.trust import is_the_users_word
 from vault_indexer.upkeep.verdicts import CATEGORIES, Named, Verdict
 from vault_indexer.view.entries import Quote
 from vault_indexer.view.facts import Fact, FactFilter
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
-from vault_indexer.write.landmarks import add_landmarks
 
-HIDES = "Replaces"
-_PROCEDURE_CHARS, _WHOLE_CHARS = 3000, 2000
+_PROCEDURE_CHARS = 3000
 # Proposals are listed by these. A move comes last, since it would take the lines of other proposals away.
-_RULE, _IMPORTANT, _ENDING, _OTHER, _MOVE = 0.8, 0.7, 0.6, 0.5, 0.4
+_OTHER, _MOVE = 0.5, 0.4
 
 
 @dataclass
@@ -64,8 +61,8 @@ class Planner:
             found = self._procedure(text, sources)
         else:
             found = self._fact(verdict, sources, replaced)
-        evidence = [*map(cited, sources), *(f"{HIDES} {cited(each, _WHOLE_CHARS)}" for each in replaced)]
-        return found and replace(found, evidence=evidence, sources=list(map(_lasting_name, sources + replaced)))
+        named = sources + replaced
+        return found and replace(found, evidence=list(map(cited, named)), sources=list(map(_lasting_name, named)))
 
     def _fact(self, verdict: Verdict, sources: list[Quote], replaced: list[Quote]) -> Suggestion | None:
         view, (scope, project) = self.named.view, self._filing(sources, replaced)
@@ -77,54 +74,36 @@ class Planner:
             raise UsageError(f"give a text of at most {LONGEST_COPY_CHARS} characters, which stands alone")
         known = fact_saying(view, text, scope, project) or (None if verdict.text else self.named.fact_of(sources[0]))
         copies = dict.fromkeys(each for quote in replaced for each in self.named.copies_of(quote))
-        ended = [each for each in copies if each not in sources and not (known and each.path == known.path)]
+        # A fact replaces neither itself nor a line that it rests on.
+        citations = view.lineage.of(known.path) if known else []
+        own = {each.source[:2] for each in citations if each.kind == DERIVED_FROM and each.source}
+        others = (each for each in copies if each not in sources and (each.path, each.start_line) not in own)
+        ended = [each for each in others if not (known and each.path == known.path)]
         self._require_no_other_fact_ends(ended, known)
-        if known and not (known.origin and self.access.audience.owns(known.scope)):
-            if not ended:
-                return None
-            known = None
-
-        earlier = current_facts(view, FactFilter(paths=[each.path for each in replaced if each.is_whole_fact]))
-        inherited = next((fact.category for fact, _ in earlier if fact.category in CATEGORIES), None)
-        category = verdict.kind if verdict.kind in CATEGORIES else inherited or "fact"
-        is_important = verdict.important or any(importance_of(fact) >= IMPORTANT for fact, _ in earlier)
-        news: Fields = {"category": category} if category not in ("fact", known and known.category) else {}
-        news |= {"importance": IMPORTANT} if is_important and not (known and importance_of(known) >= IMPORTANT) else {}
-        if known and not (ended or news):
+        said = self._statement(verdict, text, sources, ended)
+        if known and known.origin and self.access.audience.owns(known.scope):
+            return said.amending(known)
+        if known and not ended:
             return None
-
-        is_own = is_the_users_word(self.named, text, sources)
-        confidence = SURE if is_own else _doubt_about(news, is_stored=bool(known))
-        if any(is_curated(each.path) for each in ended) or not may_end_unasked(self.named, ended, text, is_own):
-            confidence = min(confidence, _ENDING)
-        # What takes the place of something that the user meant to keep is meant too.
-        is_meant = any(self._meant.includes(*each) for each in earlier) or any(each.is_asked for each in ended)
-        origin = ON_PURPOSE if is_meant else REVIEW if is_own or confidence < SURE else JUDGE
-        # Two devices may settle two curated lines in opposite ways, and only a supersession shows that as a dispute.
-        mends = not any(is_curated(each.path) for each in sources)
-        replacing = f", in place of {count(len(ended), 'older entry', 'older entries')}" if ended else ""
-        rewritten = " and ".join(sorted({each.path for each in ended if mends and is_curated(each.path)}))
-        replacing += f", also in {rewritten} itself" if rewritten else ""
-        if known:
-            news |= {"origin": origin} if known.origin in (JUDGE, REVIEW) and origin != JUDGE else {}
-            key = f"amend {known.id} {list(map(name_for, ended))} {category}"
-            edit = partial(_amend, known, news, ended, mends)
-            return Suggestion(key, f"Amend{replacing}: {brief(text, _WHOLE_CHARS)}", edit, confidence, facts=[known.id])
-
         values = fields_from(sources, text, scope, project, self._taken_ids)
         if not any(each.date for each in sources) and (known_day := self._last_written([*sources, *ended])):
             values["created"] = date.fromisoformat(known_day)  # Today's date would make old news the latest word.
-        values |= {"origin": origin, "supersedes": None, "importance": news.get("importance")}
-        fact_id, words = str(values["id"]), [declined.marker_for_text(text)]
-        # To turn down what a sentence would hide is not to turn down the sentence.
-        return Suggestion(
-            " ".join([fact_id, *(wording_hash(each.text) + each.path for each in ended)]),
-            f"Add {'an important' if is_important else 'a'} {category}{replacing}: {brief(text, _WHOLE_CHARS)}",
-            partial(_add, category, text, values, ended, mends),
-            confidence,
-            facts=[fact_id],
-            also_declines=[] if ended else words,
-            unless=[*words, declined.marker_for_id(fact_id)],
+        return said.as_new_fact(values, self.access.audience.home or "")
+
+    def _statement(self, verdict: Verdict, text: str, sources: list[Quote], ended: list[Quote]) -> Statement:
+        """It has the standing of any fact that it replaces."""
+        paths = [each.path for each in ended if each.is_whole_fact]
+        earlier = current_facts(self.named.view, FactFilter(paths=paths)) if paths else []
+        inherited = next((fact.category for fact, _ in earlier if fact.category in CATEGORIES), None)
+        return Statement(
+            text,
+            category=verdict.kind if verdict.kind in CATEGORIES else inherited or "fact",
+            is_important=verdict.important or any(importance_of(fact) >= IMPORTANT for fact, _ in earlier),
+            is_the_users=is_the_users_word(self.named, text, sources),
+            is_meant=any(self._meant.includes(*each) for each in earlier) or any(each.is_asked for each in ended),
+            ended=ended,
+            # Two devices may settle two curated lines in opposite ways, and only a fact shows that as a dispute.
+            mends=not any(is_curated(each.path) for each in sources),
         )
 
     def _require_no_other_fact_ends(self, ended: Sequence[Quote], keeper: Fact | None) -> None:
@@ -174,8 +153,7 @@ class Planner:
         ):
             raise Refused("they are for different readers or projects, and so are not the same")
         if others:
-            is_cheap = may_end_unasked(self.named, list(stored)[1:], keeper.text, keeper.origin != JUDGE)
-            return merging(facts, SURE if is_cheap and all(each.origin for each in facts) else _OTHER)
+            return merging(facts, _OTHER)
         day = min(max(quote.date or "" for quote in quotes), self.named.view.today.isoformat())
         if not keeper.origin or day <= last_said(self.named.page(keeper.path).document.header):
             return None
@@ -199,9 +177,8 @@ class Planner:
             if not (record := editor.read(lambda reader: reader.find(kind, task.path))).closed:
                 editor.update(record, Edit(status=kind.closed[0]))
 
-        confidence = SURE if is_the_users_word(self.named, meaning_of(task.text), sources) else _ENDING
         summary = f"Close the task: {brief(task.text)}"
-        return Suggestion(f"done {task.fact_id}", summary, edit, confidence, facts=[task.fact_id or ""])
+        return Suggestion(f"done {task.fact_id}", summary, edit, _OTHER, facts=[task.fact_id or ""])
 
     def _procedure(self, text: str, sources: list[Quote]) -> Suggestion:
         title, *steps = [meaning_of(line) for line in text.split("\n") if line.strip()] or [""]
@@ -217,8 +194,7 @@ class Planner:
             new = Edit(title, fields={"steps": steps}, extra=extra)
             Editor(self.access, kinds, change).add(kinds.by_name["procedure"], new, scope, id)
 
-        confidence = SURE if is_the_users_word(self.named, "\n".join([title, *steps]), sources) else _OTHER
-        return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, confidence, facts=[id])
+        return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, _OTHER, facts=[id])
 
     def _correction(self, text: str, sources: list[Quote], replaced: list[Quote]) -> Suggestion:
         """Only the user rewords or deletes what is written."""
@@ -230,8 +206,10 @@ class Planner:
         ):
             raise Refused("correct one entry at a time, from lines that its readers may see")
         key = derived_id("correct", wrong.path, wording_hash(wrong.text), wording_hash(text))
-        summary = f"Reword as: {brief(text, _WHOLE_CHARS)}" if text else f"Delete: {brief(wrong.text, 80)}"
-        return Suggestion(key, summary, partial(correct, line=wrong, text=text), _OTHER)
+        summary = f"Reword as: {meaning_of(text)}" if text else f"Delete: {brief(wrong.text, 80)}"
+        going = [wrong.text] if text else [each.text for each in with_owned(self.named.page(wrong.path), wrong)]
+        edit = partial(correct, line=wrong, text=text)
+        return Suggestion(key, summary, edit, _OTHER, hides=[in_full(wrong.path, each) for each in going])
 
     def _move(self, verdict: Verdict) -> Suggestion:
         targets, title = list(map(Target.parse, verdict.sources)), " ".join(verdict.text.split())
@@ -266,24 +244,5 @@ class Planner:
         return Meant(self.named.view)
 
 
-def _doubt_about(news: Fields, is_stored: bool) -> float:
-    """For what does not rest on the user's own words. A stored fact under another category may open conversations."""
-    if news.get("category") == "rule":
-        return _RULE
-    return _IMPORTANT if "importance" in news else _OTHER if news and is_stored else SURE
-
-
 def _lasting_name(quote: Quote) -> str:
     return quote.fact_id if quote.fact_id and quote.is_whole_fact else reference_to(quote.path, quote)
-
-
-def _add(category: str, text: str, values: Fields, ended: list[Quote], mends: bool, change: Change) -> None:
-    left = mend(change, ended, text) if mends else ended
-    write_fact(change, category, text, values | {"supersedes": list(map(name_for, left)) or None})
-
-
-def _amend(fact: Fact, news: Fields, ended: list[Quote], mends: bool, change: Change) -> None:
-    ends = list(map(name_for, mend(change, ended, fact.text) if mends else ended))
-    add_to(change, fact, "supersedes", ends)
-    add_landmarks(change, fact.path, ends)
-    stamp(change, fact, news)

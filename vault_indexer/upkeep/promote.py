@@ -27,7 +27,7 @@ from vault_indexer.notes.promoted import (
 )
 from vault_indexer.notes.text import count
 from vault_indexer.upkeep.ageing import worth
-from vault_indexer.upkeep.kept import current_facts, last_said
+from vault_indexer.upkeep.kept import last_said
 from vault_indexer.upkeep.meant import Meant, importance_of
 from vault_indexer.upkeep.mending import mendings
 from vault_indexer.upkeep.suggestion import StepContext, Suggestion, cited
@@ -46,13 +46,14 @@ _Copier = Callable[[Fact], Copy]
 def promote(context: StepContext) -> Iterator[Suggestion]:
     view, meant = context.view, Meant(context.view)
     eligible = [
-        (fact, header) for fact, header in current_facts(view) if _is_eligible(fact) and meant.includes(fact, header)
+        (fact, header) for fact, header in context.current if _is_eligible(fact) and meant.includes(fact, header)
     ]
     eligible.sort(key=lambda each: (worth(view.today, *each), last_said(each[1])))
     ranked = _without_ignored(context, [fact for fact, _ in reversed(eligible)])
-    yield Suggestion(
-        "promote", f"Bring the promoted facts in {MEMORY_FILE} up to date", partial(_fill, context, ranked)
-    )
+    _fill(context, ranked, trial := Change.on(view))
+    if trial.edits:
+        summary = f"Bring the promoted facts in {MEMORY_FILE} up to date"
+        yield Suggestion("promote", summary, partial(_fill, context, ranked))
     yield from mendings(view)
 
 

@@ -21,7 +21,10 @@ _FORMAT = 2
 
 @dataclass(frozen=True)
 class Proposal:
-    """It is `stale` if what it rests on has changed since it was made. `maintain` then drops it."""
+    """It is `stale` if what it rests on has changed since it was made. `maintain` then drops it.
+
+    `hides` has all the text that it would hide or remove.
+    """
 
     id: str
     step: str
@@ -32,6 +35,7 @@ class Proposal:
     paths: list[str]
     stale: bool = False
     diff: str | None = None
+    hides: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,9 @@ class Pending:
         """Raises VaultError if its edit cannot be made."""
         each, paths = suggestion, [path for path in tried(suggestion, view).files if path.lower().endswith(".md")]
         id, now = each.markers[0].rpartition("/")[2], inputs.now().isoformat()
-        proposal = Proposal(id, step, each.summary, each.confidence, now, list(each.evidence), paths)
+        proposal = Proposal(
+            id, step, each.summary, each.confidence, now, list(each.evidence), paths, hides=[*each.hides]
+        )
         lists = [*each.facts], each.markers, [*each.unless], [*each.sources]
         wordings = wordings_of(view, [*each.facts, *each.sources])
         return cls(proposal, *lists, wordings, verdict, view.audience.home, view.today.isoformat())

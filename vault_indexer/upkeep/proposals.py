@@ -86,10 +86,12 @@ class Proposals:
     def count(self) -> int:
         return len(self._waiting())
 
-    def drop_settled(self) -> None:
-        """Drops the records of those that are stale or rejected."""
-        live = {each.id for each in self.list() if not each.stale}
+    def drop_settled(self) -> builtins.list[Proposal]:
+        """Drops the records of those that are stale or rejected, and gives the stale ones."""
+        waiting = self.list()
+        live = {each.id for each in waiting if not each.stale}
         self._store.drop(each for each in self._store.load() if each.proposal.id not in live)
+        return [each for each in waiting if each.stale]
 
     def _waiting(self, step: str | None = None) -> builtins.list[Pending]:
         step, rejected = inputs.choice("step", step, MAINTENANCE_STEPS), declined.markers_in(self._root)
@@ -110,12 +112,12 @@ class Proposals:
     def _as_it_stands(self, waiting: Sequence[Pending], diffs: bool) -> builtins.list[Proposal]:
         replanner, found = Replanner(self._access, self._access.open_view()), []
         for pending in waiting:
-            change = None
+            now = replace(pending.proposal, stale=True, diff="" if diffs else None)
             with suppress(*REFUSALS):
-                suggestion = replanner.suggestion(pending)
-                change = suggestion and tried(suggestion, replanner.view)
-            diff = (change.diff() if change else "") if diffs else None
-            found.append(replace(pending.proposal, stale=not (change and change.edits), diff=diff))
+                if suggestion := replanner.suggestion(pending):
+                    diff = tried(suggestion, replanner.view).diff() if diffs else None
+                    now = replace(now, stale=False, diff=diff, hides=[*suggestion.hides])
+            found.append(now)
         return found
 
     def list(self, step: str | None = None, *, diffs: bool = False) -> builtins.list[Proposal]:

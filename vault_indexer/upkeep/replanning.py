@@ -22,9 +22,13 @@ class Replanner:
         self._planner, self._found = cache(self._planner_for), cache(self._found_by)
 
     def suggestion(self, pending: Pending) -> Suggestion | None:
-        """None if it is stale."""
-        if wordings_of(self.view, list(pending.wordings)) != pending.wordings:
+        """None if it is stale. That is also so if it would now hide more than was proposed."""
+        if wordings_of(self.view, list(pending.wordings)) != pending.wordings or not (found := self._planned(pending)):
             return None
+        # A proposal from an earlier release may not say what it hides.
+        return found if set(found.hides) <= set(pending.proposal.hides or found.hides) else None
+
+    def _planned(self, pending: Pending) -> Suggestion | None:
         with suppress(*REFUSALS):
             if pending.verdict:
                 return self._planner(pending.scope).suggestion(pending.verdict)

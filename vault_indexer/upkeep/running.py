@@ -51,6 +51,9 @@ class Run:
     is_whole: bool
     since: date | None = None
 
+    def __post_init__(self) -> None:
+        self._look_again()
+
     def step(self, name: str, reads: Sequence[str]) -> StepReport:
         """A judge then `reads` the logs, the conversations or the facts."""
         started, at = time.monotonic(), inputs.now().isoformat()
@@ -60,6 +63,7 @@ class Run:
         except Exception as error:  # Even a fault of our own in one step must not cost the others their night.
             cause = str(error) if isinstance(error, VaultError | OSError) else repr(error)
             report = StepReport([], dry_run=self.dry_run, name=name, error=mask_secrets(cause))
+            self._look_again()
         if not self.dry_run:
             State(self.access.library.root).record(name, at, report.error)
         return replace(report, seconds=round(time.monotonic() - started, 3))
@@ -67,31 +71,36 @@ class Run:
     def _step(self, name: str) -> StepReport:
         """The step looks without a lock, and looks again under the lock if it has found something to change."""
         notes: list[str] = []
-        found = self._found(name, view := self.access.open_view(self.today), notes)
+        found = self._found(name, notes)
         applied, saved = list[Suggestion](), Saved([], dry_run=self.dry_run, diff="" if self.dry_run else None)
         if any(each.confidence >= SURE for each in found):
             applied, saved = self.access.change(partial(self._apply, name, notes), self.dry_run)
         if saved.changed and not self.dry_run:
             taken_back.remember_applied(self.access.library.root, applied)
-            found = self._found(name, view := self.access.open_view(self.today), [])
+            self._look_again()
+            found = self._found(name, [])
         unsure = sorted(grouped([each for each in found if each.confidence < SURE]), key=lambda each: -each.confidence)
         return StepReport(
             **vars(saved),
             name=name,
             applied=[each.summary for each in applied if each.summary and saved.changed],
-            proposed=self._propose(name, unsure[:_MOST_PROPOSALS], view),
+            proposed=self._propose(name, unsure[:_MOST_PROPOSALS], self._context.view),
             waiting=len(unsure[_MOST_PROPOSALS:]),
             notes=list(dict.fromkeys(notes)),
         )
 
-    def _found(self, name: str, view: View, notes: list[str]) -> list[Suggestion]:
-        found = found_by(name, StepContext(self.access, view, self.since, notes))
+    def _look_again(self) -> None:
+        self._context = StepContext(self.access, self.access.open_view(self.today), self.since)
+
+    def _found(self, name: str, notes: list[str]) -> list[Suggestion]:
+        self._context.notes = notes
+        found = found_by(name, self._context)
         return taken_back.with_doubts(self.access.library.root, name, found) if self.is_whole else found
 
     def _apply(self, name: str, notes: list[str], change: Change) -> list[Suggestion]:
-        view = change.view if change.view.today == self.today else self.access.open_view(self.today)
+        self._look_again()
         applied = []
-        for each in (each for each in self._found(name, view, notes) if each.confidence >= SURE):
+        for each in (each for each in self._found(name, notes) if each.confidence >= SURE):
             try:
                 with change.all_or_nothing():
                     each.edit(change)
@@ -126,6 +135,7 @@ class Run:
             return replace(report, notes=[*report.notes, NO_JUDGE])
         try:
             for each in judge_unattended(self.access, report.name, reads, self.since, self.dry_run, report.notes):
+                self._look_again()
                 report = replace(
                     report,
                     changed=list(dict.fromkeys(report.changed + each.changed)),

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 from vault_indexer.errors import BadNote, Conflict, NotFound, Refused, UsageError
 from vault_indexer.notes import declined
-from vault_indexer.notes.inline import meaning_of
+from vault_indexer.notes.header import Header
+from vault_indexer.notes.inline import meaning_of, without_bookkeeping, without_bullet
 from vault_indexer.notes.text import shortened
 from vault_indexer.settings import Settings
+from vault_indexer.upkeep.kept import kept_facts, only_current
 from vault_indexer.view.entries import Quote
 from vault_indexer.view.facts import Fact
 from vault_indexer.view.view import View
@@ -32,8 +35,8 @@ class Suggestion:
 
     `also_declines` has further markers that a rejection writes, and any of which keeps it away. Those in `unless`
     keep it away too, but are not its own to write. `sources` name the lines and facts that it rests on. With a marker
-    of undo on all of its `paths`, the user has taken it back. Many proposals of one `group` become one, with that for
-    its summary.
+    of undo on all of its `paths`, the user has taken it back. `hides` has all the text that it would hide or remove.
+    Many proposals of one `group` become one, with that for its summary.
     """
 
     key: str
@@ -46,6 +49,7 @@ class Suggestion:
     unless: Sequence[str] = ()
     sources: Sequence[str] = ()
     paths: Sequence[str] = ()
+    hides: Sequence[str] = ()
     group: str = ""
 
     @property
@@ -55,7 +59,7 @@ class Suggestion:
 
 @dataclass
 class StepContext:
-    """One run of one step. `notes` are for the user: what the step could not do, and why."""
+    """What steps look at. `notes` are for the user: what a step could not do, and why."""
 
     access: Access
     view: View
@@ -65,6 +69,15 @@ class StepContext:
     @property
     def settings(self) -> Settings:
         return self.access.library.settings
+
+    @cached_property
+    def facts(self) -> list[tuple[Fact, Header]]:
+        """They are read once for all the steps that find nothing to change."""
+        return kept_facts(self.view)
+
+    @cached_property
+    def current(self) -> list[tuple[Fact, Header]]:
+        return only_current(self.view, self.facts)
 
 
 def grouped(suggestions: Sequence[Suggestion]) -> Iterator[Suggestion]:
@@ -95,6 +108,7 @@ def as_one(members: Sequence[Suggestion]) -> Suggestion:
         [fact for each in members for fact in each.facts],
         [marker for each in members for marker in each.markers],
         sources=[source for each in members for source in each.sources],
+        hides=[text for each in members for text in each.hides],
     )
 
 
@@ -102,7 +116,11 @@ def brief(text: str, chars: int = 160) -> str:
     return shortened(meaning_of(text[: 4 * chars]), chars)
 
 
-def cited(said: Quote | Fact, chars: int = 160) -> str:
+def in_full(path: str, text: str) -> str:
+    return f"{path}: {' '.join(without_bullet(without_bookkeeping(text)).split())}"
+
+
+def cited(said: Quote | Fact) -> str:
     """A line of evidence."""
     place = f"{said.path}:{said.start_line}" if isinstance(said, Quote) else said.path
-    return f"{place}: {brief(said.text, chars)}"
+    return f"{place}: {brief(said.text)}"

@@ -171,7 +171,12 @@ class Traces:
     def _proposals(self) -> Iterator[_Record]:
         for pending, at in ProposalStore(self._change.root).with_times():
             proposal, key = pending.proposal, pending.proposal.id
-            texts = [proposal.summary, *proposal.evidence, *([pending.verdict.text] if pending.verdict else [])]
+            texts = [
+                proposal.summary,
+                *proposal.evidence,
+                *proposal.hides,
+                *([pending.verdict.text] if pending.verdict else []),
+            ]
             record = self._owners_record(_PROPOSAL, PROPOSALS, key, f"the proposal {key[:8]}", texts, at)
             yield replace(record, is_citing=self._is_cited_by(pending))
 

@@ -6,9 +6,9 @@ from functools import partial
 from vault_indexer.notes.fact import wording_hash
 from vault_indexer.records.reading import Record
 from vault_indexer.records.tasks import Tasks, day_of
-from vault_indexer.upkeep.kept import add_to, kept_facts, stamp, take
+from vault_indexer.upkeep.kept import add_to, stamp, take
 from vault_indexer.upkeep.suggestion import LIKELY, POSSIBLE, StepContext, Suggestion, brief
-from vault_indexer.view.facts import Fact, FactFilter
+from vault_indexer.view.facts import Fact
 from vault_indexer.write.change import Change
 
 _DROPPED = "dropped"
@@ -16,8 +16,7 @@ _DROPPED = "dropped"
 
 def triage(context: StepContext) -> Iterator[Suggestion]:
     today, register = context.view.today, Tasks(context.access, "task")
-    tasks = kept_facts(context.view, FactFilter(categories=["task"]))
-    files = {fact.path: fact for fact, _ in tasks if fact.category == "task"}
+    files = {fact.path: fact for fact, _ in context.facts if fact.category == "task"}
     if not files or _DROPPED not in register.kind.closed:
         return
     first: dict[object, Record] = {}

@@ -61,7 +61,7 @@ class Named:
         if len(verdict.sources) + len(verdict.replaces) > _MOST_REFERENCES:
             raise UsageError(f"a verdict names {_MOST_REFERENCES} lines at most; give the rest in another")
         sources = [*dict.fromkeys(map(self._quote, verdict.sources))]
-        replaced = [*dict.fromkeys(self._quote(each, verdict.kind != "correct") for each in verdict.replaces)]
+        replaced = [*dict.fromkeys(map(self._quote, verdict.replaces))]
         return sources, replaced
 
     def fact_of(self, quote: Quote) -> Fact | None:
@@ -78,7 +78,7 @@ class Named:
         """A sub-item or a labelled line is a part of this."""
         return next(each for each in self.quotes_in(quote.path) if each.id == quote.id)
 
-    def _quote(self, reference: str, is_hidden: bool = False) -> Quote:
+    def _quote(self, reference: str) -> Quote:
         target = Target.parse(reference)
         if target.is_path and not target.hash:
             raise UsageError(f"{reference[:100]} is no reference; give the line's number in the batch")
@@ -86,8 +86,6 @@ class Named:
         entry = page.entry(target) if target.first else next(iter(page.note.statements), None)
         if not target.first and not (page.note.says_one_thing or page.note.category == "task"):
             raise UsageError(f"{reference[:100]} is a note, and not one fact; give the reference of one of its entries")
-        if entry and is_hidden and target.first:
-            page.require_one_part(entry)
         quotes = self.quotes_in(page.note.path)
         quote = next((each.narrowed(entry) for each in quotes if entry and each.holds(entry)), None)
         if not quote or quote.caveat == "disputed" or quote.kind == "property" or quote.category == "credential":
