@@ -114,6 +114,11 @@ def test_a_later_verdict_on_a_line_withdraws_the_earlier(vault, review):
     assert texts(vault) == [newer]
 
 
+def test_a_judge_can_take_back_what_it_has_proposed(vault, review, shown):
+    review(verdicts=[{"kind": "nothing", "replaces": [next(iter(vault.notes.entries(OLD))).ref]}])
+    assert [each.id[:6] for each in vault.proposals.list()] == shown[:1]
+
+
 def test_to_reject_what_a_sentence_would_hide_is_not_to_reject_the_sentence(vault, review):
     review(verdicts=[ending := verdict(vault, DUBLIN, replaces=[ref(vault, "is in Frankfurt")])])
     vault.proposals.reject(everything=True)

@@ -15,7 +15,7 @@ from vault_indexer.write import inputs
 def check(named: Named, verdict: Verdict) -> None:
     if verdict.text.strip() and is_private(inputs.checked_text(verdict.text)):
         raise Refused("it holds a secret, a PIN or a password; leave that out")
-    if verdict.kind in ("nothing", "move"):
+    if verdict.kind == "move":
         return
     sources, replaced = named.lines_of(verdict)
     if not sources or set(sources) & set(replaced):

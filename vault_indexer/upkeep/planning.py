@@ -43,8 +43,6 @@ class Planner:
 
     def suggestion(self, verdict: Verdict) -> Suggestion | None:
         """None if the vault says so already. Raises VaultError, with a reason that the judge can act on."""
-        if verdict.kind == "nothing":
-            return None
         if verdict.kind == "move":
             return self._move(verdict)
         sources, replaced = self.named.lines_of(verdict)

@@ -98,7 +98,7 @@ class Review:
             rejected, needless = list(unread), []
             for number, verdict in parsed.items():
                 try:
-                    needless += [] if weighing.weigh(verdict) or verdict.kind == "nothing" else [number]
+                    needless += [] if weighing.weigh(verdict) else [number]
                 except REFUSALS as error:
                     rejected.append(Rejected(number, mask_secrets(str(error))))
             judged.record(change, reading.batch.keys)

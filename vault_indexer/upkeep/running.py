@@ -78,7 +78,7 @@ class Run:
         if saved.changed and not self.dry_run:
             taken_back.remember_applied(self.access.library.root, applied)
             self._look_again()
-            found = self._found(name, [])
+            found = self._found(name, []) if any(each.confidence < SURE for each in found) else []
         unsure = sorted(grouped([each for each in found if each.confidence < SURE]), key=lambda each: -each.confidence)
         return StepReport(
             **vars(saved),

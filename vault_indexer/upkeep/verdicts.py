@@ -17,7 +17,7 @@ from vault_indexer.write import inputs
 
 CATEGORIES = ("fact", "preference", "decision", "rule")
 KINDS = (*CATEGORIES, "procedure", "supersedes", "same", "done", "correct", "move", "nothing")
-_MOST_REFERENCES = 40
+_MOST_REFERENCES = 100
 
 
 @dataclass(frozen=True)

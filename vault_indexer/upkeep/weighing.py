@@ -1,6 +1,7 @@
 """Adds each verdict of one batch to a change, as an edit or as a proposal."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -35,6 +36,10 @@ class Weighing:
 
     def weigh(self, verdict: Verdict) -> bool:
         """False if the vault says so already. Raises VaultError."""
+        if verdict.kind == "nothing":
+            self._withdraw(lambda lines: not lines.isdisjoint(verdict.replaces))
+            return True
+        given, verdict = verdict, self._with_earlier_lines(verdict)
         check(self._named, verdict)
         if not (suggestion := self._planner.suggestion(verdict)):
             return False
@@ -52,24 +57,34 @@ class Weighing:
             self.applied.append(suggestion)
         else:
             self._propose(verdict, suggestion)
-            self.endings += [verdict] if verdict.replaces and verdict.text else []
+            self.endings += [given] if verdict.replaces and verdict.text else []
         self._relied_on.update(sources)
         self._replaced.update(replaced)
         return True
 
+    def _with_earlier_lines(self, verdict: Verdict) -> Verdict:
+        """A sentence is one proposal, however many lines it comes to replace."""
+        for same in (each for each in self._waiting.values() if each.text == verdict.text):
+            if verdict.text and verdict.replaces and same.replaces:
+                sources, replaces = (
+                    list(dict.fromkeys([*earlier, *later]))
+                    for earlier, later in ((same.sources, verdict.sources), (same.replaces, verdict.replaces))
+                )
+                with suppress(*REFUSALS):
+                    check(self._named, both := replace(verdict, sources=sources, replaces=replaces))
+                    return both
+        return verdict
+
     def _propose(self, verdict: Verdict, suggestion: Suggestion) -> None:
-        """A sentence is one proposal, however many lines it replaces. A later verdict on those lines withdraws it."""
-        earlier = {id: each for id, each in self._waiting.items() if each.replaces and verdict.replaces}
-        for same in (each for each in earlier.values() if each.text and each.text == verdict.text):
-            with suppress(*REFUSALS):
-                both = replace(verdict, replaces=list(dict.fromkeys([*same.replaces, *verdict.replaces])))
-                check(self._named, both)
-                verdict, suggestion = both, self._planner.suggestion(both) or suggestion
         pending = Pending.of(suggestion, self._step, self._change.view, verdict)
-        for id in (id for id, each in earlier.items() if set(each.replaces) <= set(verdict.replaces)):
-            self._change.set_record(PROPOSALS, id, None)
-            self.proposed = [each for each in self.proposed if each.id != id]
-            del self._waiting[id]
+        self._withdraw(lambda lines: lines <= set(verdict.replaces))
         self._change.set_record(PROPOSALS, pending.proposal.id, Stored(pending.dump(), time.time()))
         self._waiting[pending.proposal.id] = verdict
         self.proposed.append(pending.proposal)
+
+    def _withdraw(self, is_overtaken: Callable[[set[str]], bool]) -> None:
+        """Takes back the waiting verdicts that replace such lines."""
+        for id in [id for id, each in self._waiting.items() if each.replaces and is_overtaken(set(each.replaces))]:
+            self._change.set_record(PROPOSALS, id, None)
+            self.proposed = [each for each in self.proposed if each.id != id]
+            del self._waiting[id]
