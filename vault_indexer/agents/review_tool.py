@@ -54,6 +54,10 @@ def review(
         text = "\n".join([inert("\n".join(lines)), as_text(handed)])
     else:
         answer |= _ending(vault, policy, is_early=bool(orders))
+        if done and done.rejected:
+            answer["instructions"] = (
+                f"First mend and resend what was rejected, with the same batch. {answer['instructions']}"
+            )
         lines += [answer["instructions"], *_waiting_lines(answer)]
         text = inert("\n".join(lines))
     return answer | ({FOR_MODEL: text} if for_model else {})

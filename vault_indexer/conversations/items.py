@@ -16,7 +16,7 @@ _ITEM_CHARS, _SENTENCE_CHARS, _CODE_CHARS = 220, 400, 240
 _MARKUP = re.compile(rf"\A[\s>]*(?:{LIST_MARKER}\s+|#{{1,6}}\s+)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])")
 # At the start of a sub-item, these would open a block, or a list of their own.
-_OPENS_A_BLOCK = re.compile(r"\A(?=```|~~~|[#><]|[-*+_=] ?[-*+_= ])")
+_OPENS_A_BLOCK = re.compile(r"\A(?=```|~~~|[#><]|(?!\*\*\w)[-*+_=] ?[-*+_= ])")
 
 # The words after the speaker, and then any sub-items.
 Item = list[str]

@@ -33,7 +33,9 @@ def check(named: Named, verdict: Verdict) -> None:
         _require_alike(named, sources + replaced)
     elif verdict.kind != "correct" and not any(each.category == "task" for each in replaced):
         for target in (each for each in map(Target.parse, verdict.replaces) if each.first):
-            (page := named.page(target.name)).require_one_part(page.entry(target))
+            # An entry of a conversation is put to a judge whole.
+            if not (entry := (page := named.page(target.name)).entry(target)).speaker:
+                page.require_one_part(entry)
         _require_newer(named, sources, replaced)
 
 

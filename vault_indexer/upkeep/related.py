@@ -49,13 +49,14 @@ class Related:
         return self._fitting(found, len(sections), room)
 
     def echoes(self, sources: Sequence[Quote], replaced: Sequence[Quote], room: float) -> dict[str, str]:
-        """Lines that are like those which a verdict replaces, and which its judge has not read."""
+        """Lines like those that a verdict replaces, which its judge has not read. Facts have a turn of their own."""
         shown, newest = {each.id for each in (*sources, *replaced)}, max(each.date or "9999" for each in sources)
         found = [
             (likeness, 0, other)
             for quote in replaced[:_FOR_ONE_LINE]
             for likeness, other in self._alike(quote, shown)
-            if (other.date or "") <= newest and next(iter(lines_of(self.view, [other]))) not in self.already_read
+            if not other.fact_id and (other.date or "") <= newest
+            if next(iter(lines_of(self.view, [other]))) not in self.already_read
         ]
         return self._fitting(found, 1, min(room, _LONGEST_CHARS))[0]
 
