@@ -24,7 +24,7 @@ _ANSWERING = (
 _SETTLING = (
     'Show the user each proposal with what it hides, ask them to answer with the word "approve" or "reject", and end '
     'your turn. Then call memory_review with the verdicts [{"kind": "approve", "sources": [IDS], "text": "THEIR WHOLE '
-    'MESSAGE"}], and likewise "reject". "all" stands for those that you do not name.'
+    'MESSAGE"}], and likewise "reject". "all" stands for those shown that you do not name.'
 )
 
 
@@ -126,4 +126,4 @@ def _waiting_lines(answer: Answer) -> list[str]:
         for each in answer["waiting"]
         for line in (f"{each.id} {each.summary}", *(f"  hides {text}" for text in each.hides))
     ]
-    return lines + ([f"{count(answer['more'], 'more proposal')} will follow these."] if answer["more"] else [])
+    return lines + ([f"{count(answer['more'], 'more proposal')} will follow once these are settled."] if answer["more"] else [])
