@@ -65,6 +65,10 @@ class Corpus:
             ]
         )
 
+    def mention(self) -> str:
+        """A thing and a name, which about one entry in two thousand has."""
+        return f"{self._random.choice(self._things)} {self._name()}"
+
     def exported_row(self, number: int) -> str:
         """One line of an export, as openclaw-mem-engine writes it."""
         row = {"id": str(uuid.UUID(int=self._random.getrandbits(128), version=4)), "text": self.sentence()}

@@ -159,6 +159,8 @@ class Plan:
     rounds: int = 20
     edits: int = 1000
     seed: int = 1
+    # The notes of a year, which is measured in place of the two vaults if this is set.
+    year_notes: int = 0
 
 
 @dataclass

@@ -17,6 +17,17 @@ from vault_indexer.cli.output import ProgressLine, print_json, say
     "--edits", type=click.IntRange(1), default=Plan.edits, help="Edits over which to watch the sidecar's memory."
 )
 @click.option("--seed", type=int, default=Plan.seed, help="For the generated notes.")
+@click.option(
+    "--year",
+    "year_notes",
+    type=click.IntRange(0),
+    is_flag=False,
+    flag_value=10_000,
+    default=0,
+    show_default=False,
+    metavar="[NOTES]",
+    help="Measure a million entries against ten thousand instead, or else so many notes of 100 entries.",
+)
 @json_option
 def benchmark_command(as_json: bool, **plan: int) -> None:
     """Measure speed on generated vaults, in a temporary folder.

@@ -319,6 +319,17 @@ class Keywords:
             yield [(*each, language or whole) for each, language in zip(rows, own, strict=True)], whole
 
 
+def index_bare(folder: Path, texts: Iterable[str]) -> None:
+    """Has tantivy index the texts with its own English analyser and nothing of ours, as the benchmark's yardstick."""
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("text", tokenizer_name="en_stem")
+    writer = tantivy.Index(builder.build(), str(folder)).writer()
+    for text in texts:
+        writer.add_document(tantivy.Document(text=text))
+    writer.commit()
+    writer.wait_merging_threads()
+
+
 def _document(row_id: int, note: int) -> tantivy.Document:
     document = tantivy.Document()
     document.add_unsigned("id", row_id)
