@@ -126,4 +126,6 @@ def _waiting_lines(answer: Answer) -> list[str]:
         for each in answer["waiting"]
         for line in (f"{each.id} {each.summary}", *(f"  hides {text}" for text in each.hides))
     ]
-    return lines + ([f"{count(answer['more'], 'more proposal')} will follow once these are settled."] if answer["more"] else [])
+    return lines + (
+        [f"{count(answer['more'], 'more proposal')} will follow once these are settled."] if answer["more"] else []
+    )

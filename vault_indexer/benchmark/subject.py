@@ -126,12 +126,14 @@ class Subject:
         with closing(Library(str(self.root))) as library:
             embedder, vectors = library.embedding.ready(patient=True)
             width, generator = len(embedder.embed_query("width").vector), np.random.default_rng(0)
-            for start in range(0, len(keys), 512):
-                block = keys[start : start + 512]
+            for start in range(0, len(keys), 10_000):
+                block = keys[start : start + 10_000]
                 vectors.store.append(
                     block, encode(unit_length(generator.standard_normal((len(block), width), np.float32)))
                 )
-            vectors.store.compact({*vectors.rows, *keys})
+            vectors.store.compact(vectors.size + len(keys), ())
+            vectors.catch_up(searchable=True)
+            vectors.save_sketches()
         if self.pending_texts():  # The next command to be timed would embed them.
             raise VaultError("the benchmark's vault still has entries without a vector")
 

@@ -4,14 +4,17 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from threading import RLock
+from threading import Lock, RLock
 
 import numpy as np
 
 from vault_indexer.errors import Busy, IndexDamaged, ModelUnavailable
 from vault_indexer.index.backlog import Backlog
+from vault_indexer.index.columns import columns_of
 from vault_indexer.index.facets import FacetMasks
 from vault_indexer.index.index import Index, Snapshot
 from vault_indexer.index.keywords import NOT_ENGLISH
@@ -22,6 +25,7 @@ from vault_indexer.models.model import Model
 from vault_indexer.models.spec import FOR_ANY_LANGUAGE, FOR_ENGLISH
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.system.locks import file_lock
+from vault_indexer.system.priority import lower_this_thread
 
 BATCH_TEXTS = 64
 
@@ -30,6 +34,7 @@ _PROBE = "The quick brown fox keeps 3 notes about Tuesday."
 _SAME_MODEL_COSINE = 0.99
 _PROBE_EVERY_SECONDS = 60
 _STALLED_SECONDS = 2
+_LARGE_STORE_BYTES, _LONG_PAST = 40_000_000, 10_000
 # The share of entries that are not in English.
 _MULTILINGUAL_FROM, _KEEP_MULTILINGUAL_FROM = 0.1, 0.03
 
@@ -49,6 +54,8 @@ class Embedding:
         self._index = index
         self._folder = folder
         self._guard = guard
+        self._loading = Lock()
+        self._at_low_priority = ThreadPoolExecutor(1, "embedding", lower_this_thread)
         self._chosen_at: object = ()
         self._waiting: tuple[int, float] | None = None
         self._probed: tuple[object, float] = (None, 0)
@@ -107,11 +114,22 @@ class Embedding:
         return embedder, vectors
 
     def _load_vectors(self, fingerprint: str | None) -> VectorIndex | None:
+        """The first load of a large store takes seconds, during which keyword search must go on."""
         with self._guard, _store_errors():
             self._use(fingerprint)
-            if self.vectors:
-                self.vectors.catch_up(searchable=True)
-            return self.vectors
+            if not (before := self.vectors) or before.is_searchable or before.store.file_bytes() < _LARGE_STORE_BYTES:
+                if before:
+                    before.catch_up(searchable=True)
+                return before
+        with self._loading, _store_errors():
+            if self.vectors is before:
+                if before.store.has_large_blocks():
+                    before.store.compact(0, ())
+                (loaded := VectorIndex(before.store)).catch_up(searchable=True)
+                loaded.save_sketches()
+                with self._guard:
+                    self.vectors = loaded if self.vectors is before else self.vectors
+        return self._load_vectors(fingerprint)
 
     def embed_batch(
         self, count: int = BATCH_TEXTS, give_way: Callable[[], bool] | None = None, patience: float = BRIEF_SECONDS
@@ -123,7 +141,10 @@ class Embedding:
                 texts = self._index.read(lambda snapshot: self.next_texts(snapshot, count), changed=None)
             if not texts:
                 return 0
-            done = embedder.embed_documents(list(texts.values()), give_way, patience)
+            embed = partial(embedder.embed_documents, list(texts.values()), give_way, patience)
+            done = (
+                self._at_low_priority.submit(embed).result() if give_way and len(self.backlog) > _LONG_PAST else embed()
+            )
             if not len(done):
                 return 0
             vectors.store.append(list(texts)[: len(done)], encode(done))
@@ -131,10 +152,19 @@ class Embedding:
             if not vectors.size:
                 remove_older_stores(vectors.store.path)
             with self._guard:
-                if vectors.store.has_outgrown(vectors.size + len(done)):
-                    vectors.store.compact(self._index.read(_live_keys, changed=None))
                 vectors.catch_up(searchable=True)
+                vectors.save_sketches()
+            if vectors.store.has_outgrown(vectors.size):
+                self._compact(vectors)
             return len(done)
+
+    def _compact(self, vectors: VectorIndex) -> None:
+        with self._guard:
+            [live] = self._index.read(lambda now: columns_of(now.catalog, "entries", "text_key"), changed=None)
+            held = np.array(vectors.keys_from(0), np.int64)
+        if vectors.store.compact(len(held), held[~np.isin(held, live)].tolist()):
+            with self._guard:  # Its rows are void, and the next search loads a new one.
+                self.vectors = VectorIndex(vectors.store) if self.vectors is vectors else self.vectors
 
     def embed_backlog(self, progress: Progress, seconds: float = math.inf) -> None:
         """Works until nothing is pending or the time is up. Each batch is saved, so stopping loses only one."""
@@ -200,10 +230,6 @@ class Embedding:
                 vectors.store.start_over(now.tobytes())
                 vectors.catch_up(searchable=True)
             self._probed = (embedder, vectors, vectors.restarts), time.monotonic()
-
-
-def _live_keys(snapshot: Snapshot) -> set[int]:
-    return {key for (key,) in snapshot.catalog.db.execute("SELECT text_key FROM entries")}
 
 
 @contextmanager

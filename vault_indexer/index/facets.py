@@ -1,12 +1,11 @@
 """The filters that tantivy and FAISS apply themselves: scope, area, day and project."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, NamedTuple
 
-from vault_indexer.index.catalog import IN_LIST, NOTE_TO_ENTRIES, Catalog, as_list
+from vault_indexer.index.catalog import ENTRY_TO_NOTE, IN_LIST, NOTE_TO_ENTRIES, Catalog, as_list
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,9 +38,8 @@ class Facets(NamedTuple):
 
 @dataclass
 class _Mask:
-    """The text keys that one facet allows, and their rows among the vectors, as of a generation of the catalog."""
+    """The rows among the vectors that one facet allows, as of a generation of the catalog."""
 
-    keys: "NDArray[np.int64]"
     rows: "NDArray[np.bool_]"
     generation: int = 0
 
@@ -67,26 +65,23 @@ class FacetMasks:
     ) -> "NDArray[np.bool_]":
         import numpy as np
 
-        mask = self._masks.pop(condition, None) or _Mask(np.zeros(0, np.int64), np.zeros(0, bool))
-        if len(mask.rows) < vectors.size:
-            mask.rows = np.append(mask.rows, np.isin(vectors.keys_from(len(mask.rows)), mask.keys))
-        if mask.generation != catalog.generation:
-            keys = _keys_since(catalog, mask.generation, *condition)
-            mask.rows[[row for row in map(vectors.rows.get, keys) if row is not None]] = True
-            new = np.array(keys, np.int64)
-            mask.keys, mask.generation = np.append(mask.keys, new[~np.isin(new, mask.keys)]), catalog.generation
+        from vault_indexer.index.columns import columns_of
+
+        (sql, values), known = condition, self._masks.pop(condition, None)
+        mask, sources = known or _Mask(np.zeros(vectors.size, bool)), []
+        if new_keys := vectors.keys_from(len(mask.rows)):
+            mask.rows = np.append(mask.rows, np.zeros(len(new_keys), bool))
+            with_new_vectors = f"json_each(?) w CROSS JOIN {ENTRY_TO_NOTE} WHERE e.text_key = w.value AND {sql}"
+            sources.append((with_new_vectors, (as_list(new_keys), *values)))
+        if not known and "n." not in sql:  # A facet of the entries alone is read from its own index.
+            sources.append((f"entries e WHERE {sql}", values))
+        elif mask.generation != catalog.generation:
+            sources.append((f"{NOTE_TO_ENTRIES} WHERE n.generation > {mask.generation} AND {sql}", values))
+        for source, its_values in sources:
+            [keys] = columns_of(catalog, source, "e.text_key", values=its_values)
+            mask.rows[vectors.rows_for(keys)] = True
+        mask.generation = catalog.generation
         self._masks[condition] = mask
         if len(self._masks) > _KEPT_MASKS:
             del self._masks[next(iter(self._masks))]
         return mask.rows
-
-
-def _keys_since(catalog: Catalog, generation: int, sql: str, values: tuple[str, ...]) -> list[int]:
-    # The first time, a facet of the entries alone is read from its own index.
-    if generation or "n." in sql:
-        source = f"{NOTE_TO_ENTRIES} WHERE n.generation > {generation} AND {sql}"
-    else:
-        source = f"entries e WHERE {sql}"
-    [found] = catalog.db.execute(f"SELECT json_group_array(e.text_key) FROM {source}", values).fetchone()
-    keys: list[int] = json.loads(found)
-    return keys

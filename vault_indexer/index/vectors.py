@@ -1,16 +1,29 @@
-"""Exact nearest-neighbour search in FAISS, over an in-memory mirror of the vector store."""
+"""Nearest-neighbour search over a mirror of the vector store.
 
+A small store is held whole, and its search is exact. Of a large one, only a sketch of each vector is held. The best by
+their sketches are then read from the store and scored exactly.
+"""
+
+from array import array
 from collections.abc import Collection, Sequence
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vault_indexer.errors import IndexDamaged
+from vault_indexer.index.key_rows import MISSING, Integers, KeyRows
+from vault_indexer.index.sketch_file import Sketches, read_sketches, write_sketches
 from vault_indexer.index.vector_store import VectorStore
 from vault_indexer.models.embedder import Vectors
 
-_CENTRE_SAMPLE = 512
+MOST_HELD_WHOLE = 50_000
+# The best by their sketches are rescored: so many for each that is wanted, and no fewer than the least.
+_RESCORED_FOR_EACH, LEAST_RESCORED = 3, 1000
+_CENTRE_SAMPLE, _ADDED_AT_ONCE = 512, 4096
+# The file of sketches is written again once a process would have to read this share of the store after it.
+_MOST_UNSAVED_SHARE = 0.05
 
 
 def encode(vectors: Vectors) -> bytes:
@@ -19,103 +32,153 @@ def encode(vectors: Vectors) -> bytes:
 
 
 class VectorIndex:
-    """One store's vectors in memory. `rows` has each text key's place, and `restarts` counts how often those were void.
+    """Each vector has a row, and `restarts` counts how often the rows were void.
 
     Until it is asked to be searchable, it holds only the keys and leaves FAISS unloaded.
     """
 
     def __init__(self, store: VectorStore) -> None:
         self.store = store
-        self.rows: dict[int, int] = {}
         self.restarts = 0
-        self._keys: list[int] = []
-        self._faiss: Any = None
-        self._centre: Vectors | None = None
-        self._searchable = False
+        self.is_searchable = False
         self._position = (b"", 0)
         self._stamp: object = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self._rows, self._blocks, self._taken = KeyRows(), array("q"), list[bytes]()
+        self._faiss: Any = None
+        self._centre: Vectors | None = None
+        self._is_sketched, self._saved = False, 0
 
     def catch_up(self, searchable: bool) -> None:
-        if searchable and not self._searchable:
-            self._searchable, self._position = True, (b"", 0)
+        if searchable and not self.is_searchable:
+            self.is_searchable, self._position = True, (b"", 0)
         stamp = self.store.stamp()
         if stamp and self._position[0] and stamp == self._stamp:
             return
         self._stamp = stamp
         position, self._position = self._position, (b"", 0)  # An error part of the way starts over.
         try:
-            self._position = self.store.follow(position, self._searchable, self._restart, self._take)
+            position = self.store.follow(position, self.is_searchable, self._restart, self._take)
+            self._add_taken()
+            self._position = position
         except IndexDamaged:  # The store has deleted itself, and all that it held is pending again.
-            self._restart()
+            self._restart(b"")
 
-    def _restart(self) -> None:
-        self.rows, self._keys, self._faiss = {}, [], None
-        self.restarts += 1
+    def save_sketches(self) -> None:
+        """Only if enough is new. The index must not catch up meanwhile."""
+        if self._is_sketched and self._position[0] and self.size - self._saved > _MOST_UNSAVED_SHARE * self.size:
+            from vault_indexer.index import nearest
 
-    def _take(self, keys: Sequence[int], codes: bytes) -> None:
-        if self._searchable:
-            block = np.frombuffer(codes, np.uint8).reshape(len(keys), -1)
-            if self._faiss is None:
-                self._faiss = _new_index(block.shape[1] // 2, self.store.file_bytes())
-            if block.shape[1] != self._faiss.code_size:
-                raise IndexDamaged("vectors of two widths")
-            self._faiss.add_sa_codes(block)
-        self.rows.update(zip(keys, range(len(self._keys), len(self._keys) + len(keys)), strict=True))
-        self._keys += keys
-        self._centre = None
-
-    def keys_from(self, row: int) -> list[int]:
-        return self._keys[row:]
+            sketches = Sketches(np.array(self._rows.keys), np.array(self._blocks), nearest.packed(self._faiss))
+            write_sketches(self.store.sketches_path, self._position[0], sketches)
+            self._saved = self.size
 
     @property
     def size(self) -> int:
-        return len(self._keys)
+        return len(self._rows)
+
+    def keys_from(self, row: int) -> list[int]:
+        return self._rows.keys[row:].tolist()
+
+    def has(self, keys: "Sequence[int] | Integers") -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = self._rows.rows_of(keys) != MISSING
+        return found
+
+    def held(self, keys: Collection[int]) -> list[int]:
+        return list(compress(keys, self.has(list(keys)).tolist()))
+
+    def rows_for(self, keys: "Sequence[int] | Integers") -> Integers:
+        """Those of the keys that have one."""
+        rows = self._rows.rows_of(keys)
+        found: Integers = rows[rows != MISSING]
+        return found
 
     def rows_of(self, keys: Collection[int]) -> NDArray[np.bool_]:
         allowed = np.zeros(self.size, bool)
-        allowed[[self.rows[key] for key in keys if key in self.rows]] = True
+        allowed[self.rows_for(list(keys))] = True
         return allowed
 
     def nearest(self, query: Vectors, limit: int, allowed: NDArray[np.bool_] | None = None) -> dict[int, float]:
         """Cosines by text key, best first. `allowed` has a flag for each row."""
         if self._faiss is None:
             return {}
-        import faiss
+        from vault_indexer.index import nearest
 
-        parameters = None
-        if allowed is not None:
-            bits = np.packbits(allowed, bitorder="little")
-            selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-            parameters = faiss.SearchParameters(sel=selector)  # type: ignore[call-arg]
-        # One query gains nothing from threads. OpenMP keeps this setting for each calling thread.
-        faiss.omp_set_num_threads(1)
-        cosines, rows = self._faiss.search(query[None], min(limit, self.size), params=parameters)
-        return {
-            self._keys[row]: cos for row, cos in zip(rows[0].tolist(), cosines[0].tolist(), strict=True) if row >= 0
-        }
+        if self._is_sketched:
+            rows = list(nearest.search(self._faiss, query, max(_RESCORED_FOR_EACH * limit, LEAST_RESCORED), allowed))
+            cosines = self._at(rows) @ query
+            best = {rows[n]: float(cosines[n]) for n in np.argsort(-cosines, kind="stable")[:limit].tolist()}
+        else:
+            best = nearest.search(self._faiss, query, limit, allowed)
+        return {self._rows.keys[row]: cosine for row, cosine in best.items()}
 
     def centre(self) -> Vectors:
-        """The mean of an even sample of the vectors."""
+        """The mean of an even sample of the vectors. A large store's stays the same as lines are added."""
         if self._centre is None:
-            self._centre = self.lookup(self._keys[:: self.size // _CENTRE_SAMPLE + 1]).mean(axis=0)
+            self._centre = self._at(range(0, self.size, self.size // _CENTRE_SAMPLE + 1)).mean(axis=0)
         return self._centre
 
     def lookup(self, keys: Sequence[int]) -> Vectors:
-        """The vectors of keys that are all in `rows`."""
-        import faiss
+        """The vectors of keys that are all held."""
+        return self._at(self._rows.rows_of(keys).tolist())
 
-        # Decoding them together is eight times as quick as `reconstruct_batch`, which sets up a decoder for each.
-        stored = self._faiss.codes
-        codes = faiss.rev_swig_ptr(stored.data(), stored.size()).reshape(-1, self._faiss.code_size)
-        found: Vectors = self._faiss.sa_decode(codes[[self.rows[key] for key in keys]])
-        return found
+    def _at(self, rows: Sequence[int]) -> Vectors:
+        """A vector that the store has lost is zero, until the next catching up finds it pending."""
+        from vault_indexer.index import nearest
 
+        if not self._is_sketched:
+            return nearest.decoded(nearest.codes_in(self._faiss)[rows])
+        size = 2 * self._faiss.d
+        codes = self.store.codes_at([(self._blocks[row], self._rows.keys[row]) for row in rows], size)
+        return nearest.decoded(np.frombuffer(codes, np.uint8).reshape(-1, size))
 
-def _new_index(width: int, reserved_bytes: int) -> Any:
-    import faiss
+    def _restart(self, epoch: bytes) -> int:
+        """Gives the last block that the file of sketches has for this epoch of the store."""
+        self._clear()
+        self.restarts += 1
+        if not (saved := read_sketches(self.store.sketches_path, epoch, self.is_searchable)):
+            return 0
+        if saved.packed is not None:
+            from vault_indexer.index import nearest
 
-    index: Any = faiss.IndexScalarQuantizer(width, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
-    # Shrinking keeps the memory. Growing it block by block would double the time that loading takes.
-    index.codes.resize(reserved_bytes)
-    index.codes.resize(0)
-    return index
+            try:
+                self._faiss, self._is_sketched = nearest.unpacked(saved.packed), True
+            except RuntimeError:  # Another version of FAISS wrote it.
+                return 0
+        self._rows.keys.frombytes(saved.keys.tobytes())
+        self._blocks.frombytes(saved.blocks.tobytes())
+        self._saved = self.size
+        return self._blocks[-1]
+
+    def _take(self, block: int, keys: "array[int]", codes: bytes | None) -> None:
+        self._rows.keys.extend(keys)
+        self._blocks.extend(repeat(block, len(keys)))
+        if codes:
+            self._taken.append(codes)
+            if self.size - (self._faiss.ntotal if self._faiss else 0) >= _ADDED_AT_ONCE:
+                self._add_taken()
+
+    def _add_taken(self) -> None:
+        if not self._taken:
+            return
+        from vault_indexer.index import nearest
+
+        data, count = b"".join(self._taken), self.size - (self._faiss.ntotal if self._faiss else 0)
+        if self._faiss is None:
+            width = len(data) // count // 2
+            self._faiss = nearest.whole_index(width, min(self.store.file_bytes(), 2 * width * MOST_HELD_WHOLE))
+        if len(data) != 2 * self._faiss.d * count:
+            raise IndexDamaged("vectors of two widths")
+        codes, self._taken = np.frombuffer(data, np.uint8).reshape(count, -1), []
+        if not self._is_sketched and self.size > MOST_HELD_WHOLE:
+            codes = np.vstack([nearest.codes_in(self._faiss), codes]) if self._faiss.ntotal else codes
+            sample = nearest.decoded(np.ascontiguousarray(codes[:: len(codes) // _ADDED_AT_ONCE + 1]))
+            self._faiss, self._is_sketched = nearest.sketch_index(sample), True
+        if self._is_sketched:
+            for start in range(0, len(codes), _ADDED_AT_ONCE):
+                self._faiss.add(nearest.decoded(codes[start : start + _ADDED_AT_ONCE]))
+        else:
+            self._faiss.add_sa_codes(codes)
+            self._centre = None

@@ -97,9 +97,9 @@ def _rarest_terms(index: Documents, query: Query) -> tuple[list[Clause], Scores]
 def _cosines(meaning: Meaning, pool: Pool) -> Cosines | None:
     own = [entry.text_key for entry in pool.entries]
     above = [pool.heading_keys.get(entry.section or 0, 0) for entry in pool.entries]
-    if not any(key in meaning.vectors.rows for key in own):
+    keys = meaning.vectors.held({*own, *above})
+    if set(keys).isdisjoint(own):
         return None
-    keys = [key for key in {*own, *above} if key in meaning.vectors.rows]
     rows = {key: row for row, key in enumerate(keys)}
     # The last row stays zero, and stands for every text that has no vector.
     vectors = np.vstack([meaning.vectors.lookup(keys), np.zeros_like(meaning.vector)])

@@ -102,7 +102,7 @@ class Related:
         clauses = read_query(text, self._languages, self.view.today).clauses
         ids = set(among.best_by_keyword(clauses, 0, _CANDIDATES))
         [own] = self.view.entries().outlines([quote.id])
-        vector = vectors.lookup([own.text_key])[0] if vectors and own.text_key in vectors.rows else None
+        vector = vectors.lookup([own.text_key])[0] if vectors and vectors.held([own.text_key]) else None
         if vectors and vector is not None:
             nearest = among.best_by_meaning(vectors, vector, _CANDIDATES)[:_CANDIDATES]
             ids.update(each for _, same in nearest for each in same[-2:])
@@ -116,11 +116,14 @@ class Related:
             return {}
         scores = among.keywords.entries.search(clauses, 0, len(ids) + 1, among=[own.id, *(each.id for each in others)])
         top, alike = max(scores.values(), default=0) or 1, {}
+        cosines = {}
+        if vectors and vector is not None and (keys := vectors.held({each.text_key for each in others})):
+            cosines = dict(zip(keys, (vectors.lookup(keys) @ vector).tolist(), strict=True))
         for other in others:
             likeness = scores.get(other.id, 0) / top
-            if vectors and vector is not None and other.text_key in vectors.rows:
+            if vectors and vector is not None and other.text_key in cosines:
                 usual = min(float(vectors.centre() @ vector), 0.9)
-                likeness = (likeness + (float(vectors.lookup([other.text_key])[0] @ vector) - usual) / (1 - usual)) / 2
+                likeness = (likeness + (cosines[other.text_key] - usual) / (1 - usual)) / 2
             alike[other.id] = likeness + _KEPT_LIFT * _is_in_every_conversation(other)
         # Whether a curated line still holds is told by the last word on its matter.
         if is_kept and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
