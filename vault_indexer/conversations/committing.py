@@ -48,7 +48,7 @@ def commit_closing(access: Access, host: str, id: str, is_final: bool) -> None:
         return
 
     def plan(change: Change) -> None:
-        others = [each for each in shelf.closings() if each[0].parent == file.parent and each[0] != file]
+        others = [each for each in shelf.closings_beside(file) if each[0] != file]
         for old in surplus([*others, (file, about, ending)], about):
             change.write(shelf.stored_path(old), None)
         change.write(path, closing_text(about._replace(folder=""), ending))

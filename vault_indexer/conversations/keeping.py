@@ -179,7 +179,7 @@ class Keeper:
 
     def _ask_git_for_files(self, exchanges: list[Exchange], since: float) -> None:
         """Git also sees what a shell has changed, but not which of two conversations in one checkout did."""
-        edits, checkout = [each for each in self.states.unwritten(EDIT) if each.at >= since], self._place().checkout
+        edits, checkout = self.states.unwritten(EDIT, since=since), self._place().checkout
         ours = [each.words for each in edits if each.conversation == self.key]
         if not checkout:
             exchanges[-1].files += ours

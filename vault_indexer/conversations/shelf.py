@@ -1,9 +1,11 @@
 """Where conversations' notes lie, and how one grows."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from glob import glob
 from itertools import count
 from pathlib import Path
 
@@ -43,11 +45,17 @@ class Shelf:
         return name
 
     def notes_of(self, host: str, id: str) -> list[Path]:
-        patterns = (f"{host}/????-??-??-{name}{ending}" for name in names_of(id) for ending in (".md", ".*.md"))
-        return [file for pattern in patterns for home in self._homes for file in home.glob(pattern)]
+        own = re.compile(rf"....-..-..-(?:{'|'.join(names_of(id))})(?:\..*)?\.md")
+        folders = [home / host for home in self._homes if (home / host).is_dir()]
+        return [folder / name for folder in folders for name in sorted(filter(own.fullmatch, os.listdir(folder)))]
 
     def on_device(self) -> list[Path]:
-        return sorted(self.folder.glob("[!.]*/*.md"))
+        return [self.folder / name for name in sorted(self._names())]
+
+    def count(self) -> int:
+        """How many conversations are on the device. One may have several notes."""
+        parts = (name.partition("/") for name in self._names())
+        return len({(host, name[len("2026-03-02-") :].partition(".")[0]) for host, _, name in parts})
 
     def stored_path(self, file: Path) -> str:
         """As a Change names it."""
@@ -56,22 +64,38 @@ class Shelf:
         return str(file.relative_to(self.root))
 
     def expire(self, before: date) -> None:
-        for file in self.on_device():
-            if file.name < before.isoformat():
-                file.unlink(missing_ok=True)
+        first_kept = before.isoformat()
+        for name in self._names():
+            if name.partition("/")[2] < first_kept:
+                (self.folder / name).unlink(missing_ok=True)
 
-    def closings(self, conversation: str = "*") -> Iterator[tuple[Path, About, list[Turn]]]:
-        """Those on the device, and then those in the vault. A damaged one is passed over."""
+    def closings(
+        self, conversation: str = "*", in_project: Callable[[str], bool] = bool
+    ) -> Iterator[tuple[Path, About, list[Turn]]]:
+        """Those on the device, and then those in the vault. A damaged one is passed over.
+
+        `in_project` is asked about the mark that names each folder, so that other projects' files are not read.
+        """
         for home in (self.folder / CLOSINGS, self.root / COMMITTED_CLOSINGS):
-            for file in sorted(home.glob(f"*/{conversation}.md")):
-                with suppress(*UNREADABLE):
-                    yield file, *read_note(file)
+            for folder in sorted(each for each in home.glob("*") if in_project(each.name.replace("+", "/"))):
+                for file in sorted(folder.glob(f"{conversation}.md")):
+                    with suppress(*UNREADABLE):
+                        yield file, *read_note(file)
+
+    def closings_beside(self, file: Path) -> list[tuple[Path, About, list[Turn]]]:
+        """Those in the same folder, this one too."""
+        mark = file.parent.name.replace("+", "/")
+        return [each for each in self.closings(in_project=mark.__eq__) if each[0].parent == file.parent]
 
     def keep_closing(self, about: About, turns: Sequence[Turn]) -> None:
         file = self.folder / CLOSINGS / closing_name(about)
         self._write(file, closing_text(about, turns))
-        for old in surplus([each for each in self.closings() if each[0].parent == file.parent], about):
+        for old in surplus(self.closings_beside(file), about):
             old.unlink(missing_ok=True)
+
+    def _names(self) -> list[str]:
+        """Each note on the device, as HOST/NAME. A year has too many to make a Path of each."""
+        return glob("[!.]*/*.md", root_dir=self.folder, include_hidden=True)
 
     def _write(self, file: Path, data: bytes) -> None:
         places.make_private(str(self.folder))

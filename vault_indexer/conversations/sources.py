@@ -2,12 +2,14 @@
 
 import io
 import json
+import os
 import re
 import sqlite3
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from glob import iglob
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +55,9 @@ def sources_of(host: str) -> Iterator[Source]:
     if not can_find_the_past(host):
         return
     home = Path(places.host_folder(host))
-    yield from filter(None, (source_in(host, file) for pattern in _PATTERNS[host] for file in home.glob(pattern)))
+    # Each search looks at every file, and making a Path of each would take most of the time.
+    files = (name for pattern in _PATTERNS[host] for name in iglob(pattern, root_dir=home, include_hidden=True))
+    yield from filter(None, (source_in(host, f"{home}/{name}") for name in files))
     for database in home.glob("agents/*/agent/openclaw-agent.sqlite") if host == "openclaw" else ():
         query = "SELECT session_id, count(*), max(seq), max(created_at) FROM transcript_events GROUP BY 1"
         with closing(_open(database)) as db:
@@ -61,9 +65,9 @@ def sources_of(host: str) -> Iterator[Source]:
                 yield Source(host, id, f"{count} {last} {at}", at / 1000, partial(_read_session, database, id))
 
 
-def source_in(host: str, file: Path) -> Source | None:
+def source_in(host: str, file: str) -> Source | None:
     with suppress(OSError, ValueError):
-        status, name = file.stat(), file.name.partition(".jsonl")[0]
+        status, name = os.stat(file), file.rpartition("/")[2].partition(".jsonl")[0]
         if stat.S_ISREG(status.st_mode) and can_read(host):  # Opening a pipe would wait for ever.
             id = found[0] if host == "codex" and (found := _UUID.search(name)) else name
             stamp = f"{status.st_size} {status.st_mtime_ns}"
@@ -71,8 +75,8 @@ def source_in(host: str, file: Path) -> Source | None:
     return None
 
 
-def _read_file(host: str, file: Path, position: int) -> Transcript:
-    transcript = Transcript(position=position)
+def _read_file(host: str, path: str, position: int) -> Transcript:
+    file, transcript = Path(path), Transcript(position=position)
     read_events(host, _lines(file, transcript), transcript)
     if host == "openclaw":
         with suppress(OSError, ValueError, AttributeError):

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from vault_indexer.notes.text import digest
@@ -99,10 +101,15 @@ class States:
     def keep_visit(self, conversation: str, visit: Visit) -> None:
         self.store.put(_VISITS, {conversation: visit})
 
-    def unwritten(self, kind: str, conversation: str | None = None) -> list[Unwritten]:
-        """The oldest first."""
-        values = self.store.values(UNWRITTEN, "" if conversation is None else f"{conversation} {kind} ").values()
-        return [each for value in values if (each := Unwritten(*value)).kind == kind]
+    def unwritten(self, kind: str, conversation: str | None = None, since: float = 0) -> list[Unwritten]:
+        """The oldest first. A day's edits and recalled lines are many, so only the wanted kind is loaded."""
+        conversations = self._having(kind) if conversation is None else [conversation]
+        found = (self.store.records(UNWRITTEN, f"{each} {kind} ", since).values() for each in conversations)
+        return [Unwritten(*each.value) for each in sorted(chain(*found), key=attrgetter("at"))]
+
+    def _having(self, kind: str) -> list[str]:
+        between = f" {kind} "
+        return sorted({key.partition(between)[0] for key in self.store.keys(UNWRITTEN) if between in key})
 
     def add(self, unwritten: Iterable[Unwritten]) -> None:
         self.store.apply(RecordEdit(UNWRITTEN, each.key, None, Stored(each, each.at)) for each in unwritten)
@@ -111,8 +118,9 @@ class States:
         self.store.delete(UNWRITTEN, [each.key for each in unwritten])
 
     def tidy(self) -> None:
-        notes = (*self.unwritten(EDIT), *self.unwritten(RECALLED), *self.unwritten(DELEGATED))
-        self.drop(each for each in notes if each.at < time.time() - _DAY_SECONDS)
+        notes = (Unwritten(*value) for value in self.store.values(UNWRITTEN).values())
+        oldest = time.time() - _DAY_SECONDS
+        self.drop(each for each in notes if each.kind in (EDIT, RECALLED, DELEGATED) and each.at < oldest)
         self.store.expire(_VISITS, 30 * _DAY_SECONDS)
 
 

@@ -3,13 +3,14 @@
 import sqlite3
 import time
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vault_indexer.conversations.state import PROMPT, State, States, key_of
 from vault_indexer.errors import Busy, StoreUnavailable
 from vault_indexer.index.library import Library
+from vault_indexer.notes.text import digest
 from vault_indexer.progress import no_progress
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ ABANDONED_SECONDS = 3600
 # A search waits no longer than this for conversations that nobody has read yet.
 BRIEF_SECONDS = 2.0
 _STRETCH_SECONDS = 0.5
+_READ_BEFORE_TODAY = "transcripts read"
 
 
 @dataclass(frozen=True)
@@ -35,45 +37,76 @@ class TakenIn:
     waiting: int = 0
 
 
+class Remainder(NamedTuple):
+    """How many conversations are still `waiting` to be read, and what could not be read."""
+
+    waiting: int
+    problems: list[str]
+
+
 def take_in(library: Library, seconds: float = inf, quietly: bool = False) -> TakenIn | None:
-    """None if no host's conversations are kept. It never fails, since that would take search down with it."""
-    settings, problems, deadline = library.settings.transcripts, list[str](), time.monotonic() + seconds
-    if not settings.hosts and not settings.keep_days:
+    """Reads on, and then counts all that is kept. None if no host's conversations are."""
+    waiting, problems = read_on(library, seconds, quietly)
+    if not library.settings.transcripts.hosts:
         return None
     from vault_indexer.conversations.shelf import Shelf
 
-    shelf, states, waiting = Shelf(library.root), States(library.root), 0
+    skipped = sum(each.skipped for each in States(library.root, hurried=True).all().values())
+    return TakenIn(Shelf(library.root).count(), skipped, problems, waiting)
+
+
+def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Remainder:
+    """It never fails, since that would take search down with it."""
+    settings, problems, deadline = library.settings.transcripts, list[str](), time.monotonic() + seconds
+    if not settings.hosts and not settings.keep_days:
+        return Remainder(0, [])
+    states, waiting = States(library.root), 0
     try:
         if settings.keep_days:
-            shelf.expire(date.today() - timedelta(settings.keep_days))
-        known = states.all()
+            from vault_indexer.conversations.shelf import Shelf
+
+            Shelf(library.root).expire(date.today() - timedelta(settings.keep_days))
         open_turns = {each.conversation: each.at for each in states.unwritten(PROMPT)}
         live = {key for key, at in open_turns.items() if at > time.time() - ABANDONED_SECONDS}
-        sources = [each for each in _unread(library, known, problems) if key_of(each.id) not in live]
+        sources = [each for each in _unread(library, states, problems) if key_of(each.id) not in live]
         waiting = len(sources) - _read(library, sources, deadline, quietly, problems)
         for key in open_turns.keys() - live if not waiting else ():
-            _end_abandoned_turn(library, known.get(key, State()))
-        skipped = sum(each.skipped for each in (states.all() if sources else known).values())
+            _end_abandoned_turn(library, states.of(key))
     except (Busy, OSError, StoreUnavailable) as error:
-        problems, skipped = [*problems, str(error)], 0
-    kept = {(file.parent, file.name[11:].partition(".")[0]) for file in shelf.on_device()}
-    return TakenIn(len(kept), skipped, problems, waiting) if settings.hosts else None
+        problems.append(str(error))
+    return Remainder(waiting, problems)
 
 
-def _unread(library: Library, known: dict[str, State], problems: list[str]) -> list["Source"]:
+def _unread(library: Library, states: States, problems: list[str]) -> list["Source"]:
     from vault_indexer.conversations.sources import sources_of
 
     settings, found = library.settings.transcripts, []
     earliest = time.time() - 86_400 * (settings.keep_days + 1) if settings.keep_days else 0
     for host in settings.hosts:
         try:
-            for source in sources_of(host):
-                state = known.get(key_of(source.id), State())
-                is_read = state.is_closed or (state.is_read_whole and state.stamp == source.stamp)
-                found += [] if is_read or source.modified < earliest else [source]
+            found += _unread_among([each for each in sources_of(host) if each.modified >= earliest], host, states)
         except (OSError, sqlite3.Error, TypeError) as error:
             problems.append(f"{host}'s transcripts cannot be read: {error}")
     return sorted(found, key=lambda source: -source.modified)
+
+
+def _unread_among(sources: list["Source"], host: str, states: States) -> list["Source"]:
+    """One hash stands for the transcripts of earlier days once all are read, so their states need not be loaded."""
+    today = date.today()
+    midnight = datetime(today.year, today.month, today.day).timestamp()
+    earlier = [f"{each.id} {each.stamp}" for each in sources if each.modified < midnight]
+    stamp = digest("\n".join([str(today), *earlier]).encode(errors="replace"))
+    if not earlier or states.store.get(_READ_BEFORE_TODAY, host) == stamp:
+        return [each for each in sources if each.modified >= midnight and _is_unread(each, states.of(key_of(each.id)))]
+    known = states.all()
+    unread = [each for each in sources if _is_unread(each, known.get(key_of(each.id), State()))]
+    if all(each.modified >= midnight for each in unread):
+        states.store.put(_READ_BEFORE_TODAY, {host: stamp})
+    return unread
+
+
+def _is_unread(source: "Source", state: State) -> bool:
+    return not (state.is_closed or (state.is_read_whole and state.stamp == source.stamp))
 
 
 def _read(library: Library, sources: list["Source"], deadline: float, quietly: bool, problems: list[str]) -> int:

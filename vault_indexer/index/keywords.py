@@ -183,15 +183,19 @@ class Documents:
         limit: int,
         among: Collection[int] | None = None,
         facets: Facets | None = None,
+        notes: Collection[int] | None = None,
     ) -> dict[int, float]:
-        """BM25 scores by id, best first."""
+        """BM25 scores by id, best first. `notes` has the ids of the only notes to look in."""
         fields = [(field, weight) for field, weight in zip(_FIELDS, (1, context_weight), strict=True) if weight]
         parts = [
             Query.boost_query(self._any_form(clause, [field]), clause.weight * weight)
             for clause in clauses
             for field, weight in fields
         ]
-        return self._sum(parts, limit, among, list(self._filters(facets or Facets())))
+        filters = list(self._filters(facets or Facets()))
+        if notes is not None:
+            filters.append(Query.term_set_query(self._schema, "note", list(notes)))
+        return self._sum(parts, limit, among, filters)
 
     def facts_with(self, clauses: Sequence[Clause], limit: int) -> list[int]:
         """In the index of whole notes: the facts that match best."""
@@ -231,12 +235,12 @@ class Documents:
         parts = [(Occur.Must, self._any_form(phrase, _FIELDS)) for phrase in phrases]
         return list(self._run(Query.boolean_query(parts), len(self)))
 
-    def perhaps_starting(self, words: Sequence[Clause]) -> list[int]:
+    def perhaps_starting(self, words: Sequence[Clause], facets: Facets) -> list[int]:
         """The documents whose text may have, for each clause, a word that starts with its first form, or another form.
 
         The index has stems, and a word's start can be longer than its stem. So the caller checks the text.
         """
-        required = []
+        required = [(Occur.Must, each) for each in self._filters(facets)]
         for (start,), *others in (clause.forms for clause in words):
             shorter = [start[:length] for length in range(max(len(start) // 3, 2), len(start))]
             parts = [

@@ -43,6 +43,8 @@ CREATE INDEX notes_by_fact ON notes (fact_id) WHERE fact_id IS NOT NULL;
 CREATE INDEX notes_by_name ON notes (name, digest);
 CREATE INDEX notes_by_date ON notes (date);
 CREATE INDEX notes_by_standing ON notes (standing) WHERE standing IS NOT NULL;
+CREATE INDEX notes_by_project ON notes (project, area, date, mtime);
+CREATE INDEX notes_disputed ON notes (path) WHERE disputed;
 CREATE INDEX notes_behind ON notes (id) WHERE is_behind;
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY, kind TEXT, section INTEGER, date TEXT, text_key INTEGER, size INTEGER, scope TEXT,
@@ -52,6 +54,7 @@ CREATE TABLE entries (
     is_a_question INTEGER);
 CREATE INDEX entries_by_project ON entries (project) WHERE project != '';
 CREATE INDEX entries_with_own_scope ON entries (own_scope) WHERE own_scope NOT NULL;
+CREATE INDEX entries_tagged ON entries (tags) WHERE tags != '';
 CREATE INDEX entries_asked ON entries (id) WHERE is_asked;
 CREATE INDEX entries_by_text ON entries (text_key);
 CREATE INDEX entries_by_date ON entries (date) WHERE date IS NOT NULL;

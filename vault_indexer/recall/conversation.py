@@ -15,7 +15,7 @@ from vault_indexer.notes.layout import COMMITTED, TRANSCRIPTS
 from vault_indexer.projects.locating import Place
 from vault_indexer.projects.successions import Successions
 from vault_indexer.recall import blocks
-from vault_indexer.recall.judged import days_waiting
+from vault_indexer.recall.judged import backlog_of
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.recall.listening import Listener
 from vault_indexer.recall.opening import NOT_FOR_SUBAGENTS, opening_context
@@ -29,7 +29,7 @@ TO_STORE = (
     "When the user gives a standing instruction, a correction or a preference, or reverses a decision, save it at once "
     "with memory_store, without being asked. If it replaces a remembered fact, pass that fact's id as `supersedes`."
 )
-_WEEK_SECONDS, _LARGE_BACKLOG_DAYS = 7 * 86_400, 14
+_WEEK_SECONDS, _LARGE_BACKLOG_DAYS, _BACKLOG_ENTRIES_READ = 7 * 86_400, 14, 10_000
 _WARNING_CHARS, _SUBAGENT_SHARE, _LEAST_CHARS = 300, 0.5, 300
 
 
@@ -119,13 +119,14 @@ class Conversation(Listener):
         return Ledger(self.access.library.root)
 
     def _backlog(self, view: View) -> str | None:
-        """A reminder of unreviewed logs. Counting reads every log, so it is done at most once a week."""
+        """A reminder of unreviewed logs. Counting reads many logs, so it is done at most once a week."""
         if self.is_read_only or self.is_scripted or not view.audience.is_owner:
             return None
         if not self._ledger.is_due("backlog counted", _WEEK_SECONDS):
             return None
-        if (days := days_waiting(view)) < _LARGE_BACKLOG_DAYS:
+        if (backlog := backlog_of(view, _BACKLOG_ENTRIES_READ)).days < _LARGE_BACKLOG_DAYS:
             return None
+        days = backlog.days if backlog.is_whole else f"at least {backlog.days}"
         return f'The logs of {days} days have not been reviewed. Mention once that "tidy my memory" has you do that.'
 
     def _give(self, context: str, keys: list[str], warning: str | None, reader: Reader, prompt: str = "") -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,19 +68,32 @@ class HandOver(NamedTuple):
         return blocks.inert("\n".join([head, *request, *words]))
 
 
-def hand_overs_of(view: View, project: Project) -> list[HandOver]:
+class _Talk(NamedTuple):
+    """One conversation's answered turns, in order, under its latest header."""
+
+    about: About
+    turns: list[Turn]
+
+
+def _talks_in(view: View, project: Project) -> list[_Talk]:
     """The newest first. A limited agent is given only the hand-overs of its own scope."""
-    library, audience = view.library, view.audience
+    audience, talks = view.audience, []
     notes: dict[str, list[tuple[About, Turn]]] = defaultdict(list)
     for about, turns in _notes_of(view, project):
         if audience.is_owner or about.agent_scope == audience.home:
             notes[about.conversation] += [(about, turn) for turn in turns if turn.reply]
-    states, found = States(library.root, hurried=True), []
-    for conversation, own in notes.items():
-        if own and not states.of(conversation).is_private:
-            ordered = sorted(_without_copies(own), key=lambda each: each[1].at)
-            found.append(HandOver.of(ordered[-1][0], [turn for _, turn in ordered]))
-    return sorted(found, key=lambda each: each.at, reverse=True)
+    for own in filter(None, notes.values()):
+        single = own if all(turn.request for _, turn in own) else _without_copies(own)
+        ordered = sorted(single, key=lambda each: each[1].at)
+        talks.append(_Talk(ordered[-1][0], [turn for _, turn in ordered]))
+    return sorted(talks, key=lambda each: each.turns[-1].at, reverse=True)
+
+
+def _first_hand_overs(view: View, talks: Iterable[_Talk], most: int) -> list[HandOver]:
+    """A private conversation leaves none."""
+    states = States(view.library.root, hurried=True)
+    shared = (each for each in talks if not states.of(each.about.conversation).is_private)
+    return [HandOver.of(*each) for each in islice(shared, most)]
 
 
 def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Turn]]:
@@ -100,7 +114,7 @@ def hand_overs_by_project(view: View) -> dict[str, list[HandOver]]:
         for each in map(Project.of_mark, sorted(marks))
         for heir in (view.successions.heirs_of(each.key) if each.ids else ())
     }
-    found = {project.mark: hand_overs_of(view, project)[:_LISTED] for project in projects.values()}
+    found = {each.mark: _first_hand_overs(view, _talks_in(view, each), _LISTED) for each in projects.values()}
     return {mark: own for mark, own in found.items() if own}
 
 
@@ -109,15 +123,16 @@ def hand_overs_for(view: View, but: str = "") -> list[HandOver]:
     project, checkout = view.audience.project, view.audience.checkout
     if not project or view.library.settings.recall.hand_over == "off":
         return []
-    found = [each for each in hand_overs_of(view, project) if each.conversation != but]
+    talks = [each for each in _talks_in(view, project) if each.about.conversation != but]
     folder, branch = (str(checkout.top), checkout.branch()) if checkout else ("", "")
 
-    def nearness(each: HandOver) -> tuple[bool, bool, bool]:
-        return bool(branch) and each.branch == branch, each.folder in (folder, ""), bool(each.files)
+    def nearness(talk: _Talk) -> tuple[bool, bool, bool]:
+        about, has_changed_files = talk.about, any(turn.files for turn in talk.turns)
+        return bool(branch) and about.branch == branch, about.folder in (folder, ""), has_changed_files
 
-    wanted = sorted(found, key=nearness, reverse=True)
+    wanted = _first_hand_overs(view, sorted(talks, key=nearness, reverse=True), _SHOWN)
     # The latest may be a long talk that changed nothing, and is what "where we left off" means.
-    latest = found[:1] if found and found[0] not in wanted[:_SHOWN] else []
+    latest = [each for each in _first_hand_overs(view, talks, 1) if each not in wanted]
     return [_with_drift(view, project, each) for each in (*wanted[: _SHOWN - len(latest)], *latest)]
 
 
@@ -145,6 +160,6 @@ def _notes_of(view: View, project: Project) -> Iterator[tuple[About, list[Turn]]
         with suppress(*UNREADABLE):
             if not everything.author_of(note.path, 1):
                 yield read_note(Path(library.tree.locate(note.path)))
-    for file, about, turns in shelf.closings():
+    for file, about, turns in shelf.closings(in_project=project.owns):
         if project.owns(about.project) and not view.others.author_of(shelf.stored_path(file), 1):
             yield about, turns

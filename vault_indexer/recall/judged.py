@@ -7,8 +7,10 @@ data: what `key_of_entry` gives for a line must not change, or that line comes r
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, groupby, zip_longest
+from math import inf
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from vault_indexer.notes.layout import date_of, date_within, folder_category
 from vault_indexer.notes.projects import GENERAL
@@ -26,6 +28,13 @@ LOGS, FACTS, TRANSCRIPTS = "logs", "facts", "transcripts"
 _KINDS = ("item", "paragraph", "row")
 # The review reads this much of the end of a piece of work, and of each end of a message that is mostly pasted.
 _END_CHARS = 800
+
+
+class Backlog(NamedTuple):
+    """The logs of so many `days` have something that nobody has judged. Unless the count `is_whole`, more may have."""
+
+    days: int
+    is_whole: bool
 
 
 def key_of_entry(day: str | None, text_key: int, scope: str | None) -> str:
@@ -46,15 +55,15 @@ def recorded(view: View) -> set[str]:
     return keys
 
 
-def reviewable(view: View, what: str, since: str = "") -> list[Outline]:
+def reviewable(view: View, what: str, since: str = "", paths: Collection[str] | None = None) -> list[Outline]:
     """The entries of the logs with MEMORY.md and USER.md, of the facts or of the conversations, in their notes' order.
 
     An agent gets every project's notes, but only the conversations of the project that it works in.
     """
     is_placed = view.audience.is_focused or view.audience.is_outside_projects
     projects = (view.read_marks() or [GENERAL]) if is_placed and what == TRANSCRIPTS else None
-    which = Filter(sources=("transcripts" if what == TRANSCRIPTS else "memory",), kinds=_KINDS, projects=projects)
-    among = view.in_every_project.entries(which)
+    source = "transcripts" if what == TRANSCRIPTS else "memory"
+    among = view.in_every_project.entries(Filter(sources=(source,), kinds=_KINDS, projects=projects, notes=paths))
     entries = view.at_once(lambda: sorted(among.outlines(among.text_keys)))
     logs = {
         path for path in {each.path for each in entries} if what != FACTS and (is_of_a_day(path) or is_curated(path))
@@ -72,9 +81,25 @@ def unjudged(view: View, entries: Iterable[Outline], also_judged: Collection[str
 
 def days_waiting(view: View) -> int:
     """How many days' logs have something that nobody has judged."""
-    entries = [each for each in reviewable(view, LOGS) if not is_curated(each.path)]
-    waiting = unjudged(view, entries)
-    return len({each.date for each in entries if each.id in waiting})
+    return backlog_of(view).days
+
+
+def backlog_of(view: View, most_entries: float = inf) -> Backlog:
+    """One log of each day is read first, and the others only of the days that then seem done. The newest go first."""
+    logs = [each for each in view.notes.dated_in_memory() if is_of_a_day(each.path)]
+    one_a_day = {each.date: each.path for each in logs}
+    days: set[str | None] = set()
+    is_whole = True
+    for is_first_round in (True, False):
+        due = [each for each in logs if (one_a_day[each.date] == each.path) == is_first_round and each.date not in days]
+        totals = accumulate(each.entries for each in due)
+        read = [each for each, total in zip(due, totals, strict=True) if total <= most_entries]
+        entries = reviewable(view, LOGS, paths=[each.path for each in read])
+        waiting = unjudged(view, entries)
+        days |= {each.date for each in entries if each.id in waiting}
+        most_entries -= sum(each.entries for each in read)
+        is_whole &= len(read) == len(due)
+    return Backlog(len(days), is_whole)
 
 
 def is_curated(path: str) -> bool:

@@ -13,7 +13,8 @@ from vault_indexer.system.store import DeviceStore
 
 KEPT_RECEIPTS = 50
 RECEIPTS, USES, _GIVEN = "receipts", "uses", "given"
-_KEPT_SECONDS = 30 * 86_400
+_DAY_SECONDS = 86_400
+_KEPT_SECONDS = 30 * _DAY_SECONDS
 
 
 class Ledger:
@@ -49,7 +50,9 @@ class Ledger:
         self._store.delete(_GIVEN, self._store.records(_GIVEN, f"{conversation}\n"))
 
     def tidy(self) -> None:
-        self._store.expire(_GIVEN, _KEPT_SECONDS)
+        """This reads a month of records, so it is done once a day."""
+        if self.is_due("ledger tidied", _DAY_SECONDS):
+            self._store.expire(_GIVEN, _KEPT_SECONDS)
 
     def is_due(self, chore: str, seconds: float) -> bool:
         """True at most once in so many seconds."""

@@ -172,7 +172,7 @@ class Listener:
             return None
         from vault_indexer.conversations.sources import source_in
 
-        return source_in(self._host, self.transcript)
+        return source_in(self._host, str(self.transcript))
 
     def _note_recalled(self, context: str) -> None:
         """So that a reply which repeats one of these lines is not taken for news."""

@@ -12,7 +12,7 @@ _SAYS_LITTLE_CHARS = 25
 def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
     """Entry ids, taken in rounds. Where a round has more entries than fit, they are spread over all of it."""
     within = among.within(period.first, period.last).narrowed(kinds=("item", "paragraph", "row"))
-    entries = within.outlines(sorted(within.text_keys)[-_MOST_ENTRIES:])
+    entries = within.outlines(within.last_indexed(_MOST_ENTRIES))
     entries.sort(key=lambda entry: (entry.date, entry.path, entry.id))
     chosen: list[Outline] = []
     for members in _rounds(entries):

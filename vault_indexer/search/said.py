@@ -11,7 +11,7 @@ from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.speakers import CHANGED, FROM_MEMORY, REPLIERS, without_speaker
 from vault_indexer.search.query import Query
 from vault_indexer.search.results import Result
-from vault_indexer.view.entries import Quote
+from vault_indexer.view.entries import Mention, Quote
 from vault_indexer.view.view import View
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Said:
         if quote.area != "transcripts" or quote.speaker == CHANGED:
             return quote
         words = stems_of(quote)
-        if quote.kind == "section" or self._only_asks_the_same(quote, words):
+        if heads_a_turn(quote) or self._only_asks_the_same(quote, words):
             return None
         if not quote.caveat and (self._is_overtaken(words) or self._is_overtaken(self._found_by(quote, words))):
             is_echo = quote.speaker == FROM_MEMORY and not self.view.validity.everything
@@ -56,6 +56,11 @@ class Said:
     def _replacements(self) -> list[tuple[set[str], set[str]]]:
         pairs = self.view.facts.replacements(_LATEST_REPLACEMENTS)
         return [(content_stems(old, AUTO), content_stems(new, AUTO)) for old, new in pairs]
+
+
+def heads_a_turn(entry: Quote | Mention) -> bool:
+    """Such a heading only repeats the request below it."""
+    return entry.area == "transcripts" and entry.kind == "section"
 
 
 def newest_talk_first(hits: list[T], line_of: Callable[[T], Quote | Result]) -> list[T]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vault_indexer.errors import IndexDamaged
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from vault_indexer.index.vectors import VectorIndex
     from vault_indexer.models.embedder import Vectors
 
+_WIDENING = 4
 # Each caveat, as a reader is told it.
 CAVEATS = {
     "disputed": "one of two disputed versions",
@@ -60,6 +61,23 @@ class Outline(NamedTuple):
     scope: str
     speaker: str
     is_a_question: bool
+
+
+class Mention(NamedTuple):
+    """As much of an entry as the exact mode needs to count it and put it in order.
+
+    Where a fact cites one of its parts, `text` may hold more than a quote of it would.
+    """
+
+    day: str
+    path: str
+    id: int
+    start_line: int
+    text: str
+    kind: str
+    area: str
+    speaker: str
+    has_cited_parts: bool
 
 
 class Quote(NamedTuple):
@@ -175,6 +193,21 @@ class Entries:
         )
         return list(map(Outline._make, self._select(columns, "e.id", ids)))
 
+    def mentions(self, ids: Iterable[int]) -> list[Mention]:
+        columns = (
+            "coalesce(e.date, n.written, ''), n.path, e.id, e.start_line, e.text, e.kind, n.area, e.speaker, "
+            "e.parts AND EXISTS (SELECT 1 FROM citations WHERE entry = e.id)"
+        )
+        return list(map(Mention._make, self._select(columns, "e.id", sorted(ids))))
+
+    def last_indexed(self, most: int) -> list[int]:
+        """The highest ids, for a filter with days. Only their index is read in full."""
+        assert self.filter.days
+        dated = Sql("e.id IN (SELECT id FROM entries WHERE date BETWEEN ? AND ?)", tuple(map(str, self.filter.days)))
+        where, tables = dated & self._condition, ENTRY_TO_NOTE.replace("entries e", "entries e NOT INDEXED")
+        query = f"SELECT e.id FROM {tables} WHERE {where.text} ORDER BY e.id DESC LIMIT {most}"
+        return [entry_id for (entry_id,) in self._reading.rows(query, where.values)]
+
     def heading_keys(self, entries: Iterable[Outline]) -> dict[int, int]:
         """The text key of the heading above each of these, by that heading's id."""
         headings = {entry.section for entry in entries if entry.section is not None}
@@ -186,15 +219,19 @@ class Entries:
     def best_by_keyword(self, clauses: "Sequence[Clause]", context_weight: float, size: int) -> list[int]:
         """The ids of the `size` best matches.
 
-        Tantivy applies the facets, and the catalog the rest of the filter. Only if that leaves too few is tantivy given
-        the id of every entry that passes.
+        Tantivy applies the facets, and the catalog the rest of the filter. While that leaves too few, tantivy is asked
+        for more, and only from the notes that can pass.
         """
-        index = self.keywords.entries
-        best = index.search(clauses, context_weight, 2 * size, facets=self._facets)
-        passed = self.passing(best)
-        if len(passed) >= size or len(best) < 2 * size:
-            return [entry_id for entry_id in best if entry_id in passed][:size]
-        return list(index.search(clauses, context_weight, size, among=self.text_keys))
+        search = partial(self.keywords.entries.search, clauses, context_weight, facets=self._facets)
+        best = search(limit := 2 * size)
+        while len(passed := self.passing(best)) < size and len(best) == limit:
+            limit *= _WIDENING
+            best = search(limit, among=self.filter.ids, notes=self._note_ids)
+        return [entry_id for entry_id in best if entry_id in passed][:size]
+
+    def perhaps_starting(self, words: "Sequence[Clause]") -> list[int]:
+        """As `Documents.perhaps_starting`. The ids have yet to pass the filter."""
+        return self.keywords.entries.perhaps_starting(words, self._facets)
 
     def best_by_meaning(self, vectors: "VectorIndex", query: "Vectors", size: int) -> list[tuple[float, list[int]]]:
         """The cosine and the entries of each of the nearest texts, up to three times `size`, the nearest first."""
@@ -334,37 +371,56 @@ class Entries:
         return Facets(scopes, areas, which.days, projects)
 
     @cached_property
+    def _note_ids(self) -> list[int]:
+        """The notes that may have an entry that passes."""
+        where = self._on_notes
+        return [note for (note,) in self._reading.rows(f"SELECT n.id FROM notes n WHERE {where.text}", where.values)]
+
+    @cached_property
     def _condition(self) -> Sql:
         which = self.filter
-        condition = among("n.path", which.notes) & among("e.kind", which.kinds)
         # Beside notes, the plus keeps SQLite from walking the whole list once for each note.
-        condition &= among("e.id" if which.notes is None else "+e.id", which.ids)
+        condition = self._on_notes & among("e.id" if which.notes is None else "+e.id", which.ids)
         for text, values in self._facets._replace(scopes=None).conditions():
             condition &= Sql(text, values)
         if which.is_request:
             condition &= Sql("e.is_asked")
+        condition &= among("e.kind", which.kinds) & self._by_label()
+        condition &= among("e.scope", which.scopes) & self._reading.visible("e.scope")
+        return condition & self._reading.validity.entries()
+
+    @cached_property
+    def _on_notes(self) -> Sql:
+        """The part of the condition that needs only the note `n`."""
+        which = self.filter
+        condition = among("n.path", which.notes) & any_of(map(_at_path, which.paths))
+        if which.paths and (unnamed := Notes(self._reading).stand_ins()):
+            condition &= Sql(f"n.path NOT {IN_LIST}", (as_list(unnamed),))
         if which.without_notes:
             condition &= Sql(f"n.path NOT {IN_LIST}", (as_list(which.without_notes),))
         if which.projects is None and which.notes is None:
             condition &= self._reading.conversations_in_focus(are_asked_for=which.sources == ("transcripts",))
         if which.notes is None and not which.paths and not self._reading.validity.everything:
             condition &= Sql(IS_NO_DOUBLE)
-        condition &= self._by_label()
-        condition &= among("e.scope", which.scopes) & self._reading.visible("e.scope")
-        return condition & self._reading.validity.entries()
+        for tag in which.tags:
+            condition &= _has_a_tag_anywhere(tag)
+        return condition & among("n.category", which.categories or None)
 
     def _by_label(self) -> Sql:
-        """Tags, categories and paths. A filter must not tell a reader what `quotes` would leave out."""
+        """A filter by tags or categories must not tell a reader what `quotes` would leave out."""
         which, scopes = self.filter, self._reading.audience.scopes
-        has_context, condition = _has_context_in(scopes), any_of(map(_at_path, which.paths))
+        has_context, condition = _has_context_in(scopes), Sql()
         for tag in which.tags:
             is_own = Sql("instr(lower(e.text), ?)", (f"#{tag}",))
             condition &= tagged(tag, "n.tags || e.tags") & (Sql() if scopes is None else any_of([has_context, is_own]))
-        if which.categories:
-            condition &= among("n.category", which.categories) & has_context
-        if which.paths and (unnamed := Notes(self._reading).stand_ins()):
-            condition &= Sql(f"n.path NOT {IN_LIST}", (as_list(unnamed),))
-        return condition
+        return condition & has_context if which.categories else condition
+
+
+def _has_a_tag_anywhere(tag: str) -> Sql:
+    """The condition that the note `n` has the tag, or that one of its entries does."""
+    own = tagged(tag, "tags")
+    notes = f"SELECT id >> {POSITION_BITS} FROM entries WHERE tags != '' AND ({own.text})"
+    return any_of([tagged(tag, "n.tags"), Sql(f"n.id IN ({notes})", own.values)])
 
 
 def _has_context_in(scopes: frozenset[str] | None) -> Sql:

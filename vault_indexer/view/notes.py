@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vault_indexer.errors import NotFound
 from vault_indexer.index.catalog import ENTRY_TO_NOTE
 from vault_indexer.index.doubles import IS_NO_DOUBLE
-from vault_indexer.notes.layout import has_a_telling_name
+from vault_indexer.notes.layout import AREAS, has_a_telling_name
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.text import digest, same_name
 from vault_indexer.view.reading import Reading
@@ -88,6 +88,12 @@ class Notes:
         """The latest notes of the conversations in these projects."""
         which = among("n.project", None if marks is None else list(marks)) & Sql("n.area = 'transcripts'")
         return self._select(which, f"n.date DESC, n.mtime DESC LIMIT {most}")
+
+    def dated_in_memory(self) -> list[Listed]:
+        """The notes of the source `memory` that have a date, without the doubles. The newest come first."""
+        areas = [area for area in AREAS if self._reading.layout.source_of(area) == "memory"]
+        which = among("n.area", areas) & Sql("n.date NOT NULL") & Sql(IS_NO_DOUBLE)
+        return self._select(which, "n.date DESC")
 
     def at_root(self, file_name: str) -> list[str]:
         """The paths of a root file in any letter case. The reader may see only some of its lines, or none."""

@@ -117,7 +117,10 @@ class Validity(NamedTuple):
             f"ELSE (SELECT {facts.text} FROM facts f WHERE f.note = n.id) END",
             other.values + facts.values,
         )
-        return by_note if self.everything else by_note & Sql(f"{successor.text} IS NULL", successor.values)
+        # Few entries are cited, and this test takes a fraction of the time that looking for a successor does.
+        is_uncited = "NOT EXISTS (SELECT 1 FROM citations WHERE entry = e.id)"
+        is_not_ended = Sql(f"{is_uncited} OR {successor.text} IS NULL", successor.values)
+        return by_note if self.everything else by_note & is_not_ended
 
     def _started(self, fact: str) -> Sql:
         if not self.as_of:  # Another device's clock may be ahead of ours, so only a stated start can lie ahead.
