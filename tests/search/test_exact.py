@@ -62,3 +62,29 @@ def test_what_is_hidden_or_has_ended_is_not_even_counted(repo, vault):
 def test_a_query_without_words_or_with_too_many_is_refused(notes, query):
     with pytest.raises(UsageError, match="1 to 32 words"):
         exact(notes, query)
+
+
+def test_a_superseded_sub_item_is_not_counted_and_its_sibling_is(repo, vault):
+    repo.write("a.md", "- Mira\n  - lives in Ghent\n  - plays the oboe\n")
+    vault.facts.store("Mira moved to Liege.", supersedes="a.md:2")
+    assert [vault.search(word, mode="exact").total for word in ("ghent", "oboe")] == [0, 1]
+
+
+def test_a_request_is_counted_once_and_not_again_as_its_turns_heading(agent, vault):
+    agent.turn("Oil the kiln's hinge.", "It is done.")
+    assert vault.search("hinge", mode="exact").total == 1
+
+
+def test_a_reply_that_only_repeats_a_superseded_fact_is_not_counted(agent, vault):
+    old = vault.facts.store("The checkout hung because the tax lookup had no timeout.")
+    agent.turn("Why did the checkout hang?", "The checkout hung because the tax lookup had no timeout.")
+    before = vault.search("timeout", mode="exact").total
+    vault.facts.store("The checkout hung on a deadlock.", supersedes=old.id)
+    assert (before, vault.search("timeout", mode="exact").total) == (2, 0)
+
+
+def test_the_total_holds_for_thousands_of_mentions(notes):
+    for day in range(1, 6):
+        notes.write(f"memory/2026-03-0{day}.md", "".join(f"- Poll {day}x{n}\n" for n in range(450)))
+    found = notes.search("poll", mode="exact", limit=1)
+    assert (found.total, found.results[0].text) == (2250, "- Poll 5x449")

@@ -249,3 +249,11 @@ def test_a_secret_reaches_neither_results_nor_the_index(notes):
         assert vault.search("walrus").results[0].text == vault.get("a.md").text == "- walrus [secret]"
     stored = b"".join(path.read_bytes() for path in notes.index_folder.rglob("*") if path.is_file())
     assert secret.lower().encode() not in stored.lower()
+
+
+@pytest.mark.parametrize("option", [{"path": "shed"}, {"tag": "roof"}, {"tag": "shed"}, {"as_of": "2026-03-01"}])
+def test_a_filter_finds_its_entry_behind_a_thousand_better_matches(notes, option):
+    notes.write("memory/2026-03-09.md", "".join(f"- Kiln {number}\n" for number in range(1000)))
+    wanted = "- Somewhere behind the old tin door there once stood a kiln. #roof"
+    notes.write("shed/2026-02-02.md", f"---\ntags: [shed]\n---\n{wanted}\n")
+    assert notes.texts("kiln", **option) == [wanted]

@@ -9,7 +9,7 @@ from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import FOR_MODEL
 from vault_indexer.benchmark.corpus import Corpus
 from vault_indexer.errors import NotFound
-from vault_indexer.recall.judged import key_of_entry
+from vault_indexer.recall.judged import backlog_of, key_of_entry
 from vault_indexer.view.view import View
 
 
@@ -161,3 +161,20 @@ def test_the_key_of_a_judged_line_never_changes(logs, vault):
 
 def test_the_opening_mentions_a_large_backlog_once_a_week(backlog, vault):
     assert ["tidy my memory" in vault.conversation(each).start() for each in "ab"] == [True, False]
+
+
+@pytest.mark.parametrize(("most_entries", "days", "is_whole"), [(10, 5, False), (12, 6, True)])
+def test_a_backlog_is_counted_from_one_log_of_each_day_as_far_as_its_limit(repo, vault, most_entries, days, is_whole):
+    for path in (f"memory/{ago(day)}-{part}.md" for day in range(1, 7) for part in ("kiln", "shed")):
+        repo.write(path, f"- Work began on {path}.\n- Work ended on {path}.\n")
+    assert backlog_of(View.open(vault._library), most_entries) == (days, is_whole)
+
+
+@pytest.mark.parametrize("part", ["kiln", "shed"])
+def test_a_day_is_waiting_while_any_of_its_logs_is(repo, vault, review, part):
+    for each in ("kiln", "shed"):
+        repo.write(f"memory/{ago(1)}-{each}.md", f"- Work began on the {each}.\n")
+    review(batch=review()["batch"])
+    before = vault.review.days_waiting()
+    repo.write(f"memory/{ago(1)}-{part}.md", "- The roof came down.\n")
+    assert (before, vault.review.days_waiting()) == (0, 1)
