@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from vault_indexer import places
 from vault_indexer.config import Config
-from vault_indexer.conversations.taking_in import BRIEF_SECONDS, TakenIn, take_in
+from vault_indexer.conversations.taking_in import BRIEF_SECONDS, TakenIn, read_on, take_in
 from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
 from vault_indexer.notes.layout import TRANSCRIPTS
@@ -256,7 +256,7 @@ class Vault:
         """
         from vault_indexer.search.searcher import search
 
-        self.read_conversations()
+        read_on(self._library, BRIEF_SECONDS)
         view = self.seen_by(scope, shared=shared)._view(today).at(as_of, include_superseded)
         paths = [view.library.tree.relative(each) for each in as_names(path)]
         which = Filter.parse(view.today, since, until, tag, category, paths, source)
@@ -270,7 +270,7 @@ class Vault:
         from vault_indexer.view.naming import excerpt_named
 
         if target.startswith(TRANSCRIPTS):
-            self.read_conversations()
+            read_on(self._library, BRIEF_SECONDS)
         return excerpt_named(self._view(), target, as_written)
 
     def browse(self, target: str = "", *, skip: int = 0, max_chars: int = 4000, today: Day = None) -> Browsed:

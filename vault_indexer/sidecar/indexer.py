@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from vault_indexer.conversations.taking_in import BRIEF_SECONDS, take_in
+from vault_indexer.conversations.taking_in import BRIEF_SECONDS, read_on
 from vault_indexer.errors import Busy, ModelUnavailable, VaultError
 from vault_indexer.index.embedding import BATCH_TEXTS
 from vault_indexer.index.library import Library
@@ -82,9 +82,7 @@ class Indexer:
 
     def _round(self) -> None:
         try:
-            while (
-                (taken := take_in(self.library, BRIEF_SECONDS, quietly=True)) and taken.waiting and not self._stopping
-            ):
+            while read_on(self.library, BRIEF_SECONDS, quietly=True).waiting and not self._stopping:
                 self._refresh()
                 self._no_request.wait(_STARVED_SECONDS)
             self._refresh()

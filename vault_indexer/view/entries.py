@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from vault_indexer.models.embedder import Vectors
 
 _WIDENING = 4
+_FEW_NOTES = 500
 # Each caveat, as a reader is told it.
 CAVEATS = {
     "disputed": "one of two disputed versions",
@@ -237,15 +238,19 @@ class Entries:
         """The cosine and the entries of each of the nearest texts, up to three times `size`, the nearest first."""
         masks = self._reading.library.embedding.facet_masks
         allowed = self._reading.with_snapshot(lambda now: masks.rows(self._facets, now.catalog, now.epoch, vectors))
-        best = vectors.nearest(query, 3 * size, allowed)
-        passed = self._with_text(best)
-        if len({key for _, key in passed}) < size and len(best) == 3 * size:
+        for limit in (3 * size, 3 * size * _WIDENING):
+            passed = self._with_text(best := vectors.nearest(query, limit, allowed))
+            is_enough = len({key for _, key in passed}) >= size or len(best) < limit
+            # Reading all that passes is the quicker way if that is few notes, and the only way if it is all far off.
+            if is_enough or len(self._note_ids) <= _FEW_NOTES:
+                break
+        if not is_enough:
             best = vectors.nearest(query, 3 * size, vectors.rows_of(set(self.text_keys.values())))
             passed = [(entry_id, key) for entry_id, key in self.text_keys.items() if key in best]
         by_text: dict[int, list[int]] = {}
         for entry_id, key in passed:
             by_text.setdefault(key, []).append(entry_id)
-        return [(cosine, by_text[key]) for key, cosine in best.items() if key in by_text]
+        return [(cosine, by_text[key]) for key, cosine in best.items() if key in by_text][: 3 * size]
 
     def quotes(self, ids: Sequence[int]) -> list[Quote]:
         """The entries in full, for ids that have passed this filter."""
