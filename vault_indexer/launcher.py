@@ -7,6 +7,8 @@ import sys
 
 from vault_indexer import client, places
 from vault_indexer.errors import VaultError
+from vault_indexer.index.signs import building_sign
+from vault_indexer.system import working_copy
 
 HOOK_SECONDS = 5
 
@@ -36,17 +38,22 @@ def main() -> None:
 
 
 def _run_hook(arguments: list[str]) -> int:
-    """Prints a whole reply or nothing, and in time. To a host, exit code 2 would mean "drop the user's prompt"."""
+    """Prints a whole reply or none, and in time. To a host, exit code 2 would mean "drop the user's prompt"."""
     import signal
 
     if os.environ.get(places.IN_A_JUDGE):
         return 0
-    stdout, reply = sys.stdout, io.StringIO()
+    stdout, reply, event = sys.stdout, io.StringIO(), ""
 
     def give_up(*_: object) -> None:
         try:
             if reply.getvalue().endswith("}\n"):  # It had answered, and was only waiting for the model to close.
                 print(reply.getvalue(), end="", file=stdout, flush=True)
+            else:
+                from vault_indexer.agents.replies import TOO_LATE, late_reply
+
+                print(late_reply(_split_vault_option(arguments)[1], event), end="", file=stdout, flush=True)
+                os.write(2, f"Error: {TOO_LATE}\n".encode())
             _start_sidecar(_split_vault_option(arguments)[0])  # Which carries on with what took too long.
         finally:
             os._exit(0)
@@ -55,7 +62,8 @@ def _run_hook(arguments: list[str]) -> int:
     signal.alarm(HOOK_SECONDS)
     sys.stdout = reply
     try:
-        code = _run(arguments)
+        event = client.read_stdin()
+        code = _run(arguments, event)
     except Exception as error:
         code = _fail([], repr(error))
     signal.alarm(0)
@@ -64,17 +72,20 @@ def _run_hook(arguments: list[str]) -> int:
     return 0
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], stdin: str | None = None) -> int:
     given, rest = _split_vault_option(arguments)
     command = rest[0] if rest else ""
     is_brief = command in _READS + _WRITES
-    wants_sidecar, stdin = False, None
+    wants_sidecar = False
     if is_brief and not _HELP.intersection(rest):
-        if command == "hook" or (command == "tool" and any(each.startswith("memory_") for each in rest)):
+        if command == "tool" and any(each.startswith("memory_") for each in rest):
             stdin = client.read_stdin()
         try:
             root = places.find_vault(given, reading=command in _READS)
-            return client.run_command(root, rest, command in _WRITES, stdin)
+            # The sidecar runs one command at a time, and a search there may be waiting for the whole index.
+            if command != "hook" or not building_sign(working_copy.index_folder(root)).is_up:
+                return client.run_command(root, rest, command in _WRITES, stdin)
+            wants_sidecar = True
         except client.NoAnswer as silence:
             if silence.may_have_written:
                 return _fail(

@@ -66,7 +66,7 @@ def test_a_fresh_clone_has_gits_days_and_asks_for_them_once(clone, monkeypatch):
         saved_on(clone.write(f"new/{number}.md", f"Shelf {number} is cracked.\n"), "2025-02-02")
     commands, run = [], Repository.run_bytes
     monkeypatch.setattr(Repository, "run_bytes", lambda *args, **more: commands.append(args[1]) or run(*args, **more))
-    monkeypatch.setattr(refresh, "_NOTES_PER_COMMIT", 1)
+    monkeypatch.setattr(refresh, "_BATCH_WEIGHT_PER_CORE", 1)
     clone.index()
     assert commands.count("log") == commands.count("status") == 1
     assert changed(clone) == {"adopted.md": "2024-01-05", "edited.md": "2024-06-07"}

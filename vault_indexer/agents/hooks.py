@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 
 from vault_indexer.agents import claude_memory
 from vault_indexer.agents.host_table import COMPACTED, COMPACTING, EDITING, END, HOSTS, PROMPT, START, STOP, SUBAGENT
+from vault_indexer.agents.replies import GIVING_CONTEXT, reply_to
 from vault_indexer.conversations.events import files_edited_by
 from vault_indexer.conversations.state import DELEGATED, States, Unwritten, key_of
 from vault_indexer.errors import SwitchedOff, UsageError, VaultError
+from vault_indexer.index.hurry import OutOfTime, answering_within
 from vault_indexer.recall.conversation import Conversation, Limit
 from vault_indexer.recall.ledger import Ledger
 from vault_indexer.vault import Vault
@@ -23,11 +26,22 @@ _GEMINI_OPENING, _GEMINI_HEADLESS = "Long-term memory is connected.", "<hook_con
 _GEMINI_SILENCE = "[no response text]"
 _FIRST_LINE_BYTES = 1_000_000
 _DELEGATING_SECONDS = 10
+_MOST_SECONDS = 4.8
 
 
 def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[str, Any] | None:
     """The host's JSON reply, if there is anything to say."""
-    event = _Event(host, _parsed(text))
+    with answering_within(_seconds_left()):
+        return _answer(vault, _Event(host, _parsed(text)), read_only)
+
+
+def _seconds_left() -> float:
+    """Until the launcher's alarm, which in the sidecar is another process's."""
+    return min(signal.getitimer(signal.ITIMER_REAL)[0] or _MOST_SECONDS, _MOST_SECONDS)
+
+
+def _answer(vault: Vault, event: "_Event", read_only: bool) -> dict[str, Any] | None:
+    host = event.host
     if not event.kind or event.is_another_hosts or (event.kind == EDITING and not event.files):
         return None
     if host == "vscode":
@@ -49,16 +63,11 @@ def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[st
         _share_its_own_memory(vault, conversation, event)
     if event.kind == COMPACTING:  # Not every host starts the conversation anew afterwards.
         Ledger(vault.root).start_over(event.conversation)
-    context = _handle(conversation, event)
-    return _reply(event, context) if context else None
-
-
-def _reply(event: "_Event", context: str) -> dict[str, Any]:
-    if event.host == "cursor":
-        return ({} if event.kind == EDITING else {"continue": True}) | {"additional_context": context}
-    # Copilot CLI runs VS Code's hooks, and reads only this field.
-    for_copilot = {"additionalContext": context} if event.host == "vscode" else {}
-    return for_copilot | {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": context}}
+    try:
+        context = _handle(conversation, event)
+    except OutOfTime:  # A request that was not logged waits in the device store.
+        context = conversation.without_the_index() if event.kind in GIVING_CONTEXT else ""
+    return reply_to(host, event.name, context) if context else None
 
 
 def _name_the_subagent(states: States, event: "_Event") -> None:

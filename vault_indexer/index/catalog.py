@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.database import connect, transaction
-from vault_indexer.index.schema import POSITION_BITS, SCHEMA, TABLES_BY_NOTE, first_entry, insert_note
+from vault_indexer.index.schema import POSITION_BITS, SCHEMA, TABLES_BY_NOTE, NoteRows, first_entry, insert_note
 from vault_indexer.notes.fact import When, has_expired
-from vault_indexer.notes.model import Note
 from vault_indexer.notes.walk import Stamp
 
 ENTRY_TO_NOTE = f"entries e CROSS JOIN notes n ON n.id = e.id >> {POSITION_BITS}"
@@ -147,11 +146,11 @@ class Catalog:
         self.db.execute("INSERT OR REPLACE INTO retired VALUES (?, ?)", (note_id, generation))
 
     def add(
-        self, note: Note, area: str, stamp: Stamp, digest: str, trusted: bool, skipped: str | None, generation: int
+        self, rows: NoteRows, area: str, stamp: Stamp, digest: str, trusted: bool, skipped: str | None, generation: int
     ) -> None:
         about_file = {"stamp": stamp_text(stamp), "bytes": stamp[0], "mtime": stamp[1] // 10**9, "digest": digest}
         about_reading = {"area": area, "trusted": trusted, "skipped": skipped, "generation": generation}
-        insert_note(self.db, note, about_file | about_reading)
+        insert_note(self.db, rows, about_file | about_reading)
 
     def project_marks(self) -> list[str]:
         """This query steps from one project to the next in the index, and so reads one entry of each."""
@@ -159,6 +158,9 @@ class Catalog:
         steps = f"SELECT '' UNION ALL SELECT ({following}) FROM marks WHERE mark NOT NULL"
         query = f"WITH RECURSIVE marks(mark) AS ({steps}) SELECT mark FROM marks WHERE mark != ''"
         return [mark for (mark,) in self.db.execute(query)]
+
+    def cited_names(self) -> set[str]:
+        return {name for (name,) in self.db.execute("SELECT DISTINCT name FROM citations")}
 
     def notes_since(self, generation: int) -> list[int]:
         return [row[0] for row in self.db.execute("SELECT id FROM notes WHERE generation > ?", (generation,))]

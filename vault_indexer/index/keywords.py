@@ -5,11 +5,11 @@ The two are separate indexes, because BM25 weighs a document against the average
 
 import copy
 import itertools
+import json
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
-from functools import lru_cache
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -21,21 +21,14 @@ from vault_indexer import faults
 from vault_indexer.errors import IndexDamaged
 from vault_indexer.index.catalog import Catalog, Searchable
 from vault_indexer.index.facets import Facets
-from vault_indexer.index.languages import (
-    AUTO,
-    ENGLISH,
-    clear_language_of,
-    is_in_another_script,
-    language_of,
-    stems,
-    stems_with_accents,
-)
-from vault_indexer.index.schema import NO_VECTOR
-from vault_indexer.index.terms import index_terms
-from vault_indexer.notes.inline import words_of
+from vault_indexer.index.keyword_documents import NO_PROJECT, NoteDocuments, documents_of
+from vault_indexer.index.keyword_documents import NOT_ENGLISH as NOT_ENGLISH
+from vault_indexer.index.workers import Workers
 
 # Deleted documents count in BM25 until a merge drops them, and Python cannot ask for one.
 _MAX_DELETED_SHARE = 0.25
+# In entries, which take about a second.
+_MOST_REWRITTEN_IN_A_REQUEST = 20_000
 _WRITER_BYTES = 32_000_000
 # An open tantivy index remembers every file that it has ever mapped, which is a few kilobytes a commit.
 _WRITES_PER_OPENING = 50
@@ -43,12 +36,6 @@ _STATE_ID = 0
 MAX_PRESENCE = 24  # A score is a 32-bit float, which counts exactly up to 2**24.
 # An entry's own words, and those that it stands under: its note's names, its headings, its table's header.
 _FIELDS = ("text", "context")
-_TELLING_WORDS = 5
-NOT_ENGLISH = "not english"
-_NO_PROJECT = "<none>"
-
-# A note's entries, each with its words and its language, and the language of the whole.
-_Note = tuple[list[tuple[Searchable, str, str]], str]
 
 
 class Clause(NamedTuple):
@@ -126,32 +113,35 @@ class Documents:
             written = self._searcher.doc_freq("counted", True)
         return written - len(self) + more_deletes > _MAX_DELETED_SHARE * written
 
-    def write(self, generation: int, retired: Iterable[int] | None, added: Iterable[tantivy.Document]) -> None:
-        """Drops the retired notes, or all if None, and adds the documents."""
+    @contextmanager
+    def writing(self) -> Iterator[tantivy.IndexWriter]:
+        """What is not committed inside is dropped."""
         with _sorted_errors():
             # Not a `with` block: that would commit even after an error.
             writer = self._index.writer(_WRITER_BYTES, 1)
-            try:
-                if retired is None:
-                    writer.delete_all_documents()
-                else:
-                    for note in (_STATE_ID, *retired):
-                        writer.delete_documents_by_query(Query.term_query(self._schema, "note", note))
-                for document in added:
-                    writer.add_document(document)
-                state = _document(_STATE_ID, _STATE_ID)
-                state.add_unsigned("generation", generation)
-                writer.add_document(state)
-                faults.reach(f"{self._folder.name}:before-commit")
-                writer.commit()
-                faults.reach(f"{self._folder.name}:committed")
-            finally:
+        try:
+            yield writer
+        finally:
+            with _sorted_errors():
                 writer.wait_merging_threads()
-            self._writes += 1
+        self._writes += 1
+        with _sorted_errors():
             if self._writes < _WRITES_PER_OPENING:
                 self._reload()
             else:
                 self._open()
+
+    def drop(self, writer: tantivy.IndexWriter, notes: Iterable[int]) -> None:
+        for note in notes:
+            writer.delete_documents_by_query(Query.term_query(self._schema, "note", note))
+
+    def commit(self, writer: tantivy.IndexWriter, generation: int) -> None:
+        with _sorted_errors():
+            self.drop(writer, [_STATE_ID])
+            writer.add_json(json.dumps({"id": _STATE_ID, "note": _STATE_ID, "generation": generation}))
+            faults.reach(f"{self._folder.name}:before-commit")
+            writer.commit()
+            faults.reach(f"{self._folder.name}:committed")
 
     def frequency(self, clause: Clause) -> int:
         """How many documents have the commonest form of a clause. For a phrase, its rarest term stands in."""
@@ -203,7 +193,7 @@ class Documents:
         return list(self._sum(parts, limit, None, [Query.term_query(self._schema, "is_fact", True)]))
 
     def _filters(self, facets: Facets) -> Iterator[Query]:
-        projects = None if facets.projects is None else {mark or _NO_PROJECT for mark in facets.projects}
+        projects = None if facets.projects is None else {mark or NO_PROJECT for mark in facets.projects}
         for field, names in (("scope", facets.scopes), ("area", facets.areas), ("project", projects)):
             if names is not None:
                 terms = (Query.term_query(self._schema, field, name, index_option="basic") for name in names)
@@ -295,32 +285,78 @@ class Keywords:
     def generation(self) -> int:
         return min(self.entries.generation, self.notes.generation)
 
-    def catch_up(self, catalog: Catalog) -> None:
-        generation = catalog.generation
-        for documents, rows in ((self.entries, _entry_documents), (self.notes, _note_documents)):
-            if documents.generation > generation:
-                raise IndexDamaged("the keywords are ahead of the catalog")
-            if documents.generation == generation:
-                continue
-            retired = catalog.retired_since(documents.generation)
-            if documents.is_worn(len(retired) * len(documents) / max(len(self.notes), 1)):
-                documents.write(generation, None, rows(self._notes_since(catalog, 0)))
-            else:
-                documents.write(generation, retired, rows(self._notes_since(catalog, documents.generation)))
+    def is_worn(self, retired_notes: int = 0) -> bool:
+        share = retired_notes / max(len(self.notes), 1)
+        return any(each.is_worn(share * len(each)) for each in (self.entries, self.notes))
 
-    def _notes_since(self, catalog: Catalog, generation: int) -> Iterator[_Note]:
-        for _, group in itertools.groupby(catalog.searchable_since(generation), attrgetter("note")):
-            rows = [(row, words_of(row.text)) for row in group]
-            if self._language != AUTO:
-                yield [(*each, self._language) for each in rows], self._language
-                continue
-            whole = language_of("\n".join(words for row, words in rows if row.kind != "code"))
-            # A short line seldom tells its language, and is then taken to be in its note's.
-            own = (
-                clear_language_of(words) if words.count(" ") >= _TELLING_WORDS and row.kind != "code" else None
-                for row, words in rows
-            )
-            yield [(*each, language or whole) for each, language in zip(rows, own, strict=True)], whole
+    @property
+    def is_small(self) -> bool:
+        """Whether a request can afford to write it anew."""
+        return len(self.entries) <= _MOST_REWRITTEN_IN_A_REQUEST
+
+    def catch_up(self, catalog: Catalog) -> None:
+        if self.is_small and self.is_worn(len(catalog.retired_since(self.generation))):
+            self.rewrite(catalog)
+            return
+        with Workers() as workers, self.following(catalog, workers) as follow:
+            follow()
+
+    def rewrite(self, catalog: Catalog, must_stop: Callable[[], bool] = lambda: False) -> None:
+        """Writes it anew, without deleted documents. If it has to stop, the index stays as it was."""
+        with Workers() as workers, self.entries.writing() as entries, self.notes.writing() as notes:
+            with _sorted_errors():
+                entries.delete_all_documents()
+                notes.delete_all_documents()
+            for documents in self._documents_since(catalog, 0, workers):
+                if must_stop():
+                    return
+                _add(entries, documents[0])
+                _add(notes, documents[1])
+            self.entries.commit(entries, catalog.generation)
+            self.notes.commit(notes, catalog.generation)
+
+    @contextmanager
+    def following(self, catalog: Catalog, workers: Workers) -> Iterator[Callable[[], None]]:
+        """Gives the call that takes in what the catalog has gained, and commits at the end.
+
+        The catalog must have committed by then: keywords may trail it, and never lead it.
+        """
+        both = self.entries, self.notes
+        # They differ after a kill between the two commits.
+        held = [each.generation for each in both]
+        if max(held) > catalog.generation:
+            raise IndexDamaged("the keywords are ahead of the catalog")
+
+        def follow() -> None:
+            for since in sorted(set(held)):
+                behind = [n for n, generation in enumerate(held) if generation == since]
+                with _sorted_errors():
+                    for n in behind:
+                        both[n].drop(writers[n], catalog.retired_since(since))
+                for documents in self._documents_since(catalog, since, workers):
+                    for n in behind:
+                        _add(writers[n], documents[n])
+            held[:] = [catalog.generation] * len(both)
+
+        with self.entries.writing() as entries, self.notes.writing() as notes:
+            writers = entries, notes
+            yield follow
+            for each, writer, generation in zip(both, writers, held, strict=True):
+                each.commit(writer, generation)
+
+    def _documents_since(self, catalog: Catalog, generation: int, workers: Workers) -> Iterator[NoteDocuments]:
+        notes = (list(rows) for _, rows in itertools.groupby(catalog.searchable_since(generation), attrgetter("note")))
+        return workers.map(partial(documents_of, self._language), notes, _weight_of)
+
+
+def _add(writer: tantivy.IndexWriter, documents: Iterable[str]) -> None:
+    with _sorted_errors():
+        for document in documents:
+            writer.add_json(document)
+
+
+def _weight_of(rows: Iterable[Searchable]) -> int:
+    return sum(len(row.text) for row in rows)
 
 
 def index_bare(folder: Path, texts: Iterable[str]) -> None:
@@ -332,59 +368,3 @@ def index_bare(folder: Path, texts: Iterable[str]) -> None:
         writer.add_document(tantivy.Document(text=text))
     writer.commit()
     writer.wait_merging_threads()
-
-
-def _document(row_id: int, note: int) -> tantivy.Document:
-    document = tantivy.Document()
-    document.add_unsigned("id", row_id)
-    document.add_unsigned("note", note)
-    return document
-
-
-def _counted(row_id: int, note: int, text: str, language: str) -> tantivy.Document:
-    document = _document(row_id, note)
-    document.add_boolean("counted", True)
-    document.add_text("text", _terms(text, language))
-    return document
-
-
-def _terms(text: str, language: str) -> str:
-    own = stems(index_terms(text), language)
-    accented = stems_with_accents(text, language)
-    known = set(own) if accented else set()
-    return " ".join([*own, *(stem for stem in accented if stem not in known)])
-
-
-def _entry_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
-    # Neighbouring entries mostly stand under the same headings.
-    context_terms = lru_cache(maxsize=1)(_terms)
-    for rows, _ in notes:
-        for row, words, language in rows:
-            if row.text_key == NO_VECTOR:
-                continue
-            document = _counted(row.entry, row.note, words, language)
-            document.add_text("context", context_terms(f"{row.names}\n{row.headings}\n{row.table_header}", language))
-            document.add_text("scope", row.scope)
-            for scope in set(row.context_scopes.split("\n")) - {row.scope, ""}:
-                document.add_text("needs", scope)
-            document.add_text("area", row.area)
-            document.add_text("project", row.project or _NO_PROJECT)
-            document.add_text("language", language)
-            if language != ENGLISH or is_in_another_script(words):
-                document.add_text("language", NOT_ENGLISH)
-            if row.date:
-                document.add_unsigned("day", date.fromisoformat(row.date).toordinal())
-            yield document
-
-
-def _note_documents(notes: Iterable[_Note]) -> Iterator[tantivy.Document]:
-    for rows, language in notes:
-        first = rows[0][0]
-        document = _counted(
-            first.note, first.note, "\n".join([first.names, *(words for _, words, _ in rows)]), language
-        )
-        if len(scopes := {first.context_scopes.partition("\n")[0], *(row.scope for row, _, _ in rows)}) > 1:
-            for scope in scopes:
-                document.add_text("needs", scope)
-        document.add_boolean("is_fact", bool(first.is_fact))
-        yield document

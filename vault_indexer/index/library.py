@@ -5,13 +5,14 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from threading import RLock
 from typing import TYPE_CHECKING, TypeVar
 
 from vault_indexer import places
 from vault_indexer.config import load_config
 from vault_indexer.errors import VaultUnavailable
+from vault_indexer.index.hurry import OutOfTime, current_hurry
 from vault_indexer.index.index import EVERYWHERE, Index, Snapshot
+from vault_indexer.index.unread import project_marks_in
 from vault_indexer.notes.layout import COMMITTED, COMMITTED_FOLDER, TRANSCRIPTS, Layout, resolve_layout
 from vault_indexer.notes.walk import Tree
 from vault_indexer.progress import Progress, no_progress
@@ -37,11 +38,11 @@ class Library:
         _move_earlier_copies(self.folder / "transcripts", Path(conversations))
         own = {TRANSCRIPTS[1:]: conversations, COMMITTED[1:]: os.path.join(root, COMMITTED_FOLDER)}
         self.tree = Tree(root, notes.exclude, notes.extra_paths | own, notes.scopes)
-        self.guard = RLock()
         # A sidecar knows where to look, and has a thread for the embedding backlog.
         self.changes: Callable[[], Sequence[str]] = lambda: EVERYWHERE
         self.embeds_in_background = False
         self.index = Index(self.tree, self.settings.notes, self.folder)
+        self.guard = self.index.turns.guard
         self._embedding: Embedding | None = None
         self._reranker: Reranker | None = None
 
@@ -68,11 +69,11 @@ class Library:
 
     def read(self, reader: Callable[[Snapshot], T], quietly: bool = False) -> T:
         """Runs `reader` on an index that has every write which finished before this call."""
-        with self.guard:
+        with self.index.turns.guarded(hurry := current_hurry()):
             # No event tells when something becomes readable again.
             changed = [*self.changes(), *self.index.unreadable]
             return self.index.read(
-                reader, EVERYWHERE if "" in changed else changed, no_progress if quietly else self.progress
+                reader, EVERYWHERE if "" in changed else changed, no_progress if quietly else self.progress, hurry
             )
 
     def prepare_for_search(self, quietly: bool = False) -> None:
@@ -81,8 +82,9 @@ class Library:
 
     def read_again(self, reader: Callable[[Snapshot], T]) -> T:
         """For the later steps of one request, which need not look at the disk again."""
-        with self.guard:
-            return self.index.read(reader, None, self.progress)
+        with self.index.turns.guarded(hurry := current_hurry()):
+            must_finish = self.index.is_incomplete and not hurry
+            return self.index.read(reader, EVERYWHERE if must_finish else None, self.progress, hurry)
 
     def locator(self) -> "Locator":
         from vault_indexer.projects.locating import Locator
@@ -91,7 +93,10 @@ class Library:
             """A project may have nothing but a hand-over, whose folder is named by its mark."""
             closings = Path(self.tree.locate(TRANSCRIPTS)).glob(".hand-overs/*@*")
             named = [folder.name.replace("+", "/") for folder in closings]
-            return self.read(lambda now: now.catalog.project_marks()) + named
+            try:
+                return self.read(lambda now: now.catalog.project_marks()) + named
+            except OutOfTime:  # A folder's project is settled for good, so a part of the marks will not do.
+                return project_marks_in(self.tree, self.settings.notes.max_bytes) + named
 
         return Locator(self.root, self.settings.projects, marks)
 

@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,11 @@ from vault_indexer.errors import BadNote, VaultUnavailable
 from vault_indexer.index.catalog import Catalog, Known, stamp_text
 from vault_indexer.index.doubles import mark_doubles
 from vault_indexer.index.lineage import markers_have_changed, update_lineage
+from vault_indexer.index.schema import NoteRows, rows_of
+from vault_indexer.index.unread import by_urgency, is_a_conversation, may_bear_on_others
+from vault_indexer.index.workers import Workers, cores
 from vault_indexer.notes.layout import area_of
+from vault_indexer.notes.links import name_of
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.text import digest, read_bytes
 from vault_indexer.notes.walk import CLOCK_TICK_NS, Listing, Stamp, Tree, is_within
@@ -21,80 +25,148 @@ from vault_indexer.progress import Progress
 if TYPE_CHECKING:
     from vault_indexer.history.last_written import LastWritten
 
-_NOTES_PER_COMMIT = 1000
-_BYTES_PER_COMMIT = 8_000_000
+# Work is weighed in bytes of text, and a note costs this much more than its own.
+_NOTE_WEIGHT = 500
+# A core indexes this in about a third of a second, which is how long a hook waits for a batch to end.
+_BATCH_WEIGHT_PER_CORE = 128_000
+# Up to here, nobody waits long enough for it to matter which notes come first.
+_MOST_WEIGHT_BY_PATH = 8_000_000
 _RECENT_EDITS = 20
 
 
 @dataclass
-class _Reading:
-    """One file as a refresh has read it. `note` is None if the content is as the catalog has it."""
+class Reading:
+    """One file as a refresh has read it. It has no `rows` if the content is as the catalog has it.
 
+    `data` is the content while that waits to be parsed.
+    """
+
+    path: str
     before: Known | None
     stamp: Stamp
-    digest: str
     trusted: bool
-    note: Note | None = None
+    scope: str | None = None
+    digest: str = ""
+    data: bytes | None = None
+    rows: NoteRows | None = None
     skipped: str | None = None
+
+    @property
+    def weight(self) -> int:
+        return 0 if self.data is None and not self.rows else _weight_of(self.stamp)
 
 
 @dataclass
 class Refresh:
-    """One pass. `before_writing` is called ahead of each commit, and never if nothing changed."""
+    """One pass: a scan, and then batches of readings to enter. `unread` has the files that are still to be read."""
 
     tree: Tree
     catalog: Catalog
     max_bytes: int
-    before_writing: Callable[[], None]
     progress: Progress
+    listing: Listing = field(default_factory=Listing)
+    unread: dict[str, Stamp] = field(default_factory=dict)
+    _known: dict[str, Known] = field(default_factory=dict)
+    _gone: list[int] = field(default_factory=list)
+    _has_only_spare_notes: bool = False
     _history: "LastWritten | None" = None
     _is_first_look: bool = False
+    _started: int = 0
 
-    def run(self, under: Sequence[str]) -> Listing:
-        started, self._is_first_look = time.time_ns(), not self.catalog.generation
-        listing = self.tree.scan(under)
+    def scan(self, under: Sequence[str]) -> None:
+        self._started = time.time_ns()
+        self._is_first_look = not self.catalog.generation or bool(self.catalog.meta("is_incomplete"))
+        listing = self.listing = self.tree.scan(under)
         if "" in under:
             under = self.catalog.differing(listing.notes)
             found = {path: listing.notes[path] for path in under if path in listing.notes}
         else:
             found = listing.notes
-        known = self.catalog.known(under)
-        gone = [
+        known = self._known = self.catalog.known(under)
+        self._gone = [
             known[path].id
             for path in known.keys() - listing.notes.keys()
             if not any(is_within(path, folder) for folder in listing.unreadable)
         ]
-        if gone and not listing.notes:
+        if self._gone and not listing.notes:
             self._refuse_an_empty_stand_in()
-        suspects = [
-            (path, stamp)
-            for path, stamp in found.items()
-            if not (before := known.get(path)) or not before.trusted or before.stamp != stamp_text(stamp)
-        ]
-        readings: list[_Reading] = []
-        size = 0
         # In path order, so that ids, and with them the order of ties, do not depend on the file system.
-        for done, (path, stamp) in enumerate(sorted(suspects), 1):
-            try:
-                if reading := self._read(path, stamp, known.get(path), started):
-                    readings.append(reading)
-                    size += stamp[0]
-            except FileNotFoundError:  # Caught in the middle of a save by rename; the next pass settles it.
-                continue
-            except OSError as error:
-                listing.unreadable[path] = f"cannot be read: {error.strerror}"
-            if len(readings) >= _NOTES_PER_COMMIT or size >= _BYTES_PER_COMMIT:
-                self._commit(readings, [])
-                readings, size = [], 0
-            self.progress("Reading notes", done, len(suspects))
-        if readings or gone:
-            self._commit(readings, gone)
-        return listing
+        self.unread = {
+            path: stamp
+            for path, stamp in sorted(found.items())
+            if not (before := known.get(path)) or not before.trusted or before.stamp != stamp_text(stamp)
+        }
 
-    def follow_markers(self) -> None:
+    @property
+    def is_long(self) -> bool:
+        """Whether what is left may take more than one batch."""
+        return len(self.unread) > 1 and self._unread_weight() > _batch_weight()
+
+    @property
+    def is_never_stale(self) -> bool:
+        """True once all that the catalog has is right: the unread notes are new, and would only add to it."""
+        return not self._gone and (self._has_only_spare_notes or not self.unread)
+
+    def batches(self, workers: Workers, is_hurried: bool) -> Iterator[list[Reading]]:
+        """Each is to be entered before the next is asked for. An empty one is a chance to stop."""
+        total = len(self.unread)
+        for paths in self._rounds(is_hurried):
+            batch, weight, most = [], 0, _batch_weight()
+            for reading in workers.map(_parsed, self._readings(paths), lambda each: each.weight):
+                batch.append(reading)
+                del self.unread[reading.path]
+                self.progress("Reading notes", total - len(self.unread), total)
+                if (weight := weight + reading.weight) >= most:
+                    yield batch
+                    batch, weight = [], 0
+            if batch or self._gone or not paths:
+                yield batch
+
+    def _rounds(self, is_hurried: bool) -> Iterator[list[str]]:
+        if not (self.is_long and (is_hurried or self._unread_weight() > _MOST_WEIGHT_BY_PATH)):
+            yield list(self.unread)
+            return
+        tree = self.tree
+        yield [path for path in self.unread if path in self._known or may_bear_on_others(tree, path, self.max_bytes)]
+        # A fact holds only for as long as its line does, and for the same readers.
+        cited = self.catalog.cited_names()
+        yield [path for path in self.unread if name_of(path) in cited and not is_a_conversation(path)]
+        self._has_only_spare_notes = True
+        yield []
+        yield by_urgency(tree, self.unread)
+
+    def _unread_weight(self) -> int:
+        return sum(map(_weight_of, self.unread.values()))
+
+    def has_anything_in(self, batch: list[Reading]) -> bool:
+        return bool(batch or self._gone)
+
+    def enter(self, readings: list[Reading]) -> None:
+        """Within the caller's transaction."""
+        catalog, gone, self._gone = self.catalog, self._gone, []
+        new = [(each, each.rows) for each in readings if each.rows]
+        self._date_by_history([(each, rows) for each, rows in new if not (rows.note["date"] or each.skipped)])
+        generation = catalog.next_generation() if gone or new else 0
+        for note_id in gone:
+            catalog.remove(note_id, generation)
+        for each in readings:
+            if each.before and each.rows:
+                catalog.remove(each.before.id, generation)
+            if each.rows:
+                area = self._area(each.path)
+                catalog.add(each.rows, area, each.stamp, each.digest, each.trusted, each.skipped, generation)
+            elif each.before:
+                catalog.restamp(each.before.id, each.stamp, each.trusted)
+        if generation:
+            mark_doubles(catalog.db, self.tree.root, generation)
+            update_lineage(catalog.db, generation, self._has_marker)
+        catalog.set_meta("root", self._root_identity())
+        catalog.set_meta("is_incomplete", bool(self.unread))
+
+    def follow_markers(self, before_writing: Callable[[], None]) -> None:
         """Tombstones are no notes, so no scan or event tells when one comes or goes."""
         if markers_have_changed(self.catalog.db, self._has_marker):
-            self.before_writing()
+            before_writing()
             with self.catalog.writing():
                 update_lineage(self.catalog.db, self.catalog.next_generation(), self._has_marker)
 
@@ -110,8 +182,8 @@ class Refresh:
         for path in notes:
             if (data := files[path]) is not None:
                 with suppress(BadNote):
-                    note = parse_note(path, data, tree.scope_of(path))
-                    catalog.add(note, self._area(path), (len(data), 0, 0, 0), digest(data), False, None, generation)
+                    rows = rows_of(parse_note(path, data, tree.scope_of(path)))
+                    catalog.add(rows, self._area(path), (len(data), 0, 0, 0), digest(data), False, None, generation)
         update_lineage(
             catalog.db, generation, lambda name: files[name] is not None if name in files else self._has_marker(name)
         )
@@ -122,58 +194,47 @@ class Refresh:
     def _area(self, path: str) -> str:
         return area_of(path, self.tree.is_extra(path))
 
-    def _read(self, path: str, stamp: Stamp, before: Known | None, started: int) -> _Reading | None:
-        trusted = all(abs(started - moment) > CLOCK_TICK_NS for moment in stamp[1:3])
-        reading = _Reading(before, stamp, "", trusted)
+    def _readings(self, paths: Sequence[str]) -> Iterator[Reading]:
+        """Of the files that have something to enter."""
+        for path in paths:
+            try:
+                if reading := self._read(path):
+                    yield reading
+                    continue
+            except FileNotFoundError:  # Caught in the middle of a save by rename; the next pass settles it.
+                pass
+            except OSError as error:
+                self.listing.unreadable[path] = f"cannot be read: {error.strerror}"
+            del self.unread[path]
+
+    def _read(self, path: str) -> Reading | None:
+        stamp, before = self.unread[path], self._known.get(path)
+        trusted = all(abs(self._started - moment) > CLOCK_TICK_NS for moment in stamp[1:3])
+        reading = Reading(path, before, stamp, trusted)
         try:
             data = read_bytes(self.tree.locate(path), self.max_bytes)
             reading.digest = digest(data)
             if not before or before.digest != reading.digest:
-                # The parsers load only now: most refreshes find nothing to parse.
-                from vault_indexer.notes.document import read_note
-
-                reading.note = read_note(path, data, self.tree.scope_of(path))
+                reading.data, reading.scope = data, self.tree.scope_of(path)
         except BadNote as error:
-            reading.note, reading.skipped = Note(path), str(error)
+            reading.rows, reading.skipped = rows_of(Note(path)), str(error)
         unchanged = before and before[1:] == (stamp_text(stamp), reading.digest, trusted)
         return None if unchanged else reading
 
-    def _commit(self, readings: list[_Reading], gone: list[int]) -> None:
-        self._date_by_history([each for each in readings if each.note and not (each.note.date or each.skipped)])
-        self.before_writing()
-        catalog = self.catalog
-        with catalog.writing():
-            changed = gone or any(reading.note for reading in readings)
-            generation = catalog.next_generation() if changed else 0
-            for note_id in gone:
-                catalog.remove(note_id, generation)
-            for each in readings:
-                if each.before and each.note:
-                    catalog.remove(each.before.id, generation)
-                if each.note:
-                    area = self._area(each.note.path)
-                    catalog.add(each.note, area, each.stamp, each.digest, each.trusted, each.skipped, generation)
-                elif each.before:
-                    catalog.restamp(each.before.id, each.stamp, each.trusted)
-            if changed:
-                mark_doubles(catalog.db, self.tree.root, generation)
-                update_lineage(catalog.db, generation, self._has_marker)
-            catalog.set_meta("root", self._root_identity())
-
-    def _date_by_history(self, undated: list[_Reading]) -> None:
+    def _date_by_history(self, undated: list[tuple[Reading, NoteRows]]) -> None:
         """A few notes that have changed since the last look were written just now. For any others, git is asked."""
         has_git = bool(undated) and os.path.exists(os.path.join(self.tree.root, ".git"))
-        if has_git and not self._history and (self._is_first_look or len(undated) > _RECENT_EDITS):
+        if has_git and not self._history and (self._is_first_look or len(undated) + len(self.unread) > _RECENT_EDITS):
             from vault_indexer.history.last_written import last_written
 
             self._history = last_written(self.tree.root)
-        for each in undated:
-            assert each.note
-            path, saved = each.note.path, date.fromtimestamp(each.stamp[1] / 1e9)
+        for each, rows in undated:
+            saved = date.fromtimestamp(each.stamp[1] / 1e9)
             if history := self._history:
-                each.note = replace(each.note, written=history.days.get(path), changed=history.changed(path, saved))
+                written, changed = history.days.get(each.path), history.changed(each.path, saved)
             else:
-                each.note = replace(each.note, written=saved if has_git else None, changed=saved)
+                written, changed = saved if has_git else None, saved
+            rows.note.update(written=written and written.isoformat(), changed=changed and changed.isoformat())
 
     def _root_identity(self) -> str:
         status = os.stat(self.tree.root)
@@ -186,3 +247,25 @@ class Refresh:
                 f"{self.tree.root} is empty and is not the folder that was indexed; mount its disk, "
                 "or run `vault index --rebuild` if the notes are really gone"
             )
+
+
+def _weight_of(stamp: Stamp) -> int:
+    return stamp[0] + _NOTE_WEIGHT
+
+
+def _batch_weight() -> int:
+    return _BATCH_WEIGHT_PER_CORE * cores()
+
+
+def _parsed(reading: Reading) -> Reading:
+    """This may run in a worker."""
+    data, reading.data = reading.data, None
+    if data is not None:
+        # The parsers load only now: most refreshes find nothing to parse.
+        from vault_indexer.notes.document import read_note
+
+        try:
+            reading.rows = rows_of(read_note(reading.path, data, reading.scope))
+        except BadNote as error:
+            reading.rows, reading.skipped = rows_of(Note(reading.path)), str(error)
+    return reading

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from vault_indexer.errors import UsageError
 from vault_indexer.index.terms import key_of
@@ -102,10 +103,70 @@ def checksum(path: str, start: int, end: int, text: str) -> int:
     return zlib.crc32(f"{path} {start} {end} {text}".encode())
 
 
-def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, object]) -> None:
+class NoteRows(NamedTuple):
+    """A note's rows before it has an id: they lack the column `note`, and name an entry by its position."""
+
+    note: dict[str, Any]
+    entries: list[tuple[Any, ...]]
+    parts: list[tuple[Any, ...]]
+    titles: list[str]
+    links: list[tuple[Any, ...]]
+    fact: dict[str, object] | None
+    supersessions: list[tuple[str, str]]
+    citations: list[tuple[object, ...]]
+
+
+def rows_of(note: Note) -> NoteRows:
     scope = note.scope or GLOBAL
-    row = {
-        **about_file,
+    entries = list(enumerate(note.entries))
+    links: list[tuple[int | None, int, str, str]] = [(None, *link) for link in note.field_links]
+    links += [(position, entry.start_line, PLAIN_LINK, target) for position, entry in entries for target in entry.links]
+    return NoteRows(
+        note=_note_row(note, scope),
+        entries=[_entry_row(note, scope, entry) for entry in note.entries],
+        parts=[
+            (position, *span, int(entry_hash(as_cited(part.written)), 16))
+            for position, entry in entries
+            if entry.parts
+            for span, part in zip(entry.parts, entry.split(), strict=True)
+        ],
+        titles=list(map(same_name, note.titles)),
+        links=[(*link, name_of(link[-1])) for link in links],
+        fact=_fact_row(note, scope) | note.life._asdict() if note.life else None,
+        supersessions=[(target[:ID_PREFIX_CHARS], target) for target in note.supersedes],
+        citations=[(str(date_of(each[2]) or ""), *each) for each in _citations(note)],
+    )
+
+
+def insert_note(db: sqlite3.Connection, rows: NoteRows, about_file: Mapping[str, object]) -> None:
+    note_id = _insert(db, "notes", {**about_file, **rows.note})
+    first = first_entry(note_id)
+
+    def id_at(position: int | None) -> int | None:
+        return None if position is None else first + position
+
+    db.executemany(
+        f"INSERT INTO entries VALUES ({', '.join('?' * 27)})",
+        [(entry_id, row[0], id_at(row[1]), *row[2:]) for entry_id, row in enumerate(rows.entries, first)],
+    )
+    for table, placed in (("parts", rows.parts), ("links", rows.links)):
+        values = ((note_id, id_at(position), *rest) for position, *rest in placed)
+        db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?)", values)
+    db.executemany("INSERT OR IGNORE INTO titles VALUES (?, ?)", ((note_id, each) for each in rows.titles))
+    if rows.fact:
+        _insert(db, "facts", {"note": note_id, **rows.fact})
+        db.executemany(
+            "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)", ((note_id, *each) for each in rows.supersessions)
+        )
+        columns = "note, day, kind, written, target, name, line, hash, owners"
+        db.executemany(
+            f"INSERT INTO citations ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((note_id, *each) for each in rows.citations),
+        )
+
+
+def _note_row(note: Note, scope: str) -> dict[str, object]:
+    return {
         "path": note.path,
         "entries": sum(entry.kind != "section" for entry in note.entries),
         "warnings": "\n".join(note.warnings) or None,
@@ -126,43 +187,19 @@ def insert_note(db: sqlite3.Connection, note: Note, about_file: Mapping[str, obj
         "changed": note.changed and note.changed.isoformat(),
         "branch": "".join(note.items("branch")[:1]),
     }
-    note_id = _insert(db, "notes", row)
-    first = first_entry(note_id)
-    db.executemany(
-        f"INSERT INTO entries VALUES ({', '.join('?' * 27)})",
-        (_entry_row(note, scope, first, position, entry) for position, entry in enumerate(note.entries)),
-    )
-    db.executemany(
-        "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?)",
-        (
-            (note_id, first + position, *span, int(entry_hash(as_cited(part.written)), 16))
-            for position, entry in enumerate(note.entries)
-            for span, part in zip(entry.parts, entry.split(), strict=True)
-        ),
-    )
-    db.executemany("INSERT OR IGNORE INTO titles VALUES (?, ?)", ((note_id, same_name(each)) for each in note.titles))
-    links: list[tuple[int | None, int, str, str]] = [(None, *link) for link in note.field_links]
-    links += [
-        (first + position, entry.start_line, PLAIN_LINK, target)
-        for position, entry in enumerate(note.entries)
-        for target in entry.links
-    ]
-    db.executemany(
-        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", ((note_id, *link, name_of(link[-1])) for link in links)
-    )
-    if note.life:
-        about_text = {"wording": wording_hash(note.body), "body_line": note.body_line, "body": note.body}
-        about_text["written_body"] = None if note.written_body == note.body else note.written_body
-        about_fact = {"note": note_id, "id": note.id, "scope": scope, "fields": json.dumps(note.values)}
-        about_fact["project_key"] = Project.of_mark(note.project).key
-        _insert(db, "facts", about_fact | about_text | note.life._asdict())
-        db.executemany(
-            "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)",
-            ((note_id, target[:ID_PREFIX_CHARS], target) for target in note.supersedes),
-        )
-        columns = "note, day, kind, written, target, name, line, hash, owners"
-        rows = ((note_id, str(date_of(each[2]) or ""), *each) for each in _citations(note))
-        db.executemany(f"INSERT INTO citations ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _fact_row(note: Note, scope: str) -> dict[str, object]:
+    return {
+        "id": note.id,
+        "scope": scope,
+        "fields": json.dumps(note.values),
+        "project_key": Project.of_mark(note.project).key,
+        "wording": wording_hash(note.body),
+        "body_line": note.body_line,
+        "body": note.body,
+        "written_body": None if note.written_body == note.body else note.written_body,
+    }
 
 
 def _citations(note: Note) -> Iterator[tuple[str, str, str, str, int | None, int | None, str | None]]:
@@ -183,12 +220,11 @@ def _insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> in
     return db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row).lastrowid or 0
 
 
-def _entry_row(note: Note, scope: str, first: int, position: int, entry: Entry) -> tuple[object, ...]:
+def _entry_row(note: Note, scope: str, entry: Entry) -> tuple[object, ...]:
     unscoped = as_cited(entry.written) if entry.scope or "<!--" in entry.written else entry.written
     return (
-        first + position,
         entry.kind,
-        None if entry.section is None else first + entry.section,
+        entry.section,
         entry.date and entry.date.isoformat(),
         _text_key(entry),
         len(entry.text),

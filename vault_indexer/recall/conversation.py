@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import NamedTuple
 from vault_indexer import places
 from vault_indexer.conversations.state import EDIT, States, Unwritten, key_of, mark_of
 from vault_indexer.errors import SwitchedOff
+from vault_indexer.index.hurry import has_read_a_part, reading_without
+from vault_indexer.index.unread import is_a_conversation
 from vault_indexer.notes.layout import COMMITTED, TRANSCRIPTS
 from vault_indexer.projects.locating import Place
 from vault_indexer.projects.successions import Successions
@@ -28,6 +31,10 @@ from vault_indexer.write.access import Access
 TO_STORE = (
     "When the user gives a standing instruction, a correction or a preference, or reverses a decision, save it at once "
     "with memory_store, without being asked. If it replaces a remembered fact, pass that fact's id as `supersedes`."
+)
+INCOMPLETE = (
+    "The index is incomplete, so recall may miss things until it is built. "
+    "memory_search waits for all of it, and `vault index` finishes it."
 )
 _WEEK_SECONDS, _LARGE_BACKLOG_DAYS, _BACKLOG_ENTRIES_READ = 7 * 86_400, 14, 10_000
 _WARNING_CHARS, _SUBAGENT_SHARE, _LEAST_CHARS = 300, 0.5, 300
@@ -66,8 +73,10 @@ class Conversation(Listener):
             self._ledger.start_over(self.id)
         budget, reader = self._reader(self.access.library.settings.recall.context_chars)
         view = self.access.open_view()
-        opening = opening_context(view, budget, reader, without)
-        context = self._give(opening.context, list(opening.keys), _trouble(view) or self._backlog(view), reader)
+        with self._reading_what_is_there():
+            opening = opening_context(view, budget, reader, without)
+            warning = _incomplete() or _trouble(view) or self._backlog(view)
+        context = self._give(opening.context, list(opening.keys), warning, reader)
         self._note_recalled(opening.context)
         is_told = TO_STORE in reader.given or self.is_read_only or self.is_scripted or not view.audience.sees(None)
         return (
@@ -77,8 +86,9 @@ class Conversation(Listener):
     def start_subagent(self) -> str:
         wanted = max(int(self.access.library.settings.recall.context_chars * _SUBAGENT_SHARE), _LEAST_CHARS)
         budget, reader = self._reader(wanted)
-        opening = opening_context(self.access.open_view(), budget, reader, NOT_FOR_SUBAGENTS)
-        return self._give(opening.context, list(opening.keys), None, reader)
+        with self._reading_what_is_there():
+            opening = opening_context(self.access.open_view(), budget, reader, NOT_FOR_SUBAGENTS)
+        return self._give(opening.context, list(opening.keys), _incomplete(), reader)
 
     def prompt(self, text: str) -> str:
         """A question that is asked again is answered again, since the host may have taken the first answer back."""
@@ -86,11 +96,13 @@ class Conversation(Listener):
 
         library, may_be_kept = self.access.library, self.hear(text)
         budget, reader = self._reader(library.settings.recall.max_chars, prompt := mark_of(text))
-        recalled = Recalling(self.access.open_view(), reader, may_be_kept).run(text, budget)
+        with self._reading_what_is_there():
+            recalled = Recalling(self.access.open_view(), reader, may_be_kept).run(text, budget)
         keys = [each.key for each in recalled.receipt.chosen]
         degraded = recalled.receipt.degraded if library.embedding.model.enabled else None
         self._note_recalled(recalled.context)
-        return self._give(recalled.context, keys, degraded and f"Recall is by keyword only: {degraded}", reader, prompt)
+        warning = _incomplete() or (degraded and f"Recall is by keyword only: {degraded}")
+        return self._give(recalled.context, keys, warning, reader, prompt)
 
     def before_edit(self, files: Iterable[str]) -> str:
         """What is known about each of these files, the first time that the agent is about to change it."""
@@ -103,8 +115,19 @@ class Conversation(Listener):
             self._states.add(Unwritten(self._key, EDIT, mark_of(path), time.time(), path) for path in paths)
         budget, reader = self._reader(CHARS)
         new = {mark_of(path): os.path.relpath(path, top) for path in paths if mark_of(path) not in reader.given}
-        context, keys = about_files(self.access.open_view(), list(new.values()), budget, reader) if new else ("", [])
-        return self._give(context, [*new, *keys], None, reader)
+        if not new:
+            return ""
+        with self._reading_what_is_there():
+            context, keys = about_files(self.access.open_view(), list(new.values()), budget, reader)
+        return self._give(context, [*new, *keys], _incomplete(), reader)
+
+    def without_the_index(self) -> str:
+        """For a hook that could not read the index in time."""
+        return self._give("", [], INCOMPLETE, self._reader(_LEAST_CHARS)[1])
+
+    def _reading_what_is_there(self) -> AbstractContextManager[None]:
+        """A limited reader needs all but the conversations: any other note may hold a fact's line in a new scope."""
+        return reading_without(is_a_conversation if self.access.audience.scopes is not None else lambda _: True)
 
     def _reader(self, wanted_chars: int, prompt: str = "") -> tuple[int, Reader]:
         budget, size = self.limit.budget(wanted_chars)
@@ -165,6 +188,10 @@ def open_conversation(access: Access, id: str | None, folder: str | None) -> Con
     audience = placed if place.project else access.audience
     home = places.real_path(home) if place.project else ""
     return Conversation(replace(access, audience=audience), id, library.settings.recall.capture, home)
+
+
+def _incomplete() -> str | None:
+    return INCOMPLETE if has_read_a_part() else None
 
 
 def _trouble(view: View) -> str | None:

@@ -42,7 +42,7 @@ class Indexer:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.library.embedding.backlog) and not self.problem
+        return (self.library.index.is_incomplete or bool(self.library.embedding.backlog)) and not self.problem
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -52,12 +52,12 @@ class Indexer:
             yield
         finally:
             self._no_request.set()
-            if self.problem or self.library.embedding.backlog:  # The request may have found what no event told of.
+            if self.problem or self.is_busy:  # The request may have found what no event told of.
                 self._wake.set()
 
     def stop(self, wait: float) -> None:
         """The thread closes the vault itself, as it may be the last to use it."""
-        self._stopping = True
+        self._stopping = self.library.index.turns.is_abandoned = True
         self._wake.set()
         self._thread.join(wait)
 
@@ -89,6 +89,8 @@ class Indexer:
             if self.library.embedding.model.enabled:
                 self.library.embedding.ready()
                 self._embed_backlog()
+            with self.library.guard:
+                self.library.index.renew_keywords(lambda: self._must_give_way() or self._wake.is_set())
             problem = None
         except ModelUnavailable as error:
             problem = f"keywords only: {error}"
