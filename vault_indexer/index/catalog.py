@@ -159,6 +159,9 @@ class Catalog:
         query = f"WITH RECURSIVE marks(mark) AS ({steps}) SELECT mark FROM marks WHERE mark != ''"
         return [mark for (mark,) in self.db.execute(query)]
 
+    def has_a_fact_among(self, notes: Iterable[int]) -> bool:
+        return bool(self.db.execute(f"SELECT 1 FROM facts WHERE note {IN_LIST}", (as_list(notes),)).fetchone())
+
     def cited_names(self) -> set[str]:
         return {name for (name,) in self.db.execute("SELECT DISTINCT name FROM citations")}
 

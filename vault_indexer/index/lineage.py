@@ -22,8 +22,9 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from typing import NamedTuple
 
+from vault_indexer.index.catalog import NOTE_TO_ENTRIES, as_list
 from vault_indexer.index.cited_lines import Line, NoteLines, says
-from vault_indexer.index.rings import mark_rings
+from vault_indexer.index.rings import basis_of_claims, mark_rings
 from vault_indexer.index.schema import POSITION_BITS, first_entry, note_of
 from vault_indexer.index.terms import key_of
 from vault_indexer.notes import declined
@@ -64,6 +65,19 @@ _PART = (
     f"SELECT p.start_line, p.end_line, p.owners, {_COLUMNS} "
     f"FROM parts p CROSS JOIN entries e ON e.id = p.entry {_TO_NOTE}"
 )
+_THE_CHANGE = f"""
+names(name) AS (SELECT name FROM notes WHERE generation = :now
+    UNION SELECT substr(fact_id, 1, {ID_PREFIX_CHARS}) FROM notes WHERE generation = :now),
+days(day) AS (SELECT date FROM notes WHERE generation = :now AND fact_id IS NULL AND area != 'transcripts'),
+hashes(hash) AS (SELECT e.hash FROM {NOTE_TO_ENTRIES} WHERE n.generation = :now
+    UNION SELECT e.unscoped_hash FROM {NOTE_TO_ENTRIES} WHERE n.generation = :now
+    UNION SELECT p.hash FROM notes n CROSS JOIN parts p ON p.note = n.id WHERE n.generation = :now)"""
+_CITING_THE_CHANGE = f"""SELECT note FROM citations c WHERE status IS NULL OR name IN names
+    OR (source NOT NULL AND NOT EXISTS (SELECT 1 FROM notes WHERE id = c.source))
+    OR (status != '{INTACT}' AND (day IN days OR hash IN hashes))"""
+# A fact that does not simply hold by the lines that it cites.
+_UNSETTLED = f"""SELECT note FROM citations WHERE status = '{GONE}' OR is_repeat
+    UNION SELECT id FROM notes WHERE standing NOT NULL UNION SELECT id FROM notes WHERE is_behind"""
 
 
 class _Source(NamedTuple):
@@ -98,11 +112,20 @@ class _Fact(NamedTuple):
     body: str
 
 
-def update_lineage(db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool]) -> None:
-    """Brings up to date the facts that the changes of this generation may bear on, and the rings that facts form."""
+def update_lineage(
+    db: sqlite3.Connection, generation: int, has_marker: Callable[[str], bool], has_kept_all: bool = False
+) -> None:
+    """Brings up to date the facts that the changes of this generation may bear on, and the rings that facts form.
+
+    With `has_kept_all`, no note has gone and no fact was replaced. Unless one is new, only the facts that have to do
+    with the changed notes are then looked at.
+    """
+    new_facts = "SELECT 1 FROM notes n CROSS JOIN facts f ON f.note = n.id WHERE n.generation = ?"
+    have_facts_changed = not has_kept_all or bool(db.execute(new_facts, (generation,)).fetchone())
     if db.execute("SELECT 1 FROM citations").fetchone():
-        _Lineage(db, generation, has_marker).update()
-    mark_rings(db)
+        have_facts_changed = _Lineage(db, generation, has_marker).update(have_facts_changed)
+    if have_facts_changed:
+        mark_rings(db)
 
 
 def markers_have_changed(db: sqlite3.Connection, has_marker: Callable[[str], bool]) -> bool:
@@ -117,37 +140,38 @@ class _Lineage:
         self._waiting: set[int] = set()
         self._notes: dict[int, NoteLines] = {}
 
-    def update(self) -> None:
-        self._waiting = self._affected()
-        while self._waiting:
-            self._settle(min(self._waiting))
-
-    def _affected(self) -> set[int]:
-        """The facts to work out again, and all that are derived from them."""
-        rows = self._db.execute(
-            f"""WITH RECURSIVE
-            names(name) AS (SELECT name FROM notes WHERE generation = :now
-                UNION SELECT substr(fact_id, 1, {ID_PREFIX_CHARS}) FROM notes WHERE generation = :now),
-            days(day) AS (SELECT date FROM notes WHERE generation = :now AND fact_id IS NULL),
-            affected(note) AS (
-                SELECT note FROM citations c WHERE status IS NULL OR status = '{GONE}' OR name IN names OR is_repeat
-                    OR (status = '{UNREACHABLE}' AND day IN days)
-                    OR (source NOT NULL AND NOT EXISTS (SELECT 1 FROM notes WHERE id = c.source))
-                    OR (entry IS NULL AND (EXISTS (SELECT 1 FROM entries WHERE hash = c.hash)
-                        OR EXISTS (SELECT 1 FROM entries WHERE unscoped_hash = c.hash)
-                        OR EXISTS (SELECT 1 FROM parts WHERE hash = c.hash)))
-                UNION SELECT id FROM notes WHERE standing NOT NULL
-                UNION SELECT id FROM notes WHERE is_behind
-                UNION SELECT c.note FROM citations c JOIN affected a ON c.source = a.note)
-            SELECT note FROM affected""",
-            {"now": self._generation},
-        )
-        found = {note for (note,) in rows}
-        for note in found:  # Facts that cite each other must not keep each other's earlier outcome alive.
+    def update(self, have_facts_changed: bool) -> bool:
+        """True if facts have changed, or now contest each other in other ways."""
+        affected = self._affected(have_facts_changed)
+        before = None if have_facts_changed else basis_of_claims(self._db, affected)
+        for note in affected:  # Facts that cite each other must not keep each other's earlier outcome alive.
             self._set_scope(note, self._fact(note).scope)
             self._db.execute("UPDATE notes SET standing = NULL WHERE id = ?", (note,))
             self._db.execute("DELETE FROM citations WHERE note = ? AND is_repeat", (note,))
-        return found
+        self._waiting = set(affected)
+        while self._waiting:
+            self._settle(min(self._waiting))
+        return have_facts_changed or basis_of_claims(self._db, affected) != before
+
+    def _affected(self, have_facts_changed: bool) -> set[int]:
+        """The facts to work out again, and all that are derived from them."""
+        others = [note for (note,) in self._db.execute(_UNSETTLED)] if have_facts_changed else self._repeated()
+        rows = self._db.execute(
+            f"""WITH RECURSIVE {_THE_CHANGE},
+            affected(note) AS ({_CITING_THE_CHANGE} UNION SELECT value FROM json_each(:others)
+                UNION SELECT c.note FROM citations c JOIN affected a ON c.source = a.note)
+            SELECT note FROM affected""",
+            {"now": self._generation, "others": as_list(others)},
+        )
+        return {note for (note,) in rows}
+
+    def _repeated(self) -> list[int]:
+        """The unsettled facts whose words a line of this generation has."""
+        query = f"SELECT e.text_key FROM {NOTE_TO_ENTRIES} WHERE n.generation = ? AND n.area IN ('memory', 'other')"
+        if not (keys := {key for (key,) in self._db.execute(query, (self._generation,))}):
+            return []
+        facts = self._db.execute(f"SELECT note, body FROM facts WHERE note IN ({_UNSETTLED})")
+        return [note for note, body in facts if not keys.isdisjoint(_keys_of_a_repeat(body))]
 
     def _settle(self, first: int) -> None:
         """Works out one fact, after any facts that it is derived from."""
@@ -322,8 +346,7 @@ class _Lineage:
     def _repeat(self, fact: _Fact) -> Line | None:
         """A line of the vault's own that has just the fact's words, and is open to the fact's readers."""
         query = f"{_ENTRY} WHERE e.text_key IN (?, ?) AND n.fact_id IS NULL AND n.area IN ('memory', 'other')"
-        keys = [key_of(label + meaning_of(fact.body)) for label in ("", f"{ASKED}: ")]
-        lines = map(Line._make, self._db.execute(f"{query} ORDER BY n.path", keys))
+        lines = map(Line._make, self._db.execute(f"{query} ORDER BY n.path", _keys_of_a_repeat(fact.body)))
         return next(
             (each for each in lines if _is_open_to(each.scope, fact.scope) and says(each.text, fact.body)), None
         )
@@ -379,6 +402,11 @@ def _is_lost(fact: _Fact, sources: list[_Source]) -> bool:
     """The stamp keeps a withdrawn fact from holding again when the rest of its log is cleared out."""
     lost = (GONE, UNREADABLE, UNREACHABLE) if is_true(fact.header.text(WITHDRAWN)) else (GONE,)
     return any(source.status in lost for source in sources) and not any(source.says for source in sources)
+
+
+def _keys_of_a_repeat(body: str) -> list[int]:
+    meaning = meaning_of(body)
+    return [key_of(meaning), key_of(f"{ASKED}: {meaning}")]
 
 
 def _is_open_to(scope: str, readers: str) -> bool:

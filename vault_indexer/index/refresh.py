@@ -147,6 +147,7 @@ class Refresh:
         new = [(each, each.rows) for each in readings if each.rows]
         self._date_by_history([(each, rows) for each, rows in new if not (rows.note["date"] or each.skipped)])
         generation = catalog.next_generation() if gone or new else 0
+        has_kept_all = not (gone or catalog.has_a_fact_among(each.before.id for each, _ in new if each.before))
         for note_id in gone:
             catalog.remove(note_id, generation)
         for each in readings:
@@ -159,7 +160,7 @@ class Refresh:
                 catalog.restamp(each.before.id, each.stamp, each.trusted)
         if generation:
             mark_doubles(catalog.db, self.tree.root, generation)
-            update_lineage(catalog.db, generation, self._has_marker)
+            update_lineage(catalog.db, generation, self._has_marker, has_kept_all)
         catalog.set_meta("root", self._root_identity())
         catalog.set_meta("is_incomplete", bool(self.unread))
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
+from vault_indexer.index.catalog import IN_LIST, as_list
 from vault_indexer.index.endings import REPLACES_ITS_SOURCE, follows_in_timeline, may_end, names, overlap, points_at
 from vault_indexer.notes.fact import DERIVED_FROM, SUPERSEDES
 
@@ -50,6 +51,15 @@ def mark_rings(db: sqlite3.Connection) -> None:
         "INSERT INTO ring_claims VALUES (?, ?, ?, ?, ?, ?)",
         ((ring, *claim) for claim in claims if (ring := ring_of.get(claim[0])) and ring == ring_of.get(claim[1])),
     )
+
+
+def basis_of_claims(db: sqlite3.Connection, facts: Iterable[int]) -> set[tuple[object, ...]]:
+    """All that lineage works out for these facts and that claims depend on. While it stays, so do the rings."""
+    query = f"""SELECT id, scope, standing, NULL, NULL FROM notes WHERE id {IN_LIST}
+        UNION ALL SELECT c.note, c.written, c.source, c.entry, c.part FROM citations c WHERE c.note {IN_LIST}
+        AND (EXISTS (SELECT 1 FROM facts WHERE note = c.source)
+            OR EXISTS (SELECT 1 FROM citations o WHERE o.entry = c.entry AND o.kind = '{SUPERSEDES}'))"""
+    return set(db.execute(query, [as_list(facts)] * 2))
 
 
 def reached_from(starts: Iterable[T], steps: Mapping[T, Iterable[T]]) -> list[T]:

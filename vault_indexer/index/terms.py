@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Set
+from itertools import filterfalse
 
 MAX_TERM_CHARS = 128
 SHORT_HASH_CHARS = 7
@@ -21,6 +22,7 @@ _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 # To `re`, the vowel signs of Indic scripts are not letters.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 _ASCII_WORD = "[A-Za-z0-9]+"
+_ASCII_GAPS = "".join(each if each.isalnum() else " " for each in map(chr, range(128)))
 # These three are slow to compile, so that is left until some text needs them.
 _WORD = rf"{_LETTER}+|[{_UNSPACED}{_EMOJI}]"
 _RUN = rf"[{_UNSPACED}]{{2,}}"
@@ -30,6 +32,8 @@ _IDENTIFIER = re.compile(
 )
 _HASH = re.compile(rf"(?<![a-z0-9])(?=[a-f]*+\d)(?=\d*+[a-f])[0-9a-f]{{{SHORT_HASH_CHARS},}}+(?![a-z0-9])")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][A-Za-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# It finds a text with a hump several times sooner, by looking only at capitals.
+_AFTER_A_HUMP = re.compile(r"[A-Z](?:(?<=[a-z][A-Z])[A-Za-z]|(?<=[A-Z][A-Z])[a-z]{2})")
 _VERSION_MARK = re.compile(r"^v(?=\d+\.\d)")
 
 
@@ -47,7 +51,8 @@ def composed(text: str) -> str:
 
 
 def words(folded: str) -> list[str]:
-    return [word[:MAX_TERM_CHARS] for word in re.findall(_ASCII_WORD if folded.isascii() else _WORD, folded)]
+    found = folded.translate(_ASCII_GAPS).split() if folded.isascii() else re.findall(_WORD, folded)
+    return [word[:MAX_TERM_CHARS] for word in found]
 
 
 def identifiers(folded: str) -> list[str]:
@@ -81,12 +86,14 @@ def with_parts_apart(text: str) -> str:
 def index_terms(text: str) -> str:
     """The words in order, for phrases, and then the other ways to find them."""
     folded = fold(text)
-    names = re.findall("[A-Za-z]+", text) if _HUMP.search(text) else ()
-    parts = [part.lower() for name in names if len(own := _HUMP.split(name)) > 1 for part in own]
-    whole = identifiers(folded)
+    names = filter(_AFTER_A_HUMP.search, re.findall("[A-Za-z]+", text)) if _AFTER_A_HUMP.search(text) else ()
+    parts = [part.lower() for name in names for part in _HUMP.split(name)]
+    # Most words have only letters, and so are neither an identifier nor a hash.
+    mixed = " ".join(filterfalse(str.isalpha, folded.split()))
+    whole = identifiers(mixed)
     # So that `app.toml` and `web/app.toml` both find `src/web/app.toml`.
     tails = [name.split("/", n)[-1] for name in whole for n in range(1, name.count("/") + 1)]
-    others = [*whole, *(tail for tail in tails if not tail.isalnum()), *short_hashes(folded), *pairs(folded), *parts]
+    others = [*whole, *(tail for tail in tails if not tail.isalnum()), *short_hashes(mixed), *pairs(folded), *parts]
     # The full stop keeps a phrase from running on into the others.
     return " ".join([*words(folded), ".", *others] if others else words(folded))
 

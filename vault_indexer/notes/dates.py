@@ -22,6 +22,7 @@ _SPELLINGS = [
     )
 ]
 _ANY_TIME = rf"(?ai)\b20\d\d(?:\d{{4}})?\b|\b(?:{MONTH})\.? \d\d?{ORDINAL}\b|\b\d\d?{ORDINAL}\.? (?:{MONTH})\b|\d月"
+_YEAR = re.compile(r"\d{4}")
 _CLOCK = re.compile(r"[T, ]+(\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?", re.IGNORECASE)
 
 
@@ -47,7 +48,7 @@ def match_date(text: str, start: int = 0) -> tuple[date, int] | None:
 def leading_date(text: str) -> date | None:
     """The date that a name or heading starts with, if it clearly does."""
     try:
-        found = match_date(text)
+        found = match_date(text) if _YEAR.search(text) else None
     except ValueError:
         return None
     return found[0] if found else None

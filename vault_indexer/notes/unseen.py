@@ -19,7 +19,7 @@ Span = tuple[int, int]
 
 # It is a tag character itself, so no note shows one of its own.
 VEIL = "\U000e0000"
-_HINT = re.compile(rf"%%|(?!{PLAIN_MARK.pattern})<[!A-Za-z]|[\U000e0000-\U000e007f]", re.IGNORECASE)
+_HINT = re.compile(rf"%%|<(?!{PLAIN_MARK.pattern[1:]})[!A-Za-z]|[\U000e0000-\U000e007f]", re.IGNORECASE)
 _OPENER = re.compile(r"(?m)\\[\\<`]|`++|<!--|</?[A-Za-z]|(?P<alone>^[ \t]*+)%%|(?<!\S)%%")
 _LANDMARKS = re.compile(r"(?i)<!(?=--)|-->|%%|`++|</(?:script|style)\s*+>|\n(?=[ \t>]*+\n)")
 _ARROW = re.compile(r"(?<=\S )--> ++\S|(?<=\w)-->\w")
