@@ -196,8 +196,10 @@ class Index:
             changed = EVERYWHERE
         if state is State.BROKEN:
             self._discard()
-        if state is State.INTERRUPTED and hurry and self._is_large:
-            raise OutOfTime  # The check would take longer than a hook has.
+        if state is State.INTERRUPTED and self._is_large:
+            if hurry:  # The check would take longer than a hook has.
+                raise OutOfTime
+            self.turns.announce_work()
         self._token = b""
         catalog = self._catalog = self._catalog or self._open_catalog(state)
         refresh = Refresh(self._tree, catalog, self._settings.max_bytes, progress)
