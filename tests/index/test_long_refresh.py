@@ -13,7 +13,7 @@ import pytest
 from support.agents import shelf_of
 from support.processes import wait_until
 from vault_indexer import faults
-from vault_indexer.agents.replies import TOO_LATE
+from vault_indexer.agents.replies import LATE_WARNING, TOO_LATE
 from vault_indexer.index import building, hurry, keywords, refresh
 from vault_indexer.index import index as index_module
 from vault_indexer.index.index import Index
@@ -213,6 +213,14 @@ def test_no_request_rewrites_a_large_keyword_index(notes, monkeypatch):
         assert len(notes.paths("amber", limit=100)) == SHELVES // 2
         vault.index()
         assert not is_worn()
+
+
+def test_a_hook_makes_no_copy_of_a_large_index_and_says_that_it_is_late(agent, repo, monkeypatch):
+    monkeypatch.setattr(index_module, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(hurry, "_KEPT_SECONDS", 60)
+    repo.index()
+    with file_lock(repo.index_folder / "index.lock", 0):
+        assert agent.ask(WHICH_CONE) == LATE_WARNING
 
 
 # A hook whose time is up while it waits for the index.

@@ -11,7 +11,7 @@ from typing import Any
 
 from vault_indexer.agents import claude_memory
 from vault_indexer.agents.host_table import COMPACTED, COMPACTING, EDITING, END, HOSTS, PROMPT, START, STOP, SUBAGENT
-from vault_indexer.agents.replies import GIVING_CONTEXT, reply_to
+from vault_indexer.agents.replies import GIVING_CONTEXT, LATE_WARNING, reply_to
 from vault_indexer.conversations.events import files_edited_by
 from vault_indexer.conversations.state import DELEGATED, States, Unwritten, key_of
 from vault_indexer.errors import SwitchedOff, UsageError, VaultError
@@ -66,7 +66,7 @@ def _answer(vault: Vault, event: "_Event", read_only: bool) -> dict[str, Any] | 
     try:
         context = _handle(conversation, event)
     except OutOfTime:  # A request that was not logged waits in the device store.
-        context = conversation.without_the_index() if event.kind in GIVING_CONTEXT else ""
+        context = conversation.without_the_index(LATE_WARNING) if event.kind in GIVING_CONTEXT else ""
     return reply_to(host, event.name, context) if context else None
 
 

@@ -9,6 +9,7 @@ from vault_indexer.agents.host_table import EDITING, HOSTS, PROMPT, START, SUBAG
 
 GIVING_CONTEXT = (START, SUBAGENT, PROMPT, EDITING)
 TOO_LATE = "Memory did not answer in time, so nothing was recalled. Use memory_search, or run `vault doctor`."
+LATE_WARNING = f"<memory-warning>\n{TOO_LATE}\n</memory-warning>"
 
 
 def reply_to(host: str, event_name: str, context: str) -> dict[str, Any]:
@@ -27,5 +28,5 @@ def late_reply(arguments: Sequence[str], event: str) -> str:
         fields = json.loads(event.removeprefix("\ufeff"))
         name = fields.get("hook_event_name") or fields.get("hookEventName")
         if HOSTS[host].events.get(name) in GIVING_CONTEXT:
-            return json.dumps(reply_to(host, name, f"<memory-warning>\n{TOO_LATE}\n</memory-warning>")) + "\n"
+            return json.dumps(reply_to(host, name, LATE_WARNING)) + "\n"
     return ""

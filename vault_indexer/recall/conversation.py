@@ -121,8 +121,11 @@ class Conversation(Listener):
             context, keys = about_files(self.access.open_view(), list(new.values()), budget, reader)
         return self._give(context, [*new, *keys], _incomplete(), reader)
 
-    def without_the_index(self) -> str:
+    def without_the_index(self, if_only_busy: str) -> str:
         """For a hook that could not read the index in time."""
+        index = self.access.library.index
+        if not (index.is_incomplete or index.turns.is_at_long_work):
+            return if_only_busy
         return self._give("", [], INCOMPLETE, self._reader(_LEAST_CHARS)[1])
 
     def _reading_what_is_there(self) -> AbstractContextManager[None]:
