@@ -13,6 +13,14 @@ def test_a_tiny_run_reports_every_ratio_and_leaves_nothing(notes, home):
     assert not home.exists()
 
 
+@pytest.mark.slow
+def test_a_tiny_year_reports_every_ratio_and_leaves_nothing(notes, home):
+    report = notes.json("benchmark", "--year", 4, "--rounds", 2, "--edits", 2, spawn=True)
+    assert len(report["ratios"]) == 15
+    assert all(row["measured"] > 0 for row in report["ratios"])
+    assert not home.exists()
+
+
 def test_vaults_are_seeded_and_hold_about_ten_entries_a_file(notes):
     Corpus(1).write_vault(notes.root, 50)
     before = notes.files()

@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 from vault_indexer.notes.text import digest
@@ -103,13 +101,11 @@ class States:
 
     def unwritten(self, kind: str, conversation: str | None = None, since: float = 0) -> list[Unwritten]:
         """The oldest first. A day's edits and recalled lines are many, so only the wanted kind is loaded."""
-        conversations = self._having(kind) if conversation is None else [conversation]
-        found = (self.store.records(UNWRITTEN, f"{each} {kind} ", since).values() for each in conversations)
-        return [Unwritten(*each.value) for each in sorted(chain(*found), key=attrgetter("at"))]
-
-    def _having(self, kind: str) -> list[str]:
-        between = f" {kind} "
-        return sorted({key.partition(between)[0] for key in self.store.keys(UNWRITTEN) if between in key})
+        if conversation is None:
+            found = self.store.having(UNWRITTEN, f" {kind} ", since)
+        else:
+            found = self.store.records(UNWRITTEN, f"{conversation} {kind} ", since)
+        return [Unwritten(*each.value) for each in found.values()]
 
     def add(self, unwritten: Iterable[Unwritten]) -> None:
         self.store.apply(RecordEdit(UNWRITTEN, each.key, None, Stored(each, each.at)) for each in unwritten)

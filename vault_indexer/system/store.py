@@ -56,6 +56,10 @@ class DeviceStore:
         """Those whose keys start with `prefix`, the oldest first."""
         return self._select("key >= ? AND key < ? AND at >= ?", kind, prefix, prefix + _LAST_CHARACTER, since)
 
+    def having(self, kind: str, words: str, since: float = 0) -> dict[str, Stored]:
+        """Those whose keys have these words anywhere, the oldest first."""
+        return self._select("instr(key, ?) AND at >= ?", kind, words, since)
+
     def values(self, kind: str, prefix: str = "") -> dict[str, Any]:
         return {key: each.value for key, each in self.records(kind, prefix).items()}
 

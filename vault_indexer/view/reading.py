@@ -9,7 +9,7 @@ from vault_indexer.index.index import Snapshot
 from vault_indexer.index.library import Library
 from vault_indexer.index.lineage import KEPT
 from vault_indexer.notes.layout import Layout
-from vault_indexer.notes.projects import GENERAL
+from vault_indexer.notes.projects import GENERAL, Project
 from vault_indexer.projects.successions import Successions
 from vault_indexer.view.audience import Audience
 from vault_indexer.view.sql import Sql, among, any_of
@@ -32,6 +32,7 @@ class Request:
     snapshot: Snapshot | None = None
     layout: Layout | None = None
     project_marks: list[str] | None = None
+    read_marks: dict[Project, list[str]] = field(default_factory=dict)
     stand_ins: dict[frozenset[str], dict[str, str]] = field(default_factory=dict)
 
 
@@ -92,8 +93,11 @@ class Reading:
 
     def read_marks(self) -> list[str]:
         """The ways in which notes name the reader's project and its neighbours."""
-        project = self.audience.project
-        return [project.mark, *filter(project.reads, self.project_marks())] if project else []
+        if not (project := self.audience.project):
+            return []
+        if project not in (known := self.request.read_marks):
+            known[project] = [project.mark, *filter(project.reads, self.project_marks())]
+        return known[project]
 
     def own_marks(self) -> list[str]:
         """The ways in which notes name the reader's project."""
