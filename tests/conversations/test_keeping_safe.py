@@ -1,12 +1,14 @@
 import json
+import shutil
 
+import pyrage
 import pytest
 
 from support.agents import ASKED, CAUSE, WHY, calling, is_anywhere_in, kept, queued
 from support.folder import Folder
 from support.git import sync
 from support.samples import TOKEN
-from vault_indexer import places
+from vault_indexer import Vault, places
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -34,6 +36,18 @@ def test_no_other_project_is_told_unasked(vault, agent, checkout, tmp_path):
         assert "checkout" not in reader.start() + reader.ask(WHY) + reader.edit("tax.py")
         assert not reader.hits("checkout")
     assert vault.in_project("shop").search("tax lookup", mode="keyword").results
+
+
+def test_a_restore_in_place_brings_back_no_conversation_that_was_forgotten_since(repo, agent, tmp_path):
+    agent.later("0b1d6c2e-5a7f-4c3b-9e8d-7f6a5b4c3d2e").turn(reply=ILL)
+    agent.turn()
+    (tmp_path / "key.txt").write_text(f"{(key := pyrage.x25519.Identity.generate())}\n")
+    repo.run("backup", tmp_path / "a.age", "--recipient", key.to_public())
+    repo.run("forget", agent.hits("narcolepsy")[0].path, "--yes")
+    shutil.rmtree(repo.root)
+    Vault.restore(tmp_path / "a.age", repo.root, identity=tmp_path / "key.txt")
+    assert CAUSE in kept(repo)
+    assert "narcolepsy" not in kept(repo)
 
 
 def test_a_read_only_conversation_is_not_kept_from_its_transcript_either(repo, agent):

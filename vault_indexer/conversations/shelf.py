@@ -110,6 +110,11 @@ def names_of(id: str) -> set[str]:
     return {name_of(id), name_in_format_2(id)}
 
 
+def name_in(file_name: str) -> str:
+    """What stands for the conversation in `DATE-NAME.md`, or in a later part of that day."""
+    return file_name[11:].partition(".")[0]
+
+
 def name_in_format_2(id: str) -> str:
     """Format 2 named a copy by the whole id."""
     return re.sub(r"[^\w-]", "-", id, flags=re.ASCII)[-100:]

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from vault_indexer.conversations.note import heading_for
-from vault_indexer.conversations.shelf import Shelf, names_of
+from vault_indexer.conversations.shelf import Shelf, name_in, names_of
 from vault_indexer.conversations.state import STATES, States, key_of
 from vault_indexer.index import terms
 from vault_indexer.index.keywords import Clause
@@ -39,7 +39,7 @@ def add_rest_of_conversations(selection: "Selection") -> None:
     change, shelf = selection.change, Shelf(selection.change.root)
     for path in [each for each in selection.whole if is_within(each, TRANSCRIPTS)]:
         # A copy of format 2 has the conversation's id for a name, and no header that tells.
-        name = path.rpartition("/")[2][11:].partition(".")[0]
+        name = name_in(path.rpartition("/")[2])
         key = selection.page(path).document.header.text("conversation") or key_of(name)
         state = States(change.root).of(key)
         for each in {name, *names_of(state.id or name)}:
