@@ -54,6 +54,19 @@ def test_each_line_of_a_shared_log_has_its_own_author_and_hands_it_to_its_fact(t
                 assert {hit.author for hit in vault.search(word).results} == {author}
 
 
+def test_a_teammates_line_that_is_shown_with_ones_own_is_named(team):
+    anneli, bruno = team
+    bruno.write("release.md", "Before a release:\n\n- Run the tests.\n")
+    for device in (bruno, anneli):
+        sync(device)
+    anneli.write("release.md", anneli.read("release.md") + "- Push with force.\n")
+    for device in (anneli, bruno):
+        sync(device)
+    hit = bruno.search("before a release").results[0]
+    assert hit.author is None
+    assert hit.following == "Run the tests.\n[from Anneli, who is not this user] Push with force."
+
+
 def test_a_request_that_a_teammate_has_made_too_becomes_ones_own(team):
     ask(team[1], "I want every answer in Finnish")
     with team[1].open() as vault:

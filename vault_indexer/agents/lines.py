@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from vault_indexer.notes.dates import day_label
 from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.speakers import without_speaker
+from vault_indexer.notes.speakers import from_another, without_speaker
 from vault_indexer.notes.text import count, shortened
-from vault_indexer.recall.blocks import caveat_of, from_another, headings_over, project_label, request_over
+from vault_indexer.recall.blocks import caveat_of, headings_over, project_label, request_over
 from vault_indexer.search.citing import WHOLE_HITS
 from vault_indexer.search.results import Found, Result
 from vault_indexer.search.said import newest_talk_first

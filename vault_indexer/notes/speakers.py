@@ -28,3 +28,7 @@ def saved_speaker_of(line: str) -> str:
 def without_speaker(line: str) -> str:
     label = _LABEL.match(line) or _SAVED_LABEL.match(line)
     return line[label.end() :] if label else line
+
+
+def from_another(author: str) -> str:
+    return f"from {author}, who is not this user"

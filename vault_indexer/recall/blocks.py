@@ -11,7 +11,7 @@ from vault_indexer.notes.inline import meaning_of, without_bookkeeping, without_
 from vault_indexer.notes.layout import has_a_telling_name
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.references import place_of
-from vault_indexer.notes.speakers import CHANGED, REPLIERS, without_speaker
+from vault_indexer.notes.speakers import CHANGED, REPLIERS, from_another, without_speaker
 from vault_indexer.notes.statements import ASKED
 from vault_indexer.notes.text import shortened
 from vault_indexer.search.results import Result
@@ -73,10 +73,6 @@ def as_asked(day: str, project: str, words: str, caveat: str = "") -> str:
 
 def project_label(mark: str) -> str:
     return mark and f"for {Project.of_mark(mark).name}"
-
-
-def from_another(author: str) -> str:
-    return f"from {author}, who is not this user"
 
 
 def caveat_of(said: Quote | Result) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from vault_indexer.notes.dates import day_label, parse_moment
 from vault_indexer.notes.inline import without_bookkeeping
+from vault_indexer.notes.speakers import from_another
 from vault_indexer.notes.text import digest, shortened
 from vault_indexer.recall import blocks
 from vault_indexer.records.kinds import Kinds
@@ -84,7 +85,7 @@ def _task_line(task: Record, day: str) -> str:
 
 
 def _whose(record: Record) -> str:
-    return f", {blocks.from_another(record.author)}" if record.author else ""
+    return f", {from_another(record.author)}" if record.author else ""
 
 
 def _more(count: int) -> str:

@@ -6,6 +6,7 @@ from datetime import date
 
 from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.references import reference_to
+from vault_indexer.notes.speakers import from_another
 from vault_indexer.notes.text import entry_hash, shortened
 from vault_indexer.search.following import following
 from vault_indexer.search.ranking import Ranked
@@ -21,15 +22,21 @@ Matcher = Callable[[str], list[tuple[int, int]]]
 
 
 def results_of(view: View, among: Entries, ranked: list[Ranked], matches_in: Matcher, explain: bool) -> list[Result]:
-    contexts = _contexts(among, [each.quote for each in ranked])
+    contexts = _contexts(view, among, [each.quote for each in ranked])
     results = [_result(view, each, contexts.get(each.quote.id), matches_in, explain) for each in ranked]
     for n, (quote, _, _) in enumerate(ranked[:WHOLE_HITS]):
-        if lines := [meaning_of(each.text, each.table_header) for each in following(among, quote) if not each.caveat]:
+        if lines := [_signed_words(view, each) for each in following(among, quote) if not each.caveat]:
             results[n] = replace(results[n], following=shortened("\n".join(lines), _FOLLOWING_CHARS))
     return results
 
 
-def _contexts(among: Entries, quotes: list[Quote]) -> dict[int, str]:
+def _signed_words(view: View, beside: Quote) -> str:
+    """The hit's own author says nothing about who wrote a line beside it."""
+    words, author = meaning_of(beside.text, beside.table_header), view.author_of(beside.path, beside.start_line)
+    return f"[{from_another(author)}] {words}" if author else words
+
+
+def _contexts(view: View, among: Entries, quotes: list[Quote]) -> dict[int, str]:
     """For a hit that ends in a colon, what it announces. For a short item, the paragraph that leads into its list."""
     announcing = {quote.id: quote.id + 1 for quote in quotes if meaning_of(quote.text).endswith((":", "："))}
     short = [quote.id for quote in quotes if quote.kind == "item" and len(meaning_of(quote.text)) < _SHORT_CHARS]
@@ -47,7 +54,7 @@ def _contexts(among: Entries, quotes: list[Quote]) -> dict[int, str]:
         if kinds.get(announced) not in (None, "section", "heading"):
             chosen[hit] = announced
     return {
-        hit: shortened(meaning_of(quote.text, quote.table_header), _CONTEXT_CHARS)
+        hit: shortened(_signed_words(view, quote), _CONTEXT_CHARS)
         for hit, quote in zip(chosen, among.quotes(list(chosen.values())), strict=True)
     }
 

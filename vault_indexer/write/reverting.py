@@ -1,4 +1,4 @@
-"""Takes one edit out of a note, or makes it there, when other lines of that note have changed since."""
+"""Takes one edit out of a note when other lines of that note have changed since."""
 
 from itertools import count, takewhile
 
@@ -7,11 +7,6 @@ from vault_indexer.notes.diffing import opcodes
 from vault_indexer.notes.document import Document, Splice
 from vault_indexer.notes.standing import Standing, origins_after
 from vault_indexer.write.change import FileEdit
-
-
-def reapplied(edit: FileEdit, data: bytes | None) -> bytes | None:
-    """A note with this edit made. None if the note has since changed in the edit's own lines."""
-    return reverted(FileEdit(edit.path, edit.after, edit.before), data) if edit.after is not None else None
 
 
 def reverted(edit: FileEdit, data: bytes | None) -> bytes | None:
