@@ -33,7 +33,7 @@ _SHARING_A_MODULE = {
     "init": "config completion",
     "doctor": "clean",
     "index": "status",
-    "connect": "mcp tool",
+    "mcp": "tool",
     "maintain": f"duplicates {' '.join(MAINTENANCE_STEPS)}",
     "review": "proposals",
     "sync": "clone remote conflicts git-hooks",

@@ -1,8 +1,6 @@
-"""`connect`, `mcp` and `tool`."""
+"""`connect`."""
 
-import json
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +8,16 @@ import click
 
 from vault_indexer.agents.host_table import HOSTS
 from vault_indexer.agents.policy import CITATIONS, Policy
-from vault_indexer.agents.toolset import described, tokens_of
 from vault_indexer.cli.change_output import print_diff
-from vault_indexer.cli.options import json_option, scope_option, together, write_options
-from vault_indexer.cli.output import print_json, say, table
-from vault_indexer.cli.session import open_vault, session, vault_root
-from vault_indexer.errors import VaultError
+from vault_indexer.cli.options import scope_option, together, write_options
+from vault_indexer.cli.output import print_json, say
+from vault_indexer.cli.session import open_vault, vault_root
 from vault_indexer.notes.text import count
-from vault_indexer.view.audience import Audience
 
 if TYPE_CHECKING:
     from vault_indexer.agents.connecting import Connected
 
-_policy_options = together(
+policy_options = together(
     scope_option(help="The agent sees only this scope and global, and writes to this scope."),
     click.option("--shared", is_flag=True, help="The agent sees and writes only what is shared."),
     click.option("--read-only", is_flag=True, help="The agent cannot write."),
@@ -45,12 +40,11 @@ _policy_options = together(
     ),
 )
 _FIRST_READ_SECONDS = 3
-_agent_option = click.option("--agent", metavar="NAME", help="Whom commits name.")
 
 
 @click.command("connect")
 @click.argument("host", required=False, type=click.Choice(list(HOSTS), case_sensitive=False))
-@_policy_options
+@policy_options
 @click.option("--remove", is_flag=True, help="Take the tools, hooks and skill away again.")
 @click.option(
     "--import-memory/--no-import-memory", default=None, help="Follow Claude Code's own memory.  [default: ask]"
@@ -162,53 +156,3 @@ def _read_the_past() -> list[str]:
         f"{count(taken.conversations, 'conversation')} kept so far.{rest if taken.waiting else ''}",
         *taken.problems,
     ]
-
-
-@click.command("mcp")
-@_policy_options
-@_agent_option
-def mcp_command(agent: str | None, **options: Any) -> None:
-    """Serve the tools over MCP, on stdin and stdout."""
-    from vault_indexer.agents.mcp_server import serve
-
-    policy = Policy(**options)
-    Audience().narrowed(policy.scope, policy.shared)
-    serve(vault_root(), policy, agent)
-
-
-@click.command("tool")
-@click.argument("name", required=False)
-@_policy_options
-@_agent_option
-@click.option("--for-model", is_flag=True, help="Add `forModel`, the plain lines of a search or a note.")
-@json_option
-def tool_command(name: str | None, agent: str | None, for_model: bool, as_json: bool, **options: Any) -> None:
-    """Call one of the agents' tools, or list them.
-
-    The arguments are a JSON object on stdin, and the answer is JSON. Without a NAME, it lists the tools, and what
-    each costs in a model's context.
-    """
-    policy = Policy(**options)
-    if not name:
-        _list_tools(policy, as_json)
-        return
-    from vault_indexer.agents.tools import call_tool_in
-
-    try:
-        arguments = json.loads(session().read_stdin().removeprefix("\ufeff").strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise click.UsageError(f"give the arguments on stdin, as one JSON object ({error})") from None
-    with open_vault() as vault:
-        print_json(call_tool_in(vault, session().working_folder, agent, policy, name, arguments, for_model))
-
-
-def _list_tools(policy: Policy, as_json: bool) -> None:
-    root = None
-    with suppress(VaultError):
-        root = vault_root()
-    tools = described(policy, root)
-    if as_json:
-        print_json({"tools": tools, "tokens": tokens_of(tools)})
-        return
-    rows = [(tool["name"], f"{tokens_of(tool):5,}  {tool['description'].partition('. ')[0]}") for tool in tools]
-    table([*rows, ("In all", f"{tokens_of(tools):5,}  tokens, estimated from length")])
