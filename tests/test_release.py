@@ -43,6 +43,7 @@ checkpoint save a; checkpoint list; checkpoint restore a; history; provenance 9b
 write memory/a.md Text; browse memory; log Shipped --project ../shop; projects
 projects set ../shop store; projects unset ../shop; projects off ../shop; projects on ../shop; projects only ../shop
 projects on /; projects split 1a2b3c4d; projects move --from shop --to none
+token add ann --scope user:ann; token; token list; token revoke ann
 recall "what does Noor drink"; context; tool; connect codex; config; config show; config get search.limit
 config set search.limit 5; config unset search.limit; record kinds
 {ON_EACH_KIND}
@@ -122,7 +123,8 @@ def test_no_command_option_json_field_tool_setting_or_api_name_disappears(at_hom
 
 
 @pytest.mark.parametrize(
-    ("name", "generate"), [("commands", surface.command_reference), ("config", surface.config_reference)]
+    ("name", "generate"),
+    [("commands", surface.command_reference), ("config", surface.config_reference), ("api", surface.api_reference)],
 )
 def test_the_references_are_current(name, generate):
     page = REPOSITORY / f"docs/reference/{name}.md"

@@ -13,7 +13,7 @@ from vault_indexer.conversations.taking_in import BRIEF_SECONDS, TakenIn, read_o
 from vault_indexer.errors import UsageError
 from vault_indexer.index.library import Library
 from vault_indexer.notes.layout import TRANSCRIPTS
-from vault_indexer.notes.projects import Project
+from vault_indexer.notes.projects import NO_PROJECT, Project
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.system import working_copy
 from vault_indexer.system.locks import LOCK_WAIT_SECONDS
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from vault_indexer.facts.projects import Projects
     from vault_indexer.facts.scoping import Scopes
     from vault_indexer.forget.forgotten import Forgotten
+    from vault_indexer.recall.chat import AgentChat
     from vault_indexer.recall.conversation import Conversation
     from vault_indexer.recall.hand_overs import HandOver
     from vault_indexer.recall.opening import Opening
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from vault_indexer.reports import IndexReport, SidecarStatus, Status
     from vault_indexer.search.results import Found
     from vault_indexer.sync.devices import Devices
+    from vault_indexer.tokens import Tokens
     from vault_indexer.upkeep.maintenance import Maintenance
     from vault_indexer.upkeep.proposals import Proposals
     from vault_indexer.upkeep.review import Review
@@ -192,6 +194,14 @@ class Vault:
                 )
         return type(self)(self._library, self._by, audience, self._sidecar, self._wait)
 
+    def working_remotely(self, mark: str = NO_PROJECT) -> Self:
+        """For a reader on another machine, in the project with that mark. It cannot name a project by a folder here."""
+        project = None if mark == NO_PROJECT else self._settled().locator().chosen_project(mark)
+        audience = self._audience._replace(
+            project=project, is_focused=bool(project), is_outside_projects=not project, checkout=None, is_remote=True
+        )
+        return type(self)(self._library, self._by, audience, self._sidecar, self._wait)
+
     def acting_as(self, by: str) -> Self:
         """The same open vault, whose commits name `by`, such as `agent:codex`."""
         return type(self)(self._library, by, self._audience, self._sidecar, self._wait)
@@ -325,6 +335,16 @@ class Vault:
         from vault_indexer.recall.conversation import open_conversation
 
         return open_conversation(self._access, id, os.fspath(folder) if folder else None)
+
+    def chat(self, id: str, folder: Folder | None = None) -> AgentChat:
+        """A conversation of your own program, which is given context and is kept. Raises SwitchedOff.
+
+        Its project is that of `folder`, or else of `in_project`. With neither, it gets no project's conversations.
+        """
+        from vault_indexer.recall.chat import AgentChat
+
+        placed = self if self._audience.is_focused else self.working_in(None)
+        return AgentChat(placed._access, id, os.fspath(folder) if folder else None)
 
     def status(self, folder: Folder | None = None) -> Status:
         """With a `folder`, it also says which project that is."""
@@ -473,6 +493,12 @@ class Vault:
         from vault_indexer.upkeep.proposals import Proposals
 
         return Proposals(self.in_project("all")._access.as_owner())
+
+    @property
+    def tokens(self) -> Tokens:
+        from vault_indexer.tokens import Tokens
+
+        return Tokens(self._access.as_owner())
 
     def close(self) -> None:
         self._library.close()

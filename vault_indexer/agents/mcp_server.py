@@ -1,11 +1,11 @@
-"""MCP over stdio. It holds no vault open: each call goes to the sidecar, or else opens the vault for itself."""
+"""The MCP server. It holds no vault open: each call goes to the sidecar, or else opens the vault for itself."""
 
 import json
 import os
 import subprocess
 import warnings
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlparse
 
 import anyio
@@ -33,12 +33,62 @@ _LOADED_CODE = places.code_stamp()
 _RESTART = "vault was upgraded or removed while its MCP server was running; ask the user to restart this agent host"
 
 
-def serve(root: str, policy: Policy, agent: str | None) -> None:
-    """Returns when the client goes. Without `agent`, commits name the client as it names itself."""
-    tools = {} if os.environ.get(places.IN_A_JUDGE) else tools_for(policy)
-    one_at_a_time = anyio.Lock()  # Calls in this process would each load the model.
+class Caller(NamedTuple):
+    """Whom a call is made for. One on another machine has no `folder` here, and works in `remote_project`."""
 
-    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+    policy: Policy
+    agent: str
+    is_a_host: bool
+    folder: str
+    remote_project: str | None = None
+
+
+class Callers(Protocol):
+    """How a transport tells who is behind a request."""
+
+    async def policy(self, context: ServerRequestContext[Any]) -> Policy: ...
+
+    async def caller(self, context: ServerRequestContext[Any]) -> Caller: ...
+
+    def turn(self, context: ServerRequestContext[Any]) -> anyio.Lock:
+        """Each caller has one call in the common queue, so that many calls of one do not hold up another."""
+
+
+class _OnlyCaller:
+    """The program that started this server."""
+
+    def __init__(self, policy: Policy, agent: str | None) -> None:
+        self._policy, self._agent, self._turn = policy, agent, anyio.Lock()
+
+    async def policy(self, context: ServerRequestContext[Any]) -> Policy:
+        return self._policy
+
+    async def caller(self, context: ServerRequestContext[Any]) -> Caller:
+        known = context.session.client_params
+        name = self._agent or (known.client_info.name if known else "mcp")
+        return Caller(self._policy, name, is_a_host(context, self._agent), await _working_folder(context))
+
+    def turn(self, context: ServerRequestContext[Any]) -> anyio.Lock:
+        return self._turn
+
+
+def serve(root: str, policy: Policy, agent: str | None) -> None:
+    """Over stdio, until the client goes. Without `agent`, commits name the client as it names itself."""
+
+    async def run() -> None:
+        server = server_for(root, _OnlyCaller(policy, agent))
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    start_on_demand(root)
+    anyio.run(run)
+
+
+def server_for(root: str, callers: Callers) -> Server[Any]:
+    one_at_a_time = anyio.Lock()  # Calls in this process would each load the model.
+    has_tools = not os.environ.get(places.IN_A_JUDGE)
+
+    async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -51,20 +101,17 @@ def serve(root: str, policy: Policy, agent: str | None) -> None:
                         open_world_hint=False,
                     ),
                 )
-                for tool in listed(policy, root)
-                if tool.name in tools
+                for tool in (listed(await callers.policy(context), root) if has_tools else ())
             ]
         )
 
     async def call(context: ServerRequestContext[Any], request: types.CallToolRequestParams) -> types.CallToolResult:
-        known = context.session.client_params
-        name = agent or (known.client_info.name if known else "mcp")
         try:
             # Gemini CLI adds this argument to every tool for its own use, and then passes it on.
             arguments = {key: each for key, each in (request.arguments or {}).items() if key != "wait_for_previous"}
-            folder = await _working_folder(context)
-            async with one_at_a_time:
-                answer = await anyio.to_thread.run_sync(_call, root, folder, policy, name, request.name, arguments)
+            async with callers.turn(context), one_at_a_time:
+                caller = await callers.caller(context)
+                answer = await anyio.to_thread.run_sync(_call, root, caller, request.name, arguments)
         except (VaultError, OSError) as error:
             return _failure(str(error))
         except Exception:
@@ -75,34 +122,37 @@ def serve(root: str, policy: Policy, agent: str | None) -> None:
         text = _encodable(json.dumps(answer, ensure_ascii=False, separators=(",", ":")))
         content: list[types.ContentBlock] = [types.TextContent(text=lines or text)]
         # Claude Code, Codex and VS Code would give their model the JSON in place of the lines.
-        is_a_host = agent in HOSTS or bool(known and known.client_info.name.startswith(_CLIENT_NAMES))
-        structured = None if is_a_host else json.loads(text)
+        structured = None if caller.is_a_host else json.loads(text)
         return types.CallToolResult(content=content, structured_content=structured, is_error=has_failed(answer))
 
-    async def list_prompts(_: ServerRequestContext[Any], __: object) -> types.ListPromptsResult:
-        tidy = types.Prompt(name="tidy", description="Review the logs, and keep what lasts.")
-        return types.ListPromptsResult(prompts=[tidy] if "memory_review" in tools else [])
+    async def may_tidy(context: ServerRequestContext[Any]) -> bool:
+        return has_tools and "memory_review" in tools_for(await callers.policy(context))
 
-    async def get_prompt(_: ServerRequestContext[Any], request: types.GetPromptRequestParams) -> types.GetPromptResult:
-        if request.name != "tidy" or "memory_review" not in tools:
+    async def list_prompts(context: ServerRequestContext[Any], _: object) -> types.ListPromptsResult:
+        tidy = types.Prompt(name="tidy", description="Review the logs, and keep what lasts.")
+        return types.ListPromptsResult(prompts=[tidy] if await may_tidy(context) else [])
+
+    async def get_prompt(
+        context: ServerRequestContext[Any], request: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if request.name != "tidy" or not await may_tidy(context):
             raise MCPError(types.INVALID_PARAMS, "there is no such prompt")
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=TIDY))])
 
-    async def run() -> None:
-        server = Server(
-            "vault-memory",
-            version=__version__,
-            instructions=INSTRUCTIONS,
-            on_list_tools=list_tools,
-            on_call_tool=call,
-            on_list_prompts=list_prompts,
-            on_get_prompt=get_prompt,
-        )
-        async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
+    return Server(
+        "vault-memory",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+    )
 
-    start_on_demand(root)
-    anyio.run(run)
+
+def is_a_host(context: ServerRequestContext[Any], agent: str | None, program: str = "") -> bool:
+    known = context.session.client_params
+    return agent in HOSTS or (known.client_info.name if known else program).startswith(_CLIENT_NAMES)
 
 
 async def _working_folder(context: ServerRequestContext[Any]) -> str:
@@ -117,10 +167,12 @@ async def _working_folder(context: ServerRequestContext[Any]) -> str:
     return places.working_folder()
 
 
-def _call(root: str, folder: str, policy: Policy, agent: str, name: str, arguments: Answer) -> Answer:
+def _call(root: str, caller: Caller, name: str, arguments: Answer) -> Answer:
+    policy, agent, _, folder, remote_project = caller
     tool = tools_for(policy).get(name)
+    remote = [] if remote_project is None else [f"--remote={remote_project}"]
     command, stdin = (
-        ["tool", *policy.flags, f"--agent={agent}", "--json", "--for-model", "--", name],
+        ["tool", *policy.flags, *remote, f"--agent={agent}", "--json", "--for-model", "--", name],
         json.dumps(arguments),
     )
     if places.code_stamp() != _LOADED_CODE:
@@ -131,7 +183,7 @@ def _call(root: str, folder: str, policy: Policy, agent: str, name: str, argumen
         if silence.may_have_written:
             raise VaultError("the sidecar stopped in the middle of this write; search before repeating it") from None
         with Vault.open(root) as vault:
-            answer = call_tool_in(vault, folder, agent, policy, name, arguments, for_model=True)
+            answer = call_tool_in(vault, folder, agent, policy, name, arguments, True, remote_project)
         start_on_demand(root)
         return answer
     return _answer_in(reply["code"], reply["stdout"], reply["stderr"])

@@ -30,10 +30,22 @@ _USUAL = {"state": "current", "scope": "global", "confidence": 1, "decay": "perm
 
 
 def call_tool_in(
-    vault: Vault, folder: str, agent: str | None, policy: Policy, name: str, arguments: object, for_model: bool = False
+    vault: Vault,
+    folder: str,
+    agent: str | None,
+    policy: Policy,
+    name: str,
+    arguments: object,
+    for_model: bool = False,
+    remote_project: str | None = None,
 ) -> Answer:
-    """For an agent that works in `folder`. A host such as a chat only happens to start us somewhere."""
+    """For an agent that works in `folder`, or else on another machine in `remote_project`.
+
+    A host such as a chat only happens to start us somewhere.
+    """
     vault, host = vault.acting_as(agent_name(agent)), HOSTS.get((agent or "").partition(":")[0])
+    if remote_project is not None:
+        return call_tool(vault.working_remotely(remote_project), policy, name, arguments, for_model)
     try:
         vault = vault.working_in(None if host and not host.has_working_folder else folder)
     except SwitchedOff as error:

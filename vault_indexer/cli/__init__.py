@@ -21,7 +21,7 @@ _GROUPS = {
     "Keep track": "task goal issue contact procedure credential record skills",
     "Maintain": f"maintain review proposals duplicates {' '.join(MAINTENANCE_STEPS)}",
     "Move": "clone remote conflicts git-hooks backup restore import export",
-    "Machinery": "recall context mcp tool hook index watch sidecar benchmark",
+    "Machinery": "recall context mcp token tool hook index watch sidecar benchmark",
 }
 # A command lives in the module of its name, unless it is listed here beside a closely related one.
 _SHARING_A_MODULE = {

@@ -10,7 +10,7 @@ from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.toolset import described, tokens_of
 from vault_indexer.cli.connect import policy_options
 from vault_indexer.cli.options import json_option
-from vault_indexer.cli.output import print_json, table
+from vault_indexer.cli.output import print_json, say, table
 from vault_indexer.cli.session import open_vault, session, vault_root
 from vault_indexer.errors import VaultError
 from vault_indexer.view.audience import Audience
@@ -21,13 +21,30 @@ _agent_option = click.option("--agent", metavar="NAME", help="Whom commits name.
 @click.command("mcp")
 @policy_options
 @_agent_option
-def mcp_command(agent: str | None, **options: Any) -> None:
-    """Serve the tools over MCP, on stdin and stdout."""
-    from vault_indexer.agents.mcp_server import serve
+@click.option("--http", metavar="HOST:PORT", help="Serve streamable HTTP at /mcp, to clients that have a token.")
+@click.option("--allow-host", metavar="NAME", multiple=True, help="Clients reach --http by this name too.")
+@click.option("--behind-tls", is_flag=True, help="A TLS proxy is in front, so --http may listen beyond loopback.")
+def mcp_command(
+    agent: str | None, http: str | None, allow_host: tuple[str, ...], behind_tls: bool, **options: Any
+) -> None:
+    """Serve the tools over MCP, on stdin and stdout or over HTTP.
 
+    Over HTTP, a client sends a token from `vault token add`, or the one in $VAULT_MCP_TOKEN. --scope, --shared and
+    --read-only then limit every token.
+    """
     policy = Policy(**options)
     Audience().narrowed(policy.scope, policy.shared)
-    serve(vault_root(), policy, agent)
+    if http is not None:
+        from vault_indexer.agents.mcp_http import Address, serve_http
+
+        address = Address.parse(http, behind_tls)
+        serve_http(vault_root(), address, allow_host, policy, agent, lambda url: say(f"Serving MCP at {url}"))
+    elif allow_host or behind_tls:
+        raise click.UsageError("--allow-host and --behind-tls go with --http HOST:PORT")
+    else:
+        from vault_indexer.agents.mcp_server import serve
+
+        serve(vault_root(), policy, agent)
 
 
 @click.command("tool")
@@ -35,8 +52,11 @@ def mcp_command(agent: str | None, **options: Any) -> None:
 @policy_options
 @_agent_option
 @click.option("--for-model", is_flag=True, help="Add `forModel`, the plain lines of a search or a note.")
+@click.option("--remote", hidden=True, help="The HTTP server's caller works in this project, and in no folder.")
 @json_option
-def tool_command(name: str | None, agent: str | None, for_model: bool, as_json: bool, **options: Any) -> None:
+def tool_command(
+    name: str | None, agent: str | None, for_model: bool, remote: str | None, as_json: bool, **options: Any
+) -> None:
     """Call one of the agents' tools, or list them.
 
     The arguments are a JSON object on stdin, and the answer is JSON. Without a NAME, it lists the tools, and what
@@ -53,7 +73,7 @@ def tool_command(name: str | None, agent: str | None, for_model: bool, as_json: 
     except (ValueError, RecursionError) as error:
         raise click.UsageError(f"give the arguments on stdin, as one JSON object ({error})") from None
     with open_vault() as vault:
-        print_json(call_tool_in(vault, session().working_folder, agent, policy, name, arguments, for_model))
+        print_json(call_tool_in(vault, session().working_folder, agent, policy, name, arguments, for_model, remote))
 
 
 def _list_tools(policy: Policy, as_json: bool) -> None:

@@ -19,6 +19,7 @@ from vault_indexer.conversations.sources import Source
 from vault_indexer.conversations.state import EDIT, PROMPT, RECALLED, REQUEST, State, States, Unwritten, key_of, mark_of
 from vault_indexer.index.library import Library
 from vault_indexer.notes.inline import stamp_in
+from vault_indexer.notes.projects import Project
 from vault_indexer.notes.speakers import PARTICIPANT, SCRIPT, USER
 from vault_indexer.projects.locating import Locator, Place
 from vault_indexer.secrets.answers import asks_for_a_secret, masked_answer
@@ -41,6 +42,8 @@ class Keeper:
     state: State
     is_whole: bool
     agent_scope: str = ""
+    # A conversation that has no folder belongs to this project.
+    project: Project | None = None
     # The prompts that only the transcript had, and the summary of its last compaction.
     unheard: list[str] = field(default_factory=list)
     summary: str = ""
@@ -245,7 +248,7 @@ class Keeper:
         )
 
     def _place(self) -> Place:
-        return self.locator.place_of(self.state.folder) if self.state.folder else Place(None, "")
+        return self.locator.place_of(self.state.folder) if self.state.folder else Place(self.project, "")
 
 
 @contextmanager

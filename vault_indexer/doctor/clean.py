@@ -21,6 +21,7 @@ from vault_indexer.sidecar import control, service
 from vault_indexer.sync.hooks import installed_files, uninstall_hooks
 from vault_indexer.system import labels, store_file, working_copy
 from vault_indexer.system.store import DeviceStore
+from vault_indexer.tokens import TOKENS
 from vault_indexer.upkeep.proposal_store import PROPOSALS
 from vault_indexer.write.writer import Writer
 
@@ -35,6 +36,7 @@ _IN_THE_STATE = {
 _IN_THE_STORE = {
     DRAFTS: "the dashboard's drafts",
     PROPOSALS: "proposals",
+    TOKENS: "the tokens of `mcp --http`",
     ledger.USES: "recall's counts",
     UNWRITTEN: "waiting requests",
     FORGETTINGS: "the record that keeps forgotten words out of conversations",

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from vault_indexer.errors import Misplaced, Refused, UsageError
+from vault_indexer.errors import Misplaced, NotFound, Refused, UsageError
 from vault_indexer.notes.document import Document, Splice, read_note
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.fields import new_note
@@ -64,6 +64,7 @@ def add_to_note(
         raise Refused(f"{path} is read in every project; say that the text holds everywhere, or give another note")
 
     def plan(change: Change) -> Written:
+        _require_own_folder(change, path)
         name = change.new_path(path)
         is_new = not change.exists(name)
         page = None if is_new else change.view.page(Target(name))
@@ -97,6 +98,23 @@ def _checked_path(access: Access, given: str) -> str:
     ):
         raise UsageError("give a note's path inside the vault, such as memory/topics/kiln.md")
     return path if re.search(r"\.[A-Za-z]\w{0,8}$", path) else f"{path}.md"
+
+
+def _require_own_folder(change: Change, path: str) -> None:
+    """A limited reader on another machine may be a stranger, so its new notes go to a folder of its scope.
+
+    Elsewhere it could make a file that a host obeys, such as AGENTS.md, or learn which paths other scopes have taken.
+    """
+    audience = change.view.audience
+    if not (audience.is_remote and audience.home):
+        return
+    # No scope has these two signs, so no two scopes share a folder.
+    folder = f"memory/scopes/{audience.home.replace(':', '=').replace('/', '~')}/"
+    if not path.startswith(folder):
+        try:
+            change.view.page(Target(path))
+        except NotFound:
+            raise Refused(f"this reader's new notes go in {folder}; give a path there") from None
 
 
 def _new_document(access: Access, change: Change, path: str) -> Document:

@@ -82,6 +82,10 @@ class Projects:
         own = self._access.audience.project
         if near := [each for each in ((own, *own.neighbours) if own else ()) if each.owns(wanted)]:
             return near[0] if near[0] is own else project_named(near, name)
+        if self._access.audience.is_remote:
+            if name.startswith((".", "/", "~")):
+                raise UsageError("this memory is on another machine, so a folder names no project; give its name")
+            return self._named(name)
         path = os.path.join(self._access.audience.folder, folder, os.path.expanduser(name))
         # `shop` may well be a subfolder of another project.
         if not (name.startswith((".", "/", "~")) or os.path.exists(os.path.join(path, ".git"))):
@@ -106,7 +110,7 @@ class Projects:
 
         A project's memory comes along with its last folder on this device.
         """
-        path, project = _existing(folder), self._known_or_new(name)
+        path, project = _existing(folder), self.known_or_new(name)
         locator = self._library.locator()
         former, marks = locator.place_of(path).project, self._access.open_view().project_marks()
         along = {
@@ -163,7 +167,8 @@ class Projects:
                 configure(layer, f"{table}.{path}", None if new is None else [new], by=self._access.writer.by)
         self._library.reread_settings()
 
-    def _known_or_new(self, name: str) -> Project:
+    def known_or_new(self, name: str) -> Project:
+        """As `find`, but a plain name that no project has gives a new one. Nothing is saved."""
         if name.strip().casefold() in ("", NO_PROJECT, "all") or find_secrets(name):
             raise UsageError("give the project a plain name, such as storefront")
         try:

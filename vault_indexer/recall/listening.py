@@ -44,6 +44,7 @@ class Listener:
     is_read_only: bool = False
     is_scripted: bool = False
     transcript: Path | None = None
+    is_wanted_whole: bool = False
 
     def hear(self, text: str) -> bool:
         """Holds a prompt and its requests until its turn ends. False if no receipt may quote it."""
@@ -142,7 +143,7 @@ class Listener:
         from vault_indexer.conversations.keeping import keeper_of
 
         with keeper_of(self.access.library, self._host, self.id or "", self._is_kept_whole) as keeper:
-            keeper.agent_scope = self._scope or ""
+            keeper.agent_scope, keeper.project = self._scope or "", self.access.audience.project
             keeper.state = self._described(keeper.state)
             yield keeper
 
@@ -209,7 +210,8 @@ class Listener:
     @property
     def _is_kept_whole(self) -> bool:
         """In a shared conversation, "I" may be anybody."""
-        return self._host in self.access.library.settings.transcripts.hosts and self.access.audience.sees(None)
+        is_wanted = self.is_wanted_whole or self._host in self.access.library.settings.transcripts.hosts
+        return is_wanted and self.access.audience.sees(None)
 
     @property
     def _hears(self) -> bool:

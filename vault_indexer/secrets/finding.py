@@ -54,6 +54,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("age key", ("age-secret-key-",), r"(AGE-SECRET-KEY-[A-Z0-9-]{58,})"),
     ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"(gh[pousr]_(?![xX]{8})[A-Za-z0-9]{30,})"),
     ("GitHub token", ("github_pat_",), r"(github_pat_[A-Za-z0-9_]{40,})"),
+    ("vault token", ("vaultmcp_",), r"(vaultmcp_[0-9a-f]{64})"),
     ("GitLab token", ("glpat-",), r"(glpat-[\w-]{20,})"),
     (
         "API key",

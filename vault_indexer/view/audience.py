@@ -58,6 +58,8 @@ class Audience(NamedTuple):
     checkout: "Checkout | None" = None
     # An agent's relative paths start here.
     folder: str = ""
+    # A reader on another machine cannot name a folder of this one.
+    is_remote: bool = False
 
     def narrowed(self, scope: str | None, shared: bool) -> "Audience":
         """This reader with a further limit, which never widens what it sees."""
