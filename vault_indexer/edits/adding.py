@@ -11,7 +11,7 @@ from itertools import islice
 
 from vault_indexer.errors import Misplaced, NotFound, Refused, UsageError
 from vault_indexer.notes.document import Document, Splice, read_note
-from vault_indexer.notes.fact import GLOBAL
+from vault_indexer.notes.fact import GLOBAL, SHARED
 from vault_indexer.notes.fields import new_note
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.inline import LIST_MARKER, as_markdown, as_plain_text
@@ -101,12 +101,12 @@ def _checked_path(access: Access, given: str) -> str:
 
 
 def _require_own_folder(change: Change, path: str) -> None:
-    """A limited reader on another machine may be a stranger, so its new notes go to a folder of its scope.
+    """A shared reader, or a limited one on another machine, may be a stranger. Its new notes go to its own folder.
 
     Elsewhere it could make a file that a host obeys, such as AGENTS.md, or learn which paths other scopes have taken.
     """
     audience = change.view.audience
-    if not (audience.is_remote and audience.home):
+    if not audience.home or not (audience.is_remote or audience.home == SHARED):
         return
     # No scope has these two signs, so no two scopes share a folder.
     folder = f"memory/scopes/{audience.home.replace(':', '=').replace('/', '~')}/"
