@@ -50,7 +50,8 @@ def export_command(as_json: bool, **options: Any) -> None:
 def import_command(as_json: bool, **options: Any) -> int:
     """Add facts from an export, ours or another tool's.
 
-    FILE is JSONL or JSON, hybrid-memory's facts.db, or the folder of a markdown export. It exits 1 if any row failed.
+    FILE is JSONL or JSON (also mem0's export, or the graph of MCP's memory server), hybrid-memory's facts.db, or the
+    folder of a markdown export. It exits 1 if any row failed.
     """
     with open_vault(reading=False) as vault:
         receipt = vault.import_facts(**options)

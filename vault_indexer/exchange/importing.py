@@ -73,7 +73,7 @@ class _Arrival:
 def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry_run: bool) -> Imported:
     dedupe = inputs.choice("way to dedupe", dedupe, DEDUPE) or ""
     scope = scope and access.scope_to_write(scope)
-    source, arrivals, unread = read_source(given), [], []
+    source, arrivals, unread = read_source(given, scope or access.audience.home or ""), [], []
     texts: dict[str, str] = {}
     for done, (number, name, read) in enumerate(source.rows, 1):
         try:
@@ -213,6 +213,8 @@ class _Importing:
             "category": None if row.category == folder_category(path) else row.category,
             "scope": row.scope and change.scope_field(path, row.scope),
         }
+        if "scope" in row.nested.lower():  # A note with no scope of its own would be read as having the nested one.
+            own["scope"] = row.scope or access.library.tree.scope_of(path) or GLOBAL
         data = row.as_note(own)
         if found := leaks.secrets_in(data):
             raise Refused(f"it holds a secret ({found[0][0].kind}); take that out, and import it again")

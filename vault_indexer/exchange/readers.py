@@ -3,13 +3,15 @@
 import codecs
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vault_indexer.errors import BadNote, NotFound, UsageError
-from vault_indexer.exchange import hybrid_memory
+from vault_indexer.exchange import hybrid_memory, mem0
+from vault_indexer.exchange.memory_graph import graph_rows, is_part_of_a_graph
 from vault_indexer.exchange.rows import Row, from_json, may_be_nested, row_of_note
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.header import read_header
@@ -30,7 +32,8 @@ class Source(NamedTuple):
     unread_tables: Mapping[str, int] = {}
 
 
-def read_source(given: str) -> Source:
+def read_source(given: str, scope: str = "") -> Source:
+    """`scope` is the one that every row is to get, if there is one."""
     path = Path(os.path.expanduser(given))
     if path.is_dir():
         return Source("markdown", list(_notes(path)))
@@ -43,13 +46,39 @@ def read_source(given: str) -> Source:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{given} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if data.startswith((b"PK\3\4", b"\x1f\x8b")):
+        raise UsageError(f"{given} is an archive; unpack it, and give the export in it, such as memories.json")
     if b"\0" in data[:100]:
         raise UsageError(f"{given} is not UTF-8; save it as UTF-8")
-    if (items := _whole_json(given, data)) is not None:
-        return Source("json", [(n, None, partial(from_json, item)) for n, item in enumerate(items, 1)])
-    return Source(
-        "jsonl", [(n, None, partial(_line, line)) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
-    )
+    return _json_source(given, data, scope)
+
+
+def _json_source(name: str, data: bytes, scope: str) -> Source:
+    unread: Counter[str] = Counter()
+    if (whole := _whole_json(name, data)) is None:
+        lines = [(n, _parsed(line)) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
+        kind, items = "jsonl", [(n, item) for n, line in lines for item in _items_in(line, unread)]
+    else:
+        kind, items = "json", list(enumerate((item for each in whole for item in _items_in(each, unread)), 1))
+    rows: list[tuple[int, str | None, Callable[[], Row]]] = []
+    owners = set()
+    for number, item in items:
+        fields = _with_lower_keys(item)
+        if "text" not in fields and "memory" in fields:
+            kind = "mem0"
+            owners.add(str(mem0.owner_of(fields)))
+            rows.append((number, None, partial(mem0.memory_row, fields, names_its_owner=not scope)))
+        elif "text" not in fields and is_part_of_a_graph(fields):
+            kind = "memory graph"
+            rows += [(number, None, read) for read in graph_rows(fields, scope)]
+        else:
+            rows.append((number, None, partial(_plain_row, item)))
+    if scope and len(owners) > 1:
+        raise UsageError(
+            f"{name} has the memories of {len(owners):,} users or agents, and one scope would show them to each other; "
+            "leave the scope out, or export one at a time"
+        )
+    return Source(kind, rows, +unread)
 
 
 def _whole_json(name: str, data: bytes) -> list[object] | None:
@@ -62,18 +91,41 @@ def _whole_json(name: str, data: bytes) -> list[object] | None:
         if starts_as_whole and not any(map(is_json_object, lines[:2])):
             raise UsageError(f"{name} is not valid JSON ({error}); correct it, or give one row a line") from None
         return None
-    items = whole.get("items", [whole]) if isinstance(whole, dict) else whole
-    is_one_line = b"\n" not in data.strip() and items == [whole]
-    return items if isinstance(items, list) and not is_one_line else None
+    if isinstance(whole, dict):
+        is_one_row = b"\n" not in data.strip() and _items_in(whole, Counter()) == [whole]
+        return None if is_one_row else [whole]
+    return whole if isinstance(whole, list) else None
 
 
-def _line(line: bytes) -> Row:
+def _items_in(value: object, unread: Counter[str]) -> list[object]:
+    """The rows of an object that only holds rows, or else the value itself."""
+    fields = _with_lower_keys(value)
+    if fields.keys() & {"text", "memory"} and "items" not in fields:
+        return [value]
+    if (memories := mem0.memories_in(fields, unread)) is not None:
+        return memories
+    lists = [fields[key] for key in ("items", "entities", "relations") if isinstance(fields.get(key), list)]
+    return [item for each in lists for item in each] if lists and not is_part_of_a_graph(fields) else [value]
+
+
+def _with_lower_keys(value: object) -> dict[str, Any]:
+    return {key.lower(): each for key, each in value.items()} if isinstance(value, dict) else {}
+
+
+def _parsed(line: bytes) -> object:
+    """A line that cannot be read gives its error, which then fails that row alone."""
     try:
-        return from_json(json.loads(line.decode("utf-8-sig")))
+        return json.loads(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise UsageError("it is not UTF-8; save the file as UTF-8") from None
+        return UsageError("it is not UTF-8; save the file as UTF-8")
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"it is not valid JSON: {getattr(error, 'msg', error)}") from None
+        return UsageError(f"it is not valid JSON: {getattr(error, 'msg', error)}")
+
+
+def _plain_row(item: object) -> Row:
+    if isinstance(item, UsageError):
+        raise item
+    return from_json(item)
 
 
 def _notes(folder: Path) -> Iterator[tuple[int, str, Callable[[], Row]]]:

@@ -138,7 +138,7 @@ def from_json(given: object) -> Row:
         raise UsageError("it has no text")
     fields = {key: _value(key, given[key]) for key in (*_KNOWN, "trust_tier") if given.get(key, "") != ""}
     row = Row(text, fields=fields, is_ours=is_ours)
-    row.id, row.category, row.scope = (_scalar(key, given.get(key, "")) or None for key in ("id", "category", "scope"))
+    row.id, row.category, row.scope = (scalar(key, given.get(key, "")) or None for key in ("id", "category", "scope"))
     row.ignored = frozenset(given.keys() - {*_KNOWN, *_ROW_KEYS, *(("extra", "nested", "path") if is_ours else ())})
     if not is_ours:
         return tidied(row, given.get("createdat", given.get("created_at")))
@@ -146,9 +146,9 @@ def from_json(given: object) -> Row:
         raise UsageError("extra must be an object")
     row.fields |= {key: _value(key, value) for key, value in extra.items() if key.lower() not in _OWN_ATTRIBUTES}
     if "nested" in given:
-        row.nested, names = checked_nested(_scalar("nested", given["nested"]), _RESERVED)
+        row.nested, names = checked_nested(scalar("nested", given["nested"]), _RESERVED)
         row.fields = {key: value for key, value in row.fields.items() if key.lower() not in names}
-    row.path = _scalar("path", given.get("path", ""))
+    row.path = scalar("path", given.get("path", ""))
     return row
 
 
@@ -195,10 +195,10 @@ def _fits(name: str) -> bool:
 
 
 def _value(key: str, given: object) -> Value:
-    return [_scalar(key, each) for each in given] if isinstance(given, list) else _scalar(key, given)
+    return [scalar(key, each) for each in given] if isinstance(given, list) else scalar(key, given)
 
 
-def _scalar(key: str, given: object) -> str:
+def scalar(key: str, given: object) -> str:
     text = (
         str(given).lower() if isinstance(given, bool) else str(given) if isinstance(given, str | int | float) else None
     )
