@@ -6,6 +6,8 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -62,6 +64,24 @@ def fetch(location: str, progress: Progress, patient: bool) -> Path:
     return target
 
 
+def with_socks_version(proxy: str) -> str:
+    """GNOME and many proxy programs export `socks://`, which neither HTTP library takes."""
+    return re.sub(r"(?i)^socks://", "socks5h://", proxy)
+
+
+@contextmanager
+def _hub_environment() -> Iterator[None]:
+    """The hub's library reads its settings from the environment. Git reads the same, so they are put back."""
+    proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
+    os.environ.update({name: with_socks_version(value) for name, value in proxies.items()})
+    # Xet would fetch the weights with a client of its own, and from other hosts than the mirror.
+    os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
+    try:
+        yield
+    finally:
+        os.environ.update(proxies)
+
+
 def _make(location: str, target: Path, failure: Path, progress: Progress) -> None:
     staging = target.with_suffix(".download")
     staging.mkdir(exist_ok=True)
@@ -84,6 +104,7 @@ def _make(location: str, target: Path, failure: Path, progress: Progress) -> Non
     failure.unlink(missing_ok=True)
 
 
+@_hub_environment()
 def _download(location: str, staging: Path, progress: Progress) -> Path:
     if not (reference := _REFERENCE.fullmatch(location)):
         raise ModelUnavailable(f"{location} is not of the form hf:OWNER/REPO[/FILE.gguf][@REVISION]; set model.name")
@@ -114,8 +135,9 @@ def _download(location: str, staging: Path, progress: Progress) -> Path:
         if b"xlm-roberta" in (staging / "config.json").read_bytes():
             download(lexicon.SOURCE_FILE)
     except Exception as error:  # The hub lets through the errors of whichever HTTP client it is built on.
-        cause = str(error).strip().partition("\n")[0][:160].rstrip(".")
+        cause = re.sub(r"//[^/\s]*@", "//", str(error)).strip().partition("\n")[0][:160].rstrip(".")
         raise ModelUnavailable(
-            f"cannot download {reference['repo']} ({cause}); run `vault index` when online, or set model.name"
+            f"cannot download {reference['repo']} ({cause}); run `vault index` when online, "
+            "name a proxy in ALL_PROXY or a mirror in HF_ENDPOINT, or set model.name"
         ) from error
     return staging

@@ -11,6 +11,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from vault_indexer.errors import ModelUnavailable
+from vault_indexer.models.fetch import with_socks_version
 
 _CONNECT_SECONDS = 3
 _FIRST_PAUSE_SECONDS = 0.5
@@ -77,9 +78,13 @@ class Route:
         self._session.close()
 
     def _send(self, body: object, seconds: float) -> requests.Response:
+        named = requests.utils.get_environ_proxies(self._url) if self._session.trust_env else {}
+        proxies = {scheme: with_socks_version(address) for scheme, address in named.items()}
         try:
             # Notes go to the configured host and no other, so redirects are not followed.
-            return self._session.post(self._url, json=body, timeout=(_CONNECT_SECONDS, seconds), allow_redirects=False)
+            return self._session.post(
+                self._url, json=body, timeout=(_CONNECT_SECONDS, seconds), allow_redirects=False, proxies=proxies
+            )
         except requests.RequestException as error:
             raise ModelUnavailable(
                 f"no answer from {self.host} ({type(error).__name__}); start it, or check {self._section}.endpoint"
