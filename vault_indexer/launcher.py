@@ -21,6 +21,9 @@ _HELP = {"-h", "--help"}
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if sys.flags.ignore_environment:  # The processes that this one starts must ignore the same variables.
+        for name in [name for name in os.environ if name.startswith("PYTHON") and name != "PYTHONUSERBASE"]:
+            del os.environ[name]
     arguments = sys.argv[1:]
     rest = _split_vault_option(arguments)[1]
     # A mistyped option before the command's name must not block a host either.
@@ -44,17 +47,26 @@ def _run_hook(arguments: list[str]) -> int:
     if os.environ.get(places.IN_A_JUDGE):
         return 0
     stdout, reply, event = sys.stdout, io.StringIO(), ""
+    folder, rest = _split_vault_option(arguments)
+
+    def leave_trace(cause: str) -> None:
+        from vault_indexer.agents.failures import record_failure
+        from vault_indexer.agents.replies import host_and_event
+
+        record_failure(folder, *host_and_event(rest, event), cause)
 
     def give_up(*_: object) -> None:
         try:
             if reply.getvalue().endswith("}\n"):  # It had answered, and was only waiting for the model to close.
                 print(reply.getvalue(), end="", file=stdout, flush=True)
             else:
-                from vault_indexer.agents.replies import TOO_LATE, late_reply
+                from vault_indexer.agents.failures import TIMED_OUT
+                from vault_indexer.agents.replies import TOO_LATE, host_and_event, late_reply
 
-                print(late_reply(_split_vault_option(arguments)[1], event), end="", file=stdout, flush=True)
+                print(late_reply(*host_and_event(rest, event)), end="", file=stdout, flush=True)
                 os.write(2, f"Error: {TOO_LATE}\n".encode())
-            _start_sidecar(_split_vault_option(arguments)[0])  # Which carries on with what took too long.
+                leave_trace(TIMED_OUT)
+            _start_sidecar(folder)  # Which carries on with what took too long.
         finally:
             os._exit(0)
 
@@ -63,9 +75,13 @@ def _run_hook(arguments: list[str]) -> int:
     sys.stdout = reply
     try:
         event = client.read_stdin()
-        code = _run(arguments, event)
+        if code := _run(arguments, event):
+            leave_trace("its command line was refused" if code == 2 else "it failed; see `vault sidecar logs`")
     except Exception as error:
+        from vault_indexer.agents.failures import cause_of
+
         code = _fail([], repr(error))
+        leave_trace(cause_of(error))
     signal.alarm(0)
     sys.stdout = stdout
     print("" if code else reply.getvalue(), end="")

@@ -9,8 +9,8 @@ import vault_indexer
 from vault_indexer.errors import ConfigError, NotFound, VaultUnavailable
 
 APP = "vault-indexer"
-# Without -P, a file in the user's folder could stand in for one of our modules.
-AS_MODULE = (sys.executable, "-P", "-m", "vault_indexer")
+# Without -E and -P, a project's PYTHONPATH or a file in its folder could stand in for one of our modules.
+AS_MODULE = (sys.executable, "-E", "-P", "-m", "vault_indexer")
 # Set for an agent that we run as a judge, in which our hooks and tools must do nothing.
 IN_A_JUDGE = "VAULT_IN_A_JUDGE"
 BLAS_THREADS = "OPENBLAS_NUM_THREADS"

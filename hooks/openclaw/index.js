@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 
 import { isIncognito, isOwner, isTypedByAPerson } from "./speaker.js";
-import { guardWorkspace, isVault, ownWorkspace } from "./workspace.js";
+import { guardWorkspace, isVault, ownWorkspace, remember } from "./workspace.js";
 
 const TOOLS = JSON.parse(readFileSync(new URL("./tools.json", import.meta.url), "utf8"));
 const LIMIT = /^--(scope|shared|read-only)/;
@@ -15,6 +15,10 @@ const FLUSH =
   "The conversation is about to be compacted. Append what is worth keeping (decisions, preferences, facts, open " +
   "work) to PATH, as short list items that stand alone. Never rewrite that file, and never save secrets. " +
   "Then reply NO_REPLY.";
+// Each conversation's text in the system prompt. As with `known` in workspace.js, every copy of the plugin shares it.
+const pinned = (globalThis[Symbol.for("vault-memory.pinned")] ??= new Map());
+
+const contextIn = (reply) => reply?.hookSpecificOutput?.additionalContext;
 
 function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }, hostConfig) {
   const run = (args, input, timeout) =>
@@ -28,9 +32,9 @@ function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }, h
       child.stdin.on("error", () => {}).end(JSON.stringify(input ?? {}));
     });
   const flagsFor = (context) => [
-    ...(context.isOperator || (!context.isGuest && isOwner(hostConfig(), context))
-      ? flags
-      : [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"]),
+    ...((context.isGuest ?? !isOwner(hostConfig(), context))
+      ? [...flags.filter((flag) => !flag.startsWith("--scope")), "--shared"]
+      : flags),
     ...(isIncognito(context) ? ["--read-only"] : []),
   ];
   return {
@@ -43,8 +47,7 @@ function vaultCommand({ command = ["vault-indexer"], vault, env, flags = [] }, h
     async hook(name, context, fields) {
       const args = ["hook", "openclaw", ...flagsFor(context).filter((flag) => LIMIT.test(flag))];
       const event = { hook_event_name: name, session_id: context.sessionId, ...fields };
-      const reply = run(args, event, HOOK_MS).then((text) => JSON.parse(text).hookSpecificOutput.additionalContext);
-      return reply.catch(() => undefined);
+      return run(args, event, HOOK_MS).then(JSON.parse).catch(() => undefined);
     },
   };
 }
@@ -78,13 +81,13 @@ function lastReply({ messages = [] }) {
   return text.trim() === "NO_REPLY" ? "" : text;
 }
 
-function searchManager(vault, agentId) {
+function searchManager(vault, readerIn) {
   const status = async () => JSON.parse(await vault.run(["status", "--json"], null, TOOL_MS));
   return {
     search: async (query, { maxResults, minScore, sessionKey } = {}) =>
-      (await vault.tool("memory_search", { query, maxResults, minScore }, { agentId, sessionKey })).results,
+      (await vault.tool("memory_search", { query, maxResults, minScore }, readerIn(sessionKey))).results,
     readFile: ({ relPath, from, lines, sessionKey }) =>
-      vault.tool("memory_get", { path: relPath, from, lines }, { agentId, sessionKey }),
+      vault.tool("memory_get", { path: relPath, from, lines }, readerIn(sessionKey)),
     status: () => ({ backend: "builtin", provider: "vault-memory" }),
     probeEmbeddingAvailability: async () => ({ ok: (await status()).model.available }),
     probeVectorAvailability: async () => (await status()).model.available,
@@ -102,7 +105,7 @@ function addCommands(program, vault) {
     .option("--min-score <n>", "The lowest score", Number)
     .option("--json", "Print JSON")
     .action(async (words, { query = words, maxResults, minScore, json }) => {
-      const found = await vault.tool("memory_search", { query, maxResults, minScore }, { isOperator: true });
+      const found = await vault.tool("memory_search", { query, maxResults, minScore }, { isGuest: false });
       const hits = found.results.map((hit) => `${hit.score.toFixed(3)} ${hit.snippet}\n\n`).join("");
       process.stdout.write(json ? `${JSON.stringify(found, null, 2)}\n` : hits || `${found.error ?? "No matches."}\n`);
     });
@@ -159,26 +162,33 @@ export default {
           : [],
       flushPlanResolver: (request) => flushPlan(config, request),
       runtime: {
-        getMemorySearchManager: async ({ agentId }) => ({ manager: searchManager(vault, agentId) }),
+        getMemorySearchManager: async ({ agentId }) => ({
+          manager: searchManager(vault, (sessionKey) => workspace.withSpeaker({ agentId, sessionKey })),
+        }),
         resolveMemoryBackendConfig: () => ({ backend: "builtin" }),
         classifyWorkspaceMemoryPaths: workspace.classify,
       },
     });
 
     api.on("before_prompt_build", async (event, turn) => {
-      const context = { ...turn, isGuest: workspace.isGuests(turn) };
-      // OpenClaw keeps neither of these in its history, so each turn starts afresh.
+      const context = workspace.withSpeaker(turn);
+      // A guest may write in the owner's session, so each of the two has a text of their own.
+      const key = JSON.stringify([context.sessionKey, context.sessionId, context.isGuest]);
+      // OpenClaw keeps none of this in its history, so each turn starts afresh.
       const opening = await vault.hook("SessionStart", context, {
-        source: "clear",
+        pinned: pinned.get(key) ?? null,
         host_has: workspace.loadedFor(context),
       });
+      const system = opening?.pinned ?? pinned.get(key);
+      remember(pinned, key, system);
       const prompt = event.currentUserMessage ?? event.prompt;
       const isTyped = isTypedByAPerson(context);
       const recalled = isTyped ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;
-      return { prependSystemContext: opening, prependContext: recalled };
+      const forTheTurn = [contextIn(opening), contextIn(recalled)].filter(Boolean).join("\n");
+      return { prependSystemContext: system || undefined, prependContext: forTheTurn || undefined };
     });
     const capture = (name) => async (event, context) => {
-      await vault.hook(name, { ...event, ...context });
+      await vault.hook(name, workspace.withSpeaker({ ...event, ...context }));
     };
     api.on("before_compaction", capture("PreCompact"));
     api.on("session_end", capture("SessionEnd"));

@@ -3,7 +3,7 @@
 // A key with no colon is the main session, or one that the operator has named.
 const OWN_SESSION = /^(?:dashboard|cron|explicit):|^[^:]+$/;
 const DIRECT_SESSION = /^(?:(?<channel>[^:]+):(?:[^:]+:)?)?(?:direct|dm):(?<peer>[^:]+)$/;
-// The gateway's own clients have signed in with its token.
+// Of the gateway's own clients, only an admin is the owner. `isAdmin` is what the turn's tools were told.
 const GATEWAY_CHANNEL = "webchat";
 
 const plain = (value) => String(value ?? "").trim().toLowerCase();
@@ -35,7 +35,7 @@ export function isOwner(config, context) {
   // What the operator looks up in someone else's session stays in that person's history.
   if (direct && !(context.senderId ?? context.requesterSenderId)) return isListed(config, direct.channel, direct.peer);
   if (context.senderIsOwner) return true;
-  if (channel === GATEWAY_CHANNEL) return context.senderIsOwner !== false;
+  if (channel === GATEWAY_CHANNEL) return context.isAdmin === true;
   // By default, every direct message lands in the main session, a guest's too.
   const sender = plain(context.senderId ?? context.requesterSenderId);
   return !sender || isListed(config, channel, sender);

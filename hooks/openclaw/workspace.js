@@ -26,7 +26,7 @@ export function isVault(vault, folder) {
   }
 }
 
-function remember(map, key, value) {
+export function remember(map, key, value) {
   map.delete(key);
   map.set(key, value);
   if (map.size > KEPT_SESSIONS) map.delete(map.keys().next().value);
@@ -49,10 +49,13 @@ const known = (globalThis[Symbol.for("vault-memory.turns")] ??= {
 // `afterOwnersTurn` is called from here, since who spoke is forgotten when the turn ends.
 export function guardWorkspace(api, hostConfig, vault, isLimited, afterOwnersTurn = () => {}) {
   const { speakers, replies, writers, loaded } = known;
-  const isGuests = (context) => speakers.get(context.sessionKey) === false || !isOwner(hostConfig(), context);
+  const isGuests = (context) => {
+    const { start = context, isAdmin, isRefused } = speakers.get(context.sessionKey) ?? {};
+    return Boolean(isRefused) || ![start, context].every((each) => isOwner(hostConfig(), { ...each, isAdmin }));
+  };
 
   api.on("before_model_resolve", (_, context) => {
-    remember(speakers, context.sessionKey, isOwner(hostConfig(), context));
+    remember(speakers, context.sessionKey, { start: context });
   });
 
   api.on("agent_end", (event, context) => {
@@ -61,7 +64,7 @@ export function guardWorkspace(api, hostConfig, vault, isLimited, afterOwnersTur
     const isOwners = !isGuests(context);
     if (id) remember(replies, id, isOwners && replies.get(id) !== false);
     speakers.delete(context.sessionKey);
-    if (isOwners) return afterOwnersTurn(event, context);
+    if (isOwners) return afterOwnersTurn(event, { ...context, isGuest: false });
   });
 
   // A flush runs in a hidden session that names no chat and no sender. Only the replies in it show whose it is.
@@ -77,7 +80,8 @@ export function guardWorkspace(api, hostConfig, vault, isLimited, afterOwnersTur
     "agent:bootstrap",
     ({ context }) => {
       if (!isVault(vault, context.workspaceDir)) return;
-      const mayLoad = !isLimited && speakers.get(context.sessionKey) === true;
+      const start = speakers.get(context.sessionKey)?.start;
+      const mayLoad = !isLimited && start && !isGuests(start);
       const files = context.bootstrapFiles;
       if (!mayLoad) files.splice(0, files.length, ...files.filter((file) => !MEMORY_FILES.includes(file.name)));
       const names = files.filter((file) => !file.missing).map((file) => file.name);
@@ -95,9 +99,12 @@ export function guardWorkspace(api, hostConfig, vault, isLimited, afterOwnersTur
 
   return {
     isGuests,
+    withSpeaker: (context) => ({ ...context, isGuest: isGuests(context) }),
     // Only the tools are told whether someone in the web chat is an admin, and they are made before the prompt is.
     noteTools(context) {
-      if (!isOwner(hostConfig(), context)) remember(speakers, context.sessionKey, false);
+      const turn = speakers.get(context.sessionKey);
+      const isRefused = turn?.isRefused || !isOwner(hostConfig(), context);
+      remember(speakers, context.sessionKey, { ...turn, isRefused, isAdmin: context.senderIsOwner === true });
     },
     loadedFor: ({ sessionKey }) => loaded.get(sessionKey) ?? [],
     // With internal hooks off, nothing could keep the vault's files from a guest. Our own context then has them.

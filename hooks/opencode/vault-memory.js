@@ -4,15 +4,21 @@ import { execFile } from "node:child_process";
 const { command, env } = { command: ["vault", "hook", "opencode"], env: {} }; // connection
 const HOOK_MS = 8_000;
 const EDITING_TOOLS = ["edit", "multiedit", "write", "apply_patch", "patch"];
+// OpenCode does not say which agent a system prompt is for, and the one that names a session needs no memory.
+const FOR_A_TITLE = "You are a title generator";
 
 // Whatever goes wrong, the turn goes on without memory.
-const hook = (event) =>
+const hook = (event, show) =>
   new Promise((resolve) => {
     const options = { timeout: HOOK_MS, env: { ...process.env, ...env }, maxBuffer: 2 ** 24 };
     const child = execFile(command[0], command.slice(1), options, (_, stdout) => resolve(stdout));
     child.stdin.on("error", () => {}).end(JSON.stringify(event));
   })
-    .then((reply) => JSON.parse(reply).hookSpecificOutput.additionalContext)
+    .then(JSON.parse)
+    .then(({ systemMessage, hookSpecificOutput }) => {
+      if (systemMessage) show(systemMessage);
+      return hookSpecificOutput.additionalContext;
+    })
     .catch(() => undefined);
 
 const quietly =
@@ -34,20 +40,22 @@ export const VaultMemory = async ({ client, directory }) => {
   const sessions = new Map();
   const summaries = new Set();
   const pending = new Set();
+  const show = quietly(async (message) => scripted || client.tui.showToast({ body: { message, variant: "info" } }));
 
   async function sessionOf(id) {
     if (!sessions.has(id)) {
       const info = (await client.session.get({ path: { id } })).data;
       const who = info?.parentID ? { session_id: info.parentID, agent_id: id } : { session_id: id };
       const send = (name, fields) =>
-        hook({ hook_event_name: name, cwd: info?.directory ?? directory, scripted, ...who, ...fields });
+        hook({ hook_event_name: name, cwd: info?.directory ?? directory, scripted, ...who, ...fields }, show);
       sessions.set(id, { send, start: info?.parentID ? "SubagentStart" : "SessionStart" });
     }
     return sessions.get(id);
   }
 
   // OpenCode does not store the system prompt, so a resumed or compacted session needs all of it again.
-  const openingOf = (session) => (session.opening ??= session.send(session.start, { source: "clear" }));
+  const openingOf = (session) =>
+    (session.opening ??= session.send(session.start, { source: session.isCompacted ? "compact" : "clear" }));
 
   const follow = quietly(async ({ type, properties: { sessionID: id } }) => {
     if (type === "session.idle") {
@@ -60,6 +68,7 @@ export const VaultMemory = async ({ client, directory }) => {
       const messages = (await client.session.messages({ path: { id }, query: { limit: 20 } })).data ?? [];
       const summary = messages.findLast(({ info }) => info.role === "assistant" && info.summary);
       session.opening = undefined;
+      session.isCompacted = true;
       await session.send("PreCompact");
       await session.send("PostCompact", { compact_summary: textOf(summary?.parts ?? []) });
     }
@@ -75,7 +84,8 @@ export const VaultMemory = async ({ client, directory }) => {
       if (text) parts.push({ ...place, type: "text", text, synthetic: true });
     }),
     "experimental.chat.system.transform": quietly(async ({ sessionID }, { system }) => {
-      const text = sessionID && (await openingOf(await sessionOf(sessionID)));
+      if (!sessionID || system[0]?.startsWith(FOR_A_TITLE)) return;
+      const text = await openingOf(await sessionOf(sessionID));
       if (text) system.push(text);
     }),
     // Only a tool's result can carry text to the model.

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def test_connecting_twice_changes_nothing_more_and_removing_restores_every_byte(
     assert "was not connected" in repo.run("connect", host, "--remove").stdout
 
 
-def test_the_registered_commands_run_from_anywhere_with_a_bare_environment(user, tmp_path):
+def test_the_registered_commands_run_with_a_bare_environment_and_among_a_projects_modules(user, tmp_path):
     repo = Folder(tmp_path / "it's my $(vault) ü")
     Vault.init(repo.root)
     repo.write("MEMORY.md", "- Lives in Ghent.\n")
@@ -76,8 +77,11 @@ def test_the_registered_commands_run_from_anywhere_with_a_bare_environment(user,
     for _ in range(2):
         repo.run("connect", "codex", "--scope", "pots")
     [group] = json.loads(user.read(".codex/hooks.json"))["hooks"]["SessionStart"]
-    bare = {"PATH": os.defpath, "HOME": str(user.root)}
-    options = {"capture_output": True, "text": True, "cwd": "/"}
+    project = Folder(tmp_path / "project")
+    for module in ("json", "click", "sitecustomize", "vault_indexer"):
+        project.write(f"{module}.py", "raise SystemExit('this module is the project\\'s')")
+    bare = {"PATH": os.defpath, "HOME": str(user.root), "PYTHONPATH": str(project.root), "PYTHONHOME": "/nowhere"}
+    options = {"capture_output": True, "text": True, "cwd": project.root}
     event = '{"hook_event_name": "SessionStart"}'
     assert "Ghent" in subprocess.run(group["hooks"][0]["command"], shell=True, input=event, env=bare, **options).stdout
     server = tomllib.loads(user.read(".codex/config.toml"))["mcp_servers"]["vault-memory"]
@@ -85,6 +89,40 @@ def test_the_registered_commands_run_from_anywhere_with_a_bare_environment(user,
     assert not subprocess.run(
         [server["command"], *server["args"]], input="", env=bare | server["env"], **options
     ).stderr
+
+
+def test_a_projects_pythonpath_reaches_neither_the_sidecar_nor_what_it_starts(repo, tmp_path, monkeypatch):
+    repo.write("kiln.md", "- The kiln is new.\n")
+    hook = repo.write(".git/hooks/pre-commit", f'#!/bin/sh\necho "[$PYTHONPATH]" > "{tmp_path}/seen"\n')
+    hook.chmod(0o755)
+    Folder(tmp_path / "project").write("json.py", "raise SystemExit(9)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "project"))
+    monkeypatch.setenv("VAULT_SIDECAR", "on")
+    repo.run("config", "set", "--user", "model.name", "none")
+    try:
+        repo.run("sidecar", "start")
+        repo.run("log", "Fired it.")
+    finally:
+        repo.run("sidecar", "stop")
+    assert (tmp_path / "seen").read_text() == "[]\n"
+
+
+def test_doctor_finds_a_connection_whose_program_no_longer_starts(repo, user, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(places, "AS_MODULE", (sys.executable, "-m", "gone.vault_indexer"))
+        repo.run("connect", "codex")
+    assert "no longer works" in host_findings(repo)[0]["message"]
+    repo.run("connect", "codex")
+    assert not host_findings(repo)
+    assert "gone" not in user.read(".codex/hooks.json").replace(str(user.root.parent), "")
+
+
+def test_connecting_openclaw_names_what_is_given_up_even_in_a_dry_run(repo, user):
+    said = repo.run("connect", "openclaw", "--dry-run").stdout
+    for loss in ("standing intents", "dreaming", "memory forget"):
+        assert loss in said
+    user.write(".openclaw/openclaw.json", THEIRS["openclaw"][".openclaw/openclaw.json"])
+    assert "you give up the memory plugin lance" in repo.run("connect", "openclaw").stdout
 
 
 def test_a_config_that_does_not_parse_is_named_and_nothing_is_written(repo, user):

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.transcripts import jsonl, openclaw
-from vault_indexer.agents.host_table import EDITING, HOSTS, PROMPT, STOP
+from vault_indexer.agents.hooks import answer_event
+from vault_indexer.agents.host_table import EDITING, HOSTS, PROMPT, START, STOP
 from vault_indexer.conversations.events import files_edited_by
 from vault_indexer.system import working_copy
 
@@ -75,6 +76,25 @@ def test_a_turn_is_kept_and_given_at_the_next_edit_of_its_file(repo, user, shop,
     assert not send(repo, shop, host, EDITING, "s2", tool_name=tool, tool_input=arguments)
 
 
+@pytest.mark.parametrize("host", WIRING)
+def test_a_start_tells_the_user_whose_memory_it_has(repo, user, shop, host):
+    event = {"hook_event_name": event_named(host, START), "session_id": "s1", "cwd": str(shop.root)}
+
+    def line(**fields):
+        with repo.open() as vault:
+            return answer_event(vault, host, json.dumps(event | fields), read_only=False).get("systemMessage")
+
+    can_show = host != "cursor"
+    assert line() == ("vault: memory of the project shop" if can_show else None)
+    assert line(source="compact") is None
+    assert line(session_id="s2", cwd=str(user.root)) == ("vault: general memory, in no project" if can_show else None)
+
+
+def test_copilot_cli_is_connected_by_its_name_and_gets_the_tools(repo, user):
+    assert repo.json("connect", "copilot")["host"] == "vscode"
+    assert "mcp" in json.loads(user.read(".copilot/mcp-config.json"))["mcpServers"]["vault-memory"]["args"]
+
+
 def test_copilots_edit_hook_succeeds_when_our_program_is_gone(repo, user):
     repo.run("connect", "vscode")
     before = user.read(WIRING["vscode"][0])
@@ -134,7 +154,8 @@ def test_connect_promises_the_past_only_where_it_is_read(repo, user):
 
 OPENCODE = """
     const [plugin, directory, prompt, reply] = process.argv.slice(1);
-    const client = { session: { get: async () => ({ data: { directory } }) } };
+    const tui = { showToast: async ({ body }) => console.log(body.message) };
+    const client = { tui, session: { get: async () => ({ data: { directory } }) } };
     const hooks = await (await import(plugin)).VaultMemory({ client, directory });
     const sessionID = "s1", parts = [{ id: "p1", type: "text", text: prompt }], result = { output: "Edited." };
     await hooks["chat.message"]({ sessionID }, { message: { id: "m1" }, parts });
@@ -142,6 +163,9 @@ OPENCODE = """
     await hooks["experimental.text.complete"]({ sessionID, messageID: "m2" }, { text: reply });
     await hooks.event({ event: { type: "session.idle", properties: { sessionID } } });
     await hooks.dispose();
+    const systems = [["You are opencode."], ["You are a title generator. You output ONLY a thread title."]];
+    for (const system of systems) await hooks["experimental.chat.system.transform"]({ sessionID }, { system });
+    console.log(systems.map((system) => system.length).join());
     console.log(result.output);
 """
 
@@ -151,7 +175,11 @@ def test_opencodes_plugin_keeps_a_turn_and_adds_to_an_edits_result(repo, user, s
     repo.run("store", "Amounts in billing.py are cents.")
     (installed,) = (each for each in repo.json("connect", "opencode")["changed"] if each.endswith(".js"))
     result = node(OPENCODE, shutil.copy(installed, tmp_path / "plugin.mjs"), shop.root, RULE, REPLY)
-    assert result.startswith("Edited.\n\n") and "cents" in result
+    toast, system_parts, result = result.split("\n", 2)
+    assert toast == "vault: memory of the project shop"
+    assert system_parts == "2,1"
+    assert result.startswith("Edited.\n\n")
+    assert "cents" in result
     assert kept(repo, "opencode") == [f"User: {RULE}", f"Assistant: {REPLY}"]
 
 

@@ -10,6 +10,7 @@ import pytest
 from support.processes import watching
 from support.samples import FILLER, TOKEN
 from vault_indexer import client
+from vault_indexer.agents import failures
 from vault_indexer.sync.state import record_outcome
 from vault_indexer.system import working_copy
 from vault_indexer.system.locks import file_lock
@@ -120,6 +121,30 @@ def test_it_gives_up_on_a_stdin_that_never_ends_and_on_a_lock(home_vault):
         assert waiting.wait(60) == 0
     hook(home_vault, "SessionEnd")
     assert logged(home_vault) == ["User asked to remember: the gate code word is heron."]
+    assert ("codex", failures.TIMED_OUT) in [
+        (each.host, each.cause) for each in failures.failures(str(home_vault.root))
+    ]
+
+
+def test_a_failure_leaves_a_trace_without_the_prompt_which_doctor_reports_until_it_is_fixed(home_vault):
+    config = home_vault.read(".vault/config.toml")
+    home_vault.write(".vault/config.toml", "not = = toml")
+    hook(home_vault, "UserPromptSubmit", prompt=f"{ASK} {TOKEN}")
+    home_vault.write(".vault/config.toml", config)
+    trace = failures.trace_file(str(home_vault.root)).read_text()
+    assert "spare" not in trace
+    assert TOKEN not in trace
+    said = home_vault.run("doctor").stdout
+    assert re.search(r"claude-code's hook failed 1 time \(UserPromptSubmit\), last on .*: ConfigError in ", said)
+    assert "hooks" in home_vault.json("doctor", "--fix")["repaired"]
+
+
+def test_the_trace_is_bounded(repo):
+    for number in range(5 * failures.KEPT):
+        failures.record_failure(str(repo.root), "codex", "Stop", str(number))
+    kept = failures.failures(str(repo.root))
+    assert len(kept) <= 2 * failures.KEPT
+    assert kept[-1].cause == str(number)
 
 
 def test_capture_takes_only_what_the_user_said_and_only_once(home_vault, tmp_path):

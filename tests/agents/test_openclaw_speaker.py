@@ -23,7 +23,7 @@ def allowing(*senders):
 
 OWNER = [
     ({}, "agent:main:main", {}),
-    ({}, "agent:main:dashboard:abc", {"channel": "webchat", "senderId": "openclaw-control-ui"}),
+    ({}, "agent:main:dashboard:abc", {"channel": "webchat", "senderId": "openclaw-control-ui", "isAdmin": True}),
     ({}, "agent:main:cron:7:run:1", {"senderIsOwner": False}),
     (NAMED, "agent:main:main", telegram("1")),
     (NAMED, "agent:main:telegram:direct:1", {}),
@@ -43,6 +43,7 @@ OTHERS = [
     (allowing("*"), "agent:main:main", telegram("*")),
     (allowing(1, 9), "agent:main:main", telegram("9")),
     ({}, "agent:main:main", {"messageChannel": "webchat", "senderIsOwner": False}),
+    ({}, "agent:main:main", {"channel": "webchat"}),
     ({}, "agent:main:voice:15550100", {}),
     ({}, "agent:main:hook:gmail:18c", {}),
     ({}, "agent:main:subagent:1", {}),

@@ -17,11 +17,11 @@ HOST = """
     const on = (name, handler) => (hooks[name] = handler);
     const guard = guardWorkspace({ on, registerHook: on }, () => config, vault, isLimited);
     const results = [];
-    for (const { senderIsOwner, messages = [], skipsResolve, ...fields } of runs) {
+    for (const { senderIsOwner, messages = [], skipsResolve, hasNoTools, ...fields } of runs) {
         const context = { workspaceDir: vault, trigger: "user", ...fields };
         const { sessionKey, workspaceDir, channel: messageChannel, senderId: requesterSenderId } = context;
         if (!skipsResolve) hooks.before_model_resolve({}, context);
-        guard.noteTools({ sessionKey, messageChannel, requesterSenderId, senderIsOwner });
+        if (!hasNoTools) guard.noteTools({ sessionKey, messageChannel, requesterSenderId, senderIsOwner });
         const relativePaths = ["MEMORY.md", "USER.md"];
         const classes = await guard.classify({ cfg: config, workspaceDir, relativePaths });
         const trusted = classes.filter((each) => each.originClass === "agent").map((each) => each.relativePath);
@@ -66,6 +66,8 @@ SECOND_AGENT = web_chat(True) | {"sessionKey": "agent:helper:main"}
 OWNERS = [COMMAND_LINE, web_chat(True), telegram("main", "111"), telegram("telegram:direct:111", "111")]
 OTHERS = [
     web_chat(False),
+    web_chat(None),
+    web_chat(True) | {"hasNoTools": True},
     telegram("main", "999"),
     telegram("telegram:direct:999", "999"),
     telegram("telegram:group:-5", "111"),

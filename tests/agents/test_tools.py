@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 from contextlib import nullcontext
 
@@ -8,8 +7,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
-from support.processes import watching
-from support.samples import REPOSITORY, TOKEN
+from support.processes import installed_copy, watching
+from support.samples import TOKEN
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.tools import call_tool
 from vault_indexer.errors import Refused, UsageError, VaultError
@@ -92,9 +91,7 @@ def test_a_read_only_server_shows_no_write_tool_and_runs_none(repo):
 
 
 def test_a_server_carries_on_through_an_upgrade_and_says_when_it_cannot(repo, tmp_path, monkeypatch, checkout):
-    package = shutil.copytree(REPOSITORY / "vault_indexer", tmp_path / "site/vault_indexer")
-    shutil.copytree(REPOSITORY / "templates", tmp_path / "site/templates")
-    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    package = installed_copy(tmp_path / "env", monkeypatch)
     monkeypatch.chdir(checkout("shop").root)
 
     async def work(client):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -31,7 +32,9 @@ def test_a_good_vault_is_healthy_and_untouched_even_in_depth(repo, home):
     repo.index()
     before = repo.files()
     report = repo.json("doctor", "--deep", "--strict")
-    assert report["overall"] == "healthy" and len(report["checks"]) == 34 and repo.files() == before
+    assert report["overall"] == "healthy"
+    assert len(report["checks"]) == 36
+    assert repo.files() == before
     assert len(list(repo.index_folder.parent.iterdir())) == 1
 
 
@@ -182,3 +185,16 @@ def test_errors_come_first_repeats_are_folded_and_unwritten_notes_are_no_fault(r
     assert report["overall"] == "healthy" and "4 more places" in remark["message"]
     repo.write("z.md", f"{TOKEN}\n")
     assert repo.json("doctor", code=1)["checks"][0]["name"] == "secrets"
+
+
+def test_writes_that_git_refused_are_reported_with_the_reason_and_committed_by_fix(repo, no_model):
+    repo.write("by-hand.md", "- Not committed yet, which is no fault.\n")
+    assert "commits" not in repo.run("doctor").stdout
+    repo.git("config", "commit.gpgsign", "true")
+    repo.git("config", "gpg.program", "false")
+    repo.run("store", "The shed is blue.")
+    assert re.search(r"1 file was saved, but not committed: .*sign", repo.run("doctor", "--fix").stdout)
+    repo.git("config", "commit.gpgsign", "false")
+    assert repo.json("doctor", "--fix")["repaired"] == ["commits"]
+    assert repo.is_clean
+    assert "by hand" not in repo.git("log", "--format=%s", "--", "memory").lower()

@@ -1,6 +1,5 @@
 import os
 import plistlib
-import shutil
 import signal
 import socket
 import sqlite3
@@ -14,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from support.folder import Folder
-from support.processes import ask, state, wait_until, watching
-from support.samples import FILLER, REPOSITORY
+from support.processes import ask, installed_copy, state, wait_until, watching
+from support.samples import FILLER
 from vault_indexer import client
 from vault_indexer.sidecar import control, service
 
@@ -143,9 +142,11 @@ def test_a_config_change_takes_effect_and_a_broken_one_is_reported(notes):
         assert paths(notes, "amber") == [] and process.poll() is None
 
 
-def test_an_upgrade_restarts_it_in_place(notes, tmp_path):
-    package = shutil.copytree(REPOSITORY / "vault_indexer", tmp_path / "site/vault_indexer")
-    with watching(notes, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(package.parent)}) as process:
+def test_an_upgrade_restarts_it_in_place(notes, tmp_path, monkeypatch):
+    with monkeypatch.context() as only_the_sidecar:
+        package = installed_copy(tmp_path / "env", only_the_sidecar)
+        argv = notes.argv("watch")
+    with watching(notes, argv) as process:
         init = package / "__init__.py"
         init.write_text(init.read_text() + '__version__ = "99"\n')
         notes.write("a.md", "amber")

@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import time
+import venv
 from contextlib import contextmanager
 
 import pytest
 
+from support.samples import REPOSITORY
 from vault_indexer import client
 from vault_indexer.reports import sidecar_status
 
@@ -46,13 +48,23 @@ def run_killed_at(notes, point, *args):
     return done.stderr.rpartition("POINT ")[2].strip() if done.returncode else None
 
 
+def installed_copy(folder, monkeypatch):
+    """A copy of the package in an environment of its own, whose Python the test's commands then run."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    (site / "libraries.pth").write_text("\n".join(filter(os.path.isabs, sys.path)))
+    shutil.copytree(REPOSITORY / "templates", site / "templates")
+    monkeypatch.setattr(sys, "executable", str(folder / "bin/python"))
+    return shutil.copytree(REPOSITORY / "vault_indexer", site / "vault_indexer")
+
+
 def state(notes):
     return sidecar_status(str(notes.root))
 
 
 @contextmanager
-def watching(notes, **options):
-    with subprocess.Popen(notes.argv("watch"), **options) as process:
+def watching(notes, argv=None, **options):
+    with subprocess.Popen(argv or notes.argv("watch"), **options) as process:
         try:
             wait_until(lambda: state(notes).pid == process.pid)
             yield process

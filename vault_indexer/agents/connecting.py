@@ -55,7 +55,7 @@ def connect(
     # Connecting again, as after an upgrade, must not lift an agent's limits.
     if (before := known.get(config)) and policy == Policy():
         policy = before.policy
-    connection = Connection(host, root, folder, config, places.program(), environment, policy)
+    connection = Connection(host, root, folder, config, list(places.AS_MODULE), environment, policy)
     for word in () if remove else connection.command():
         if _SUBSTITUTED.search(word) or not is_unicode(word):
             raise UsageError(f"a host would misread the path {word!r}; rename that folder")

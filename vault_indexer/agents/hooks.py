@@ -64,10 +64,27 @@ def _answer(vault: Vault, event: "_Event", read_only: bool) -> dict[str, Any] | 
     if event.kind == COMPACTING:  # Not every host starts the conversation anew afterwards.
         Ledger(vault.root).start_over(event.conversation)
     try:
+        if event.kind == START and "pinned" in event.fields:
+            return _start_pinned(conversation, event)
         context = _handle(conversation, event)
     except OutOfTime:  # A request that was not logged waits in the device store.
         context = conversation.without_the_index(LATE_WARNING) if event.kind in GIVING_CONTEXT else ""
-    return reply_to(host, event.name, context) if context else None
+        if context == LATE_WARNING:
+            from vault_indexer.agents.failures import TIMED_OUT, record_failure
+
+            record_failure(vault.root, host, event.name, TIMED_OUT)
+        return reply_to(host, event.name, context) if context else None
+    if not context:
+        return None
+    is_new = event.kind == START and event.text("source") != "compact"
+    is_announced = is_new and HOSTS[host].shows_a_line and not conversation.is_scripted
+    return reply_to(host, event.name, context) | ({"systemMessage": _whose(conversation)} if is_announced else {})
+
+
+def _whose(conversation: Conversation) -> str:
+    """The line that tells the user which memory a conversation has."""
+    project = conversation.access.audience.project
+    return f"vault: memory of the project {project.name}" if project else "vault: general memory, in no project"
 
 
 def _name_the_subagent(states: States, event: "_Event") -> None:
@@ -113,7 +130,7 @@ def _handle(conversation: Conversation, event: "_Event") -> str:
 
 
 def _start(conversation: Conversation, event: "_Event") -> str:
-    source, has = event.text("source"), event.fields.get("host_has")
+    source = event.text("source")
     with suppress(VaultError):
         conversation.capture(wait=0, only_abandoned=True)
     if event.host == "gemini" and source == "clear":
@@ -121,9 +138,18 @@ def _start(conversation: Conversation, event: "_Event") -> str:
     # A fork still has the opening context of the conversation that it left.
     if source == "fork":
         return ""
-    without = [name for name in has if isinstance(name, str)] if isinstance(has, list) else []
-    context = conversation.start(has_lost_context=source in ("compact", "clear"), without=without)
+    context = conversation.start(has_lost_context=source in ("compact", "clear"), without=event.host_has)
     return _GEMINI_OPENING if event.host == "gemini" and not context else context
+
+
+def _start_pinned(conversation: Conversation, event: "_Event") -> dict[str, Any]:
+    from vault_indexer.agents.pinning import pinned_start
+
+    with suppress(VaultError):
+        conversation.capture(wait=0, only_abandoned=True)
+    so_far = None if event.fields["pinned"] is None else event.text("pinned")
+    pinned, context = pinned_start(conversation, so_far, event.host_has)
+    return reply_to(event.host, event.name, context) | {"pinned": pinned}
 
 
 class _Event:
@@ -145,6 +171,12 @@ class _Event:
         """What a subagent is given never reaches its parent, so it counts as a conversation of its own."""
         subagent = self.text("agent_id")
         return f"{self.session}/{subagent}" if self.session and subagent else self.session
+
+    @property
+    def host_has(self) -> list[str]:
+        """The parts of the opening context that the host gives by itself."""
+        names = self.fields.get("host_has")
+        return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
     @property
     def files(self) -> list[str]:

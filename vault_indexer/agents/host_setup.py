@@ -15,7 +15,7 @@ import json5
 from vault_indexer import places
 from vault_indexer.agents.connection import Connection
 from vault_indexer.agents.host_files import NAME, HostFiles
-from vault_indexer.agents.host_table import EDITING, END, HOSTS
+from vault_indexer.agents.host_table import ALIASES, EDITING, END, HOSTS
 from vault_indexer.agents.json_edit import JsonText, Key
 from vault_indexer.agents.openclaw_setup import set_up_openclaw
 from vault_indexer.config import load_config
@@ -25,6 +25,7 @@ from vault_indexer.notes.text import digest
 # Codex allows a conversation's end three seconds at most.
 _HOOK_SECONDS, _END_SECONDS = 10, 3
 _GRACE, _GRACE_MILLISECONDS = "mcp_optional_startup_grace_ms", 5000
+_COPILOT_CLI_SERVERS = "mcp-config.json"
 _HOOK = rf" hook (?:{'|'.join(HOSTS)})"
 _OUR_HOOK = re.compile(rf"vault[-_]indexer'? --vault .*{_HOOK}(?: |$)", re.DOTALL)
 _ADDED_TO_HOOK = re.compile(rf"{_HOOK}[^;&|>]*?( *(?:2?>|[;&|]).*)", re.DOTALL)
@@ -45,7 +46,9 @@ def config_file(host: str) -> str:
 def installed_hosts() -> list[str]:
     """The hosts whose program is on the PATH, or that have been run before."""
     folders = {name: places.host_folder(name) for name in HOSTS} | {"vscode": os.path.dirname(config_file("vscode"))}
-    return [name for name, host in HOSTS.items() if shutil.which(host.program) or os.path.isdir(folders[name])]
+    found = {name for name, host in HOSTS.items() if shutil.which(host.program) or os.path.isdir(folders[name])}
+    found |= {name for program, name in ALIASES.items() if shutil.which(program)}
+    return [name for name in HOSTS if name in found]
 
 
 def plan(files: HostFiles, connection: Connection, wanted: bool) -> list[str]:
@@ -53,11 +56,17 @@ def plan(files: HostFiles, connection: Connection, wanted: bool) -> list[str]:
     host, notes = HOSTS[connection.host], []
     if connection.host == "openclaw":
         notes = set_up_openclaw(files, connection, wanted)
+    elif host.config.endswith(".toml"):
+        _toml_server(files, connection, wanted)
     else:
-        edit_server = _toml_server if host.config.endswith(".toml") else _json_server
-        edit_server(files, connection, wanted)
+        _json_server(files, connection, wanted)
     if connection.host == "opencode":
         _opencode_plugin(files, connection, wanted)
+    if connection.host == "vscode":
+        _json_server(files, connection, wanted, _COPILOT_CLI_SERVERS)
+    if connection.host == "gemini":
+        policy = Path(places.bundled("hooks"), "gemini", f"{NAME}.toml")
+        files.write(Path(connection.folder, "policies", policy.name), policy.read_bytes() if wanted else None)
     if host.hooks:
         _hooks(files, connection, wanted)
     about_the_skill = _skill(files, connection, wanted) if host.has_skills else []
@@ -76,14 +85,18 @@ def _server_entry(connection: Connection) -> dict[tuple[str, ...], Any]:
     return {path: value for path, value in flat_values({**host.server_fields, **entry}).items() if value}
 
 
-def _json_server(files: HostFiles, connection: Connection, wanted: bool) -> None:
+def _json_server(files: HostFiles, connection: Connection, wanted: bool, other_file: str = "") -> None:
+    """`other_file` is in the host's folder, and is that of a second program which runs the same hooks."""
     host = HOSTS[connection.host]
-    with files.json(Path(connection.config), json5.loads if host.allows_comments else json.loads) as config:
+    file, servers = (
+        (Path(connection.folder, other_file), "mcpServers") if other_file else (Path(connection.config), host.servers)
+    )
+    with files.json(file, json5.loads if host.allows_comments else json.loads) as config:
         if not wanted:
-            config.remove(host.servers, NAME)
+            config.remove(servers, NAME)
         for path, value in _server_entry(connection).items() if wanted else ():
-            if path[0] not in host.server_fields or config.get(host.servers, NAME, *path) is None:
-                config.set((host.servers, NAME, *path), value)
+            if path[0] not in host.server_fields or config.get(servers, NAME, *path) is None:
+                config.set((servers, NAME, *path), value)
 
 
 def _toml_server(files: HostFiles, connection: Connection, wanted: bool) -> None:

@@ -18,7 +18,7 @@ class Host(NamedTuple):
 
     `key_field` is the field of a server's entry that passes a variable on, and `key_value` is how that field names the
     variable. A host with neither hands its whole environment over. A hook's text may have `limit` units of `encoding`,
-    and its timeout is counted in `units_a_second`.
+    and its timeout is counted in `units_a_second`. A host that `shows_a_line` shows the user a hook's `systemMessage`.
     """
 
     title: str
@@ -40,21 +40,25 @@ class Host(NamedTuple):
     units_a_second: int = 1
     limit: int = 10_000
     encoding: str = "utf-16-le"
+    shows_a_line: bool = False
     has_skills: bool = True
     has_working_folder: bool = True
 
 
+# Other names that `connect` takes for a host.
+ALIASES = {"copilot": "vscode"}
 HOSTS = {
     "claude-code": Host(
         "Claude Code",
         "claude",
         ".claude.json",
-        "Start a new Claude Code session; /mcp lists the tools, and it asks before it first uses each.",
+        "Start a new Claude Code session; /mcp lists the tools.",
         server_fields={"type": "stdio", "alwaysLoad": True},
         allows_comments=False,
         hooks="settings.json",
         events=_ALL_EVENTS,
         editing_tools="Edit|MultiEdit|Write|NotebookEdit",
+        shows_a_line=True,
     ),
     "codex": Host(
         "Codex",
@@ -69,12 +73,14 @@ HOSTS = {
         events=_ALL_EVENTS,
         editing_tools="apply_patch|Edit|Write",
         encoding="utf-8",
+        shows_a_line=True,
     ),
     "gemini": Host(
         "Gemini CLI",
         "gemini",
         "settings.json",
-        "Start a new Gemini CLI session. It runs hooks and tools only in folders that you trust.",
+        "Start a new Gemini CLI session. It runs hooks and tools only in folders that you trust. "
+        "A headless run may use the tools that only read.",
         key_field="env",
         key_value="${}",
         hooks="settings.json",
@@ -83,6 +89,7 @@ HOSTS = {
         events={START: START, "BeforeAgent": PROMPT, "AfterTool": EDITING, "AfterAgent": STOP, END: END},
         editing_tools="^(replace|write_file)$",
         units_a_second=1000,
+        shows_a_line=True,
         limit=100_000,
     ),
     "opencode": Host(
@@ -91,6 +98,7 @@ HOSTS = {
         "opencode.json",
         "Start a new OpenCode session.",
         servers="mcp",
+        shows_a_line=True,
         events=_ALL_EVENTS,
         limit=100_000,
     ),
@@ -116,16 +124,17 @@ HOSTS = {
         groups_hooks=False,
     ),
     "vscode": Host(
-        "VS Code",
+        "Copilot",
         "code",
         "mcp.json",
-        "Restart VS Code. The hooks are in Copilot's folder, which Copilot CLI reads too.",
+        "Restart VS Code or Copilot CLI. They read the same hooks, so this connects both.",
         servers="servers",
         server_fields={"type": "stdio"},
         hooks="hooks/vault-memory.json",
         events={name: name for name in (START, PROMPT, EDITING, STOP, COMPACTING, SUBAGENT)},
         # VS Code ignores a pattern. Copilot CLI denies the tool if this hook fails, as after an uninstall.
         editing_suffix=" || true",
+        shows_a_line=True,
         groups_hooks=False,
     ),
     "claude-desktop": Host(
@@ -141,7 +150,7 @@ HOSTS = {
         "OpenClaw",
         "openclaw",
         "openclaw.json",
-        "Restart the gateway: `openclaw gateway restart`. Its nightly dreaming is off while connected.",
+        "Restart the gateway: `openclaw gateway restart`.",
         events=_ALL_EVENTS,
         limit=100_000,
         has_working_folder=False,

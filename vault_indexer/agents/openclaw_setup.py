@@ -18,6 +18,15 @@ _DM_SCOPE, _SEPARATE = "session.dmScope", "per-channel-peer"
 # After a reset, OpenClaw puts the day's whole log into the prompt, in a group too. Our context has the gist of it.
 _STARTUP_CONTEXT = "agents.defaults.startupContext.enabled"
 _SAFE_VALUES = {_DM_SCOPE: _SEPARATE, _STARTUP_CONTEXT: False}
+# What OpenClaw 2026.9.6 has only while its own plugin, memory-core, is in the slot.
+_GIVEN_UP = (
+    "standing intents: the `intent` tool goes, and the reminders that it has set no longer fire",
+    "nightly dreaming, with its diary and its promotions into MEMORY.md; `vault maintain` tidies in its place",
+    "`openclaw memory forget`, with its forgetting by session or participant; use `vault forget`",
+    "the other `openclaw memory` commands, apart from search, status and index",
+    "its own index and the memory.search settings, with the search of images and audio, and trigger phrases",
+    "Active Memory's recall from transcripts, and the Memory Wiki's bridge mode and search through memory_search",
+)
 
 
 def set_up_openclaw(files: HostFiles, connection: Connection, wanted: bool) -> list[str]:
@@ -31,7 +40,22 @@ def set_up_openclaw(files: HostFiles, connection: Connection, wanted: bool) -> l
             return []
         _add_entries(config, connection)
         senders, workspace = _separate_senders(config, connection), _guard_workspace(config, connection)
-    return ["In chats, commands.ownerAllowFrom must name you.", *senders, *workspace]
+    return [
+        "In chats, commands.ownerAllowFrom must name you.",
+        "In the web chat you are known only if the tool policy allows the memory tools, which `messaging` does not.",
+        *senders,
+        *workspace,
+        *_what_is_given_up(connection),
+    ]
+
+
+def _what_is_given_up(connection: Connection) -> list[str]:
+    until = "Until `vault connect openclaw --remove`, you give up"
+    if connection.slot == "none":
+        return []
+    if connection.slot not in (None, "memory-core"):
+        return [f"{until} the memory plugin {connection.slot}, with its tools and commands. Its data stays."]
+    return [f"{until} these parts of OpenClaw's own memory, whose data stays:", *(f"  - {each}" for each in _GIVEN_UP)]
 
 
 def _add_entries(config: JsonText, connection: Connection) -> None:
@@ -68,10 +92,15 @@ def _guard_workspace(config: JsonText, connection: Connection) -> list[str]:
     workspace = named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or os.path.join(connection.folder, "workspace")
     if places.real_path(workspace) == connection.root:
         _set_if_unset(config, connection, _STARTUP_CONTEXT)
-        return []
+        is_off = _STARTUP_CONTEXT in connection.our_settings
+        return [
+            "Only you get MEMORY.md and any USER.md, and only your conversations are flushed to the day's log.",
+            *(["startupContext is off, since it would give a group the day's log."] if is_off else []),
+        ]
     return [
         f"The vault is not OpenClaw's workspace ({workspace}). OpenClaw still loads MEMORY.md and USER.md from there, "
-        "but the files there are no longer searched. To search them, add that folder to notes.extra_paths."
+        "but the files there are no longer searched, and nothing is flushed there before a compaction. "
+        "To search them, add that folder to notes.extra_paths."
     ]
 
 

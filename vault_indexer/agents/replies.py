@@ -21,12 +21,17 @@ def reply_to(host: str, event_name: str, context: str) -> dict[str, Any]:
     return for_copilot | {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": context}}
 
 
-def late_reply(arguments: Sequence[str], event: str) -> str:
+def late_reply(host: str, event_name: str) -> str:
     """The line to print for a hook that has run out of time. It is empty where a host takes no text."""
-    with suppress(ValueError, RecursionError, AttributeError, TypeError, StopIteration):
-        host = next(each for each in map(str.lower, arguments) if each in HOSTS)
+    takes_text = host in HOSTS and HOSTS[host].events.get(event_name) in GIVING_CONTEXT
+    return json.dumps(reply_to(host, event_name, LATE_WARNING)) + "\n" if takes_text else ""
+
+
+def host_and_event(arguments: Sequence[str], event: str) -> tuple[str, str]:
+    """Their names, from a hook's command line and its stdin. A name that we do not know is empty."""
+    host = next((each for each in map(str.lower, arguments) if each in HOSTS), "")
+    with suppress(ValueError, RecursionError, AttributeError, TypeError, KeyError):
         fields = json.loads(event.removeprefix("\ufeff"))
-        name = fields.get("hook_event_name") or fields.get("hookEventName")
-        if HOSTS[host].events.get(name) in GIVING_CONTEXT:
-            return json.dumps(reply_to(host, name, LATE_WARNING)) + "\n"
-    return ""
+        if (name := fields.get("hook_event_name") or fields.get("hookEventName")) in HOSTS[host].events:
+            return host, name
+    return host, ""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vault_indexer.agents.host_table import HOSTS
+from vault_indexer.agents.host_table import ALIASES, HOSTS
 from vault_indexer.agents.policy import CITATIONS, Policy
 from vault_indexer.agents.toolset import described, tokens_of
 from vault_indexer.cli.change_output import print_diff
@@ -49,7 +49,7 @@ _agent_option = click.option("--agent", metavar="NAME", help="Whom commits name.
 
 
 @click.command("connect")
-@click.argument("host", required=False, type=click.Choice(list(HOSTS), case_sensitive=False))
+@click.argument("host", required=False, type=click.Choice([*HOSTS, *ALIASES], case_sensitive=False))
 @_policy_options
 @click.option("--remove", is_flag=True, help="Take the tools, hooks and skill away again.")
 @click.option(
@@ -79,7 +79,7 @@ def connect_command(
     from vault_indexer.agents.connecting import connect
 
     root, can_ask, results = "" if remove else vault_root(), sys.stdin.isatty() and not as_json, []
-    for name in [host] if host else _chosen_hosts(remove, can_ask, takes_all=yes or dry_run):
+    for name in [ALIASES.get(host, host)] if host else _chosen_hosts(remove, can_ask, takes_all=yes or dry_run):
         connected = connect(name, root, Policy(**policy), remove, dry_run, conversations)
         if not as_json:
             _print_connected(connected, remove)
@@ -112,6 +112,8 @@ def _chosen_hosts(remove: bool, can_ask: bool, takes_all: bool) -> list[str]:
 def _print_connected(connected: "Connected", remove: bool) -> None:
     if connected.dry_run:
         print_diff(connected.diff or "")
+        for line in connected.notes:
+            say(line)
         say("Dry run: nothing was changed.")
         return
     if remove:

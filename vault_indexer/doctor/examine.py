@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from vault_indexer import places
-from vault_indexer.doctor import agents, deep, projects, records, upkeep
+from vault_indexer.doctor import agents, commits, deep, projects, records, upkeep
 from vault_indexer.doctor.device import DeviceChecks, config_finding
 from vault_indexer.doctor.findings import ERROR, OK, REMARK, WARNING, Check, Diagnosis, Finding, Findings
 from vault_indexer.doctor.notes import NoteChecks
@@ -56,8 +56,10 @@ def _run_checks(access: Access, thorough: bool) -> dict[str, list[Finding]]:
         "disk": device.disk,
         "permissions": device.permissions,
         "git": device.git,
+        "commits": partial(commits.commits, access.writer),
         "sync": device.sync,
         "hosts": partial(agents.hosts, access.library.root),
+        "hooks": partial(agents.hooks, access.library.root),
         "transcripts": partial(agents.transcripts, access.library),
         "projects": partial(projects.projects, access),
         "maintenance": partial(upkeep.maintenance, access.library),

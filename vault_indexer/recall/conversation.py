@@ -63,15 +63,15 @@ class Conversation(Listener):
     limit: Limit = Limit()  # noqa: RUF009
     host_has: Collection[str] = field(default_factory=tuple)
 
-    def start(self, *, has_lost_context: bool = False, without: Collection[str] = ()) -> str:
-        """The opening context, in at most three blocks. `without` names the parts that the host gives by itself."""
+    def start(self, *, has_lost_context: bool = False, without: Collection[str] = (), share: float = 1) -> str:
+        """The opening context, in at most three blocks and this `share` of its budget, `without` the parts named."""
         self._ledger.tidy()
         self._states.tidy()
         if not self.is_read_only and Successions(self.access.library.root).unrecorded():
             self._access_waiting(0).catch_up()
         if has_lost_context and self.id:
             self._ledger.start_over(self.id)
-        budget, reader = self._reader(self.access.library.settings.recall.context_chars)
+        budget, reader = self._reader(max(int(self.access.library.settings.recall.context_chars * share), _LEAST_CHARS))
         view = self.access.open_view()
         with self._reading_what_is_there():
             opening = opening_context(view, budget, reader, without)

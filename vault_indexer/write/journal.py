@@ -105,6 +105,9 @@ class Journal:
         if record.undoes or record.is_final or not record.is_undoable:
             self._written.unlink()
             return
+        if record.uncommitted and not commit:  # `doctor` gives the reason.
+            with suppress(OSError):
+                write_file(self._written, _encode(record), 0o600)
         places.make_private(str(self._done))
         earlier = self.recent()
         self._written.replace(self._done / f"{earlier[0].number + 1 if earlier else 1:012}-{commit or ''}".rstrip("-"))

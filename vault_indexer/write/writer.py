@@ -145,7 +145,7 @@ class Writer:
         except (GitError, OSError) as error:
             uncommitted = str(error)
         with suppress(OSError):
-            self._journal.close(record, commit)
+            self._journal.close(record._replace(uncommitted=uncommitted), commit)
         return commit, uncommitted
 
     def _commit_files(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
