@@ -61,6 +61,11 @@ def test_each_observation_and_relation_becomes_a_fact_once(repo, content):
     assert imported(repo, LINES)["imported"] == 0
 
 
+def test_an_accent_in_either_normal_form_is_the_same_fact(repo):
+    imported(repo, [{"name": "Ine\u0302s", "entityType": "person"}])
+    assert imported(repo, [ENTITIES[1]], "--dedupe", "id")["imported"] == 0
+
+
 def test_a_corrected_observation_does_not_come_back_and_another_scope_gets_its_own(repo):
     imported(repo, LINES)
     repo.run("update", facts(repo)[2]["id"], "--old", "8140", "9000")

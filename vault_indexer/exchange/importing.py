@@ -253,4 +253,6 @@ def _has_expired(row: Row) -> bool:
 
 
 def _failure(number: int, name: str | None, error: Exception) -> Failure:
-    return Failure(number, name and mask_secrets(name), mask_secrets(str(error)))
+    is_the_locales = isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8"
+    reason = "this locale cannot spell its file's name; set LC_ALL to a UTF-8 locale" if is_the_locales else str(error)
+    return Failure(number, name and mask_secrets(name), mask_secrets(reason))

@@ -1,5 +1,6 @@
 """The knowledge graph of MCP's memory server. Each observation and each relation becomes a fact."""
 
+import unicodedata
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -43,6 +44,7 @@ def _relation(relation: dict[str, Any], scope: str) -> Row:
 
 def _row(text: str, entity: str, scope: str, ignored: set[str]) -> Row:
     """The graph has no ids. With one made from its words, a fact that was corrected here is not imported again."""
+    text, entity = (unicodedata.normalize("NFC", each) for each in (text, entity))
     fact_id = f"graph:{digest(f'{scope} {text}'.encode(errors='replace'))}"
     return tidied(Row(text, fact_id, fields={"entity": entity}, ignored=frozenset(ignored)))
 
