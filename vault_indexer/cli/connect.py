@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vault_indexer.agents.host_table import HOSTS
+from vault_indexer.agents.host_table import ALIASES, HOSTS
 from vault_indexer.agents.policy import CITATIONS, Policy
 from vault_indexer.cli.change_output import print_diff
 from vault_indexer.cli.options import scope_option, together, write_options
@@ -43,7 +43,7 @@ _FIRST_READ_SECONDS = 3
 
 
 @click.command("connect")
-@click.argument("host", required=False, type=click.Choice(list(HOSTS), case_sensitive=False))
+@click.argument("host", required=False, type=click.Choice([*HOSTS, *ALIASES], case_sensitive=False))
 @policy_options
 @click.option("--remove", is_flag=True, help="Take the tools, hooks and skill away again.")
 @click.option(
@@ -73,7 +73,7 @@ def connect_command(
     from vault_indexer.agents.connecting import connect
 
     root, can_ask, results = "" if remove else vault_root(), sys.stdin.isatty() and not as_json, []
-    for name in [host] if host else _chosen_hosts(remove, can_ask, takes_all=yes or dry_run):
+    for name in [ALIASES.get(host, host)] if host else _chosen_hosts(remove, can_ask, takes_all=yes or dry_run):
         connected = connect(name, root, Policy(**policy), remove, dry_run, conversations)
         if not as_json:
             _print_connected(connected, remove)
@@ -106,6 +106,8 @@ def _chosen_hosts(remove: bool, can_ask: bool, takes_all: bool) -> list[str]:
 def _print_connected(connected: "Connected", remove: bool) -> None:
     if connected.dry_run:
         print_diff(connected.diff or "")
+        for line in connected.notes:
+            say(line)
         say("Dry run: nothing was changed.")
         return
     if remove:

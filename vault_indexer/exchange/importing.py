@@ -73,7 +73,7 @@ class _Arrival:
 def import_facts(access: Access, given: str, dedupe: str, scope: str | None, dry_run: bool) -> Imported:
     dedupe = inputs.choice("way to dedupe", dedupe, DEDUPE) or ""
     scope = scope and access.scope_to_write(scope)
-    source, arrivals, unread = read_source(given), [], []
+    source, arrivals, unread = read_source(given, scope or access.audience.home or ""), [], []
     texts: dict[str, str] = {}
     for done, (number, name, read) in enumerate(source.rows, 1):
         try:
@@ -213,6 +213,8 @@ class _Importing:
             "category": None if row.category == folder_category(path) else row.category,
             "scope": row.scope and change.scope_field(path, row.scope),
         }
+        if "scope" in row.nested.lower():  # A note with no scope of its own would be read as having the nested one.
+            own["scope"] = row.scope or access.library.tree.scope_of(path) or GLOBAL
         data = row.as_note(own)
         if found := leaks.secrets_in(data):
             raise Refused(f"it holds a secret ({found[0][0].kind}); take that out, and import it again")
@@ -251,4 +253,6 @@ def _has_expired(row: Row) -> bool:
 
 
 def _failure(number: int, name: str | None, error: Exception) -> Failure:
-    return Failure(number, name and mask_secrets(name), mask_secrets(str(error)))
+    is_the_locales = isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8"
+    reason = "this locale cannot spell its file's name; set LC_ALL to a UTF-8 locale" if is_the_locales else str(error)
+    return Failure(number, name and mask_secrets(name), mask_secrets(reason))
