@@ -80,3 +80,8 @@ def test_talk_about_scopes_hides_nothing(text):
 def test_a_comment_that_shares_covers_the_less_where_it_is_unclear():
     note = parse_note("n.md", b"- one\n<!-- scope: shared -->\n- two\n")
     assert [entry.scope for entry in note.entries if "one" in entry.text or "two" in entry.text] == ["shared", None]
+
+
+def test_a_scope_key_inside_another_key_shares_nothing(notes):
+    notes.write("a.md", "---\nmetadata:\n  scope: shared\n---\nThe safe is behind the clock.\n")
+    assert notes.texts("safe clock", shared=True) == []

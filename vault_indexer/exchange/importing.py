@@ -213,7 +213,7 @@ class _Importing:
             "category": None if row.category == folder_category(path) else row.category,
             "scope": row.scope and change.scope_field(path, row.scope),
         }
-        if "scope" in row.nested.lower():  # A note with no scope of its own would be read as having the nested one.
+        if "scope" in row.nested.lower():  # A note with no scope of its own would be hidden by the nested one.
             own["scope"] = row.scope or access.library.tree.scope_of(path) or GLOBAL
         data = row.as_note(own)
         if found := leaks.secrets_in(data):

@@ -22,7 +22,7 @@ from vault_indexer.notes.projects import project_in_field
 from vault_indexer.notes.promoted import copied_fact
 from vault_indexer.notes.references import is_reference
 from vault_indexer.notes.saved_chats import by_speaker
-from vault_indexer.notes.scopes import MISTYPED, one_scope, scope_in_broken_header, scopes_in
+from vault_indexer.notes.scopes import MISTYPED, one_scope, only_hide, scope_in_broken_header, scopes_in
 from vault_indexer.notes.speakers import USER, speaker_of
 from vault_indexer.notes.text import STRAY_BYTE, readable, split_lines
 from vault_indexer.notes.tree import Part, Tree
@@ -210,7 +210,8 @@ def _note_scope(header: Header, lines: Sequence[str], warnings: list[str]) -> st
     if "scope" in header.values or not (broken := scope_in_broken_header(lines[: header.stop or None])):
         return None
     warnings.append(f"line {broken[0]}: broken frontmatter; write `scope: NAME`, between two lines of ---")
-    return broken[1]
+    # The line may be some other key's, nested in it, so it can hide the note and cannot share it.
+    return broken[1] if only_hide(frozenset([broken[1]])) else None
 
 
 def _scope_warnings(blocks: Sequence[Block], lines: Sequence[str]) -> list[str]:
