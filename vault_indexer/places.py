@@ -7,6 +7,7 @@ from functools import cache
 
 import vault_indexer
 from vault_indexer.errors import ConfigError, NotFound, VaultUnavailable
+from vault_indexer.system.names import Spellings
 
 APP = "vault-indexer"
 # Without -P, a file in the user's folder could stand in for one of our modules.
@@ -32,8 +33,9 @@ HOST_VARIABLES = ("OPENCLAW_PROFILE", *(name for row in _HOST_FOLDERS.values() f
 
 
 def real_path(path: str | os.PathLike[str]) -> str:
+    """The one name of a place: without symlinks, and spelled as it is on disk."""
     try:
-        return os.path.realpath(os.path.expanduser(path))
+        return Spellings().on_disk("/", os.path.realpath(os.path.expanduser(path)))
     except FileNotFoundError:
         raise NotFound("the current folder has been deleted; go to another, or give a whole path") from None
 

@@ -88,6 +88,12 @@ class ModelSettings:
         choices=("auto", "prebuilt", "native"),
         personal=True,
     )
+    gpu: str = _setting(
+        "auto",
+        "Run local models on the GPU, which is Metal on a Mac; auto does so only with the native engine",
+        choices=("auto", "on", "off"),
+        personal=True,
+    )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from vault_indexer.edits.drafts import Draft, Drafts
 from vault_indexer.errors import Refused
 from vault_indexer.index import refresh, seal
 from vault_indexer.notes.disputes import write_dispute
-from vault_indexer.system import working_copy
+from vault_indexer.system import watch_limit, working_copy
 from vault_indexer.system.store import DeviceStore
 
 
@@ -78,7 +78,7 @@ def test_the_device_checks_fire(repo, monkeypatch, tmp_path):
     state = {"last_success": "2020-01-01T00:00:00+00:00", "last_failure": "offline"}
     DeviceStore(str(repo.root)).put("device", {"sync": state})
     (tmp_path / "limit").write_text("2")
-    monkeypatch.setattr(device, "WATCH_LIMIT_FILE", tmp_path / "limit")
+    monkeypatch.setattr(watch_limit, "LIMIT_FILE", tmp_path / "limit")
     monkeypatch.setattr(device, "LOW_DISK_BYTES", 10**18)
     monkeypatch.setenv("VAULT_MODELS_DIR", str(tmp_path / "no-models"))
     diagnosis = examine(str(repo.root))

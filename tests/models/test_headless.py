@@ -14,7 +14,7 @@ from support.models import free_port, mock_server
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models.chat import Chat
 from vault_indexer.progress import no_progress
-from vault_indexer.settings import ChatSettings
+from vault_indexer.settings import ChatSettings, ModelSettings
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 BATCH = "The stopcock sits under the stairs."
@@ -39,7 +39,7 @@ pathlib.Path.home().joinpath("started.json").write_text(json.dumps(started))
 
 
 def ask(agent, batch=BATCH, **settings):
-    chat = Chat(ChatSettings(agent=agent, **settings), "prebuilt", no_progress)
+    chat = Chat(ChatSettings(agent=agent, **settings), ModelSettings(), no_progress)
     return chat.ask([{"role": "system", "content": "Judge."}, {"role": "user", "content": batch}], SCHEMA)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.folder import Folder
+from support.macos import as_on_macos
 from support.processes import ask, state, wait_until, watching
 from support.samples import FILLER, REPOSITORY
 from vault_indexer import client
@@ -256,8 +257,9 @@ def test_install_and_uninstall_a_user_unit(tmp_path, home, monkeypatch):
     assert notes.json("sidecar", "uninstall")["changed"] and not unit.exists()
 
 
-def test_a_launchd_agent_keeps_a_path_as_it_is():
-    agent = plistlib.loads(service.service_for("/a <b> & c", "darwin").content)
+def test_a_launchd_agent_keeps_a_path_as_it_is(monkeypatch):
+    as_on_macos(monkeypatch)
+    agent = plistlib.loads(service.service_for("/a <b> & c").content)
     assert (
         agent["ProgramArguments"][-2:] == ["/a <b> & c", "watch"] and "XDG_CACHE_HOME" in agent["EnvironmentVariables"]
     )
@@ -266,7 +268,8 @@ def test_a_launchd_agent_keeps_a_path_as_it_is():
 def test_the_service_keeps_the_judges_provider_but_not_its_key(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://localhost:4000")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a key")
-    variables = plistlib.loads(service.service_for("/notes", "darwin").content)["EnvironmentVariables"]
+    as_on_macos(monkeypatch)
+    variables = plistlib.loads(service.service_for("/notes").content)["EnvironmentVariables"]
     assert [name for name in variables if name.startswith("ANTHROPIC")] == ["ANTHROPIC_BASE_URL"]
 
 

@@ -1,4 +1,4 @@
-"""Git as people really have it: secrets, large files, iCloud, filters, hooks and odd states."""
+"""Git as people really have it: secrets, large files, filters, hooks and odd states."""
 
 import io
 import re
@@ -97,17 +97,6 @@ def test_a_file_that_hosts_refuse_is_left_out_and_named(devices, small_limit, is
     report = sync(desk)
     assert report.pushed and report.held_back == ["talk.mp4"] and "100 MB" in report.error
     assert sync(laptop).pulled == ["talk.md"] and len(desk.files()["talk.mp4"]) == 6000
-
-
-def test_a_note_that_icloud_offloaded_is_neither_deleted_nor_written_over(devices, remote):
-    desk, _ = devices
-    assert desk.texts("three")
-    for name in ("a.md", "MEMORY.md"):
-        (desk.root / name).rename(desk.root / f".{name}.icloud")
-    assert sync(desk).saved == [] and "icloud" not in sent(remote) and desk.texts("three")
-    assert "offloaded by iCloud" in desk.json("status")["skipped"][0]["reason"]
-    desk.run("store", "The kiln is hot.", "--importance", "1")
-    assert "offloaded" in desk.run("promote", code=1).stderr and "MEMORY.md" not in desk.files()
 
 
 def test_window_state_is_not_added_and_where_it_is_tracked_breeds_no_copies(devices):

@@ -17,7 +17,7 @@ from support.upkeep import ASKED, ago, fact
 from vault_indexer.models.chat import Chat
 from vault_indexer.progress import no_progress
 from vault_indexer.recall import judged
-from vault_indexer.settings import ChatSettings
+from vault_indexer.settings import ChatSettings, ModelSettings
 
 STOPCOCK = {
     "kind": "fact",
@@ -84,7 +84,7 @@ def test_a_real_model_answers_within_the_schema(repo, run, is_served):
     with (
         llama_server(port, "--ctx-size", "2048", "--temp", "0", chat_model=chat_model()) if is_served else nullcontext()
     ):
-        model = Chat(ChatSettings(**chat), "prebuilt", no_progress)
+        model = Chat(ChatSettings(**chat), ModelSettings(engine="prebuilt"), no_progress)
         schema = {"type": "object", "properties": {"city": {"enum": ["Rome", "Paris"]}}, "required": ["city"]}
         question = [{"role": "user", "content": "What is the capital of France? Answer in JSON."}]
         assert model.ask(question, schema) == {"city": "Paris"}

@@ -8,8 +8,8 @@ from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.history.objects import files_at
 from vault_indexer.notes import declined
-from vault_indexer.notes.walk import is_offloaded
 from vault_indexer.secrets.finding import find_secrets
+from vault_indexer.system.dataless import is_offloaded
 from vault_indexer.write import leaks
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
@@ -54,7 +54,7 @@ def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed
         differing = repository.run("diff", "--name-only", "-z", "--no-renames", "--relative", found.commit, "--", ".")
         paths = [
             path
-            for path in sorted({*differing.split("\0"), *repository.uncommitted()})
+            for path in sorted({*repository.on_disk(differing.split("\0")), *repository.uncommitted()})
             if (tree.admits(path, is_folder=False) or path.startswith(declined.FOLDER + "/"))
             and not os.path.islink(os.path.join(tree.root, path))
             and not is_offloaded(os.path.join(tree.root, path))

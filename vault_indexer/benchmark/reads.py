@@ -10,11 +10,12 @@ from functools import partial
 
 from vault_indexer.benchmark.corpus import NARROW_FILTERS
 from vault_indexer.benchmark.engines import compare_engines, embed
-from vault_indexer.benchmark.subject import Bench, Subject, cpu_seconds, medians, resident_megabytes, run, seconds
+from vault_indexer.benchmark.subject import Bench, Subject, medians, resident_megabytes, run, seconds
 from vault_indexer.errors import VaultError
 from vault_indexer.models.model import Model
 from vault_indexer.progress import no_progress
 from vault_indexer.settings import ModelSettings
+from vault_indexer.system.processes import cpu_seconds
 
 _IDLE_SECONDS_A_ROUND = 0.5
 _THINKING_SECONDS = 0.05

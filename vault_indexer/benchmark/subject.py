@@ -1,7 +1,6 @@
 """A vault under measurement, and the ways to time work on it."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -26,6 +25,7 @@ from vault_indexer.models.embedder import unit_length
 from vault_indexer.reports import sidecar_status
 from vault_indexer.sidecar import control
 from vault_indexer.system import working_copy
+from vault_indexer.system.processes import megabytes_of_peak
 
 # A child starts with its parent's peak memory, so a small process in between reports the command's own.
 _PEAK_MEMORY = (
@@ -81,7 +81,7 @@ class Subject:
 
     def peak_megabytes(self, *arguments: str) -> float:
         peak = int(run([sys.executable, "-c", _PEAK_MEMORY, *self.argv(*arguments)]))
-        return peak / (2**20 if sys.platform == "darwin" else 2**10)
+        return megabytes_of_peak(peak)
 
     def ask(self, *arguments: str) -> Any:
         """Has the sidecar run a command, with no process to start."""
@@ -178,11 +178,3 @@ class Bench:
 
 def resident_megabytes(pid: int) -> float:
     return int(run(["ps", "-o", "rss=", "-p", str(pid)])) / 2**10
-
-
-def cpu_seconds(pid: int) -> float:
-    if (stat := Path(f"/proc/{pid}/stat")).exists():  # Linux's ps counts only whole seconds.
-        user, system = stat.read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-    parts = run(["ps", "-o", "time=", "-p", str(pid)]).split(":")
-    return float(sum(float(part) * 60**place for place, part in enumerate(reversed(parts))))

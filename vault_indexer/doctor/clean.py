@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,7 +71,7 @@ def clean(roots: list[str], everything: bool, dry_run: bool) -> Cleaned:
         found |= (irreplaceable := _irreplaceable(root))
         kept = () if everything else irreplaceable
         removed += map(str, _removable(root, kept))
-        removed += filter(os.path.exists, [str(service.service_for(root, sys.platform).path)])
+        removed += filter(os.path.exists, [str(service.service_for(root).path)])
         with suppress(GitError):
             removed += installed_files(Repository(root)) if os.path.isdir(root) else []
         if not dry_run:

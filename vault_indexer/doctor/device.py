@@ -16,13 +16,12 @@ from vault_indexer.notes.text import count
 from vault_indexer.reports import index_fully, sidecar_status
 from vault_indexer.sidecar import control, service
 from vault_indexer.sync.state import sync_status
-from vault_indexer.system import working_copy
+from vault_indexer.system import watch_limit, working_copy
 from vault_indexer.system.store import DeviceStore
 from vault_indexer.system.store_file import SET_ASIDE
 from vault_indexer.view.view import View
 
 LOW_DISK_BYTES = 200_000_000
-WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _STALE_SYNC_DAYS = 7
 _STALE_LOCK_SECONDS = 600
 
@@ -57,6 +56,8 @@ class DeviceChecks:
         except ModelUnavailable as error:
             yield Finding(WARNING, f"keywords only: {error}", "vault index", repair=embed)
             return
+        if problem := embedding.model.gpu_problem():
+            yield Finding(WARNING, f"the model runs on the CPU: {problem}", "vault config set model.gpu off")
         if pending := View.open(library).pending_vectors():
             entries = count(pending, "entry has", "entries have")
             yield Finding(WARNING, f"{entries} no vector from this model yet", "vault index", repair=embed)
@@ -80,10 +81,10 @@ class DeviceChecks:
             yield Finding(WARNING, f"{message}, and `forget` does not reach it", f"rm {shlex.quote(str(damaged))}")
 
     def watching(self) -> Findings:
-        if WATCH_LIMIT_FILE.exists():
-            limit, folders = int(WATCH_LIMIT_FILE.read_text()), sum(1 for _ in os.walk(self._root))
+        if limit := watch_limit.most_folders():
+            folders = sum(1 for _ in os.walk(self._root))
             if folders > limit // 2:  # Editors and other programs draw on the same allowance.
-                fix = f"sudo sysctl fs.inotify.max_user_watches={max(524_288, 4 * folders)}"
+                fix = watch_limit.command_to_allow(folders)
                 yield Finding(WARNING, f"the vault has {folders:,} folders, and only {limit:,} can be watched", fix)
 
     def disk(self) -> Findings:

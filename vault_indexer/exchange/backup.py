@@ -16,7 +16,7 @@ from vault_indexer.history import log
 from vault_indexer.history.git import Repository
 from vault_indexer.history.ignoring import own_rules_behind
 from vault_indexer.secrets.finding import mask_secrets
-from vault_indexer.system.safe_write import sync_folder
+from vault_indexer.system.safe_write import sync_file, sync_folder
 from vault_indexer.write.access import Access
 from vault_indexer.write.hand_edits import hand_edits
 
@@ -132,7 +132,7 @@ def _write(bundle: Path, target: Path, keys: "list[_Recipient]", passphrase: str
             shutil.copyfile(bundle, draft)
         draft.chmod(0o600)
         with draft.open("rb") as written:
-            os.fsync(written.fileno())
+            sync_file(written.fileno())
         draft.rename(target)
     sync_folder(target.parent)
 

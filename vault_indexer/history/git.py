@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 
 from vault_indexer import faults
 from vault_indexer.errors import GitError
+from vault_indexer.system.git_options import git_options
+from vault_indexer.system.names import Spellings, composed, has_other_forms, ignores_case, same_name
+from vault_indexer.system.safe_write import flush_drive
 
 if TYPE_CHECKING:
     from vault_indexer.history.gitpython import Git
@@ -32,6 +35,7 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
+_PART_THEM = "copy any edits aside, `git mv` one to another name, and `git restore` both"
 # Editors run `git status` all the time, which takes the index's lock for a moment.
 _LOCK_WAIT_SECONDS = 2
 # Git tries each pathspec on each file; past this many, asking about the whole vault is quicker.
@@ -43,12 +47,13 @@ REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "
 class Repository:
     """Paths are relative to the vault. Make one for each operation: it remembers where the repository is.
 
+    They are spelled as on disk. Where the disk ignores case or normal form, git may know a file by another name.
     Only one that is `for_hook` follows the variables by which git tells a hook what is being committed.
     """
 
     def __init__(self, root: str, for_hook: bool = False) -> None:
         self.root, self.for_hook = root, for_hook
-        self.command = ["git", "-C", root, "-c", "user.useConfigOnly=true", "--no-optional-locks"]
+        self.command = ["git", "-C", root, "-c", "user.useConfigOnly=true", *git_options(), "--no-optional-locks"]
 
     @property
     def git(self) -> "Git":
@@ -69,6 +74,8 @@ class Repository:
             raise GitError(NOT_INSTALLED) from None
         if done.returncode not in accept:
             raise failure(args[0], done.stderr or done.stdout)
+        if args[0] in ("commit", "merge"):
+            flush_drive(self._location[0])
         return done.stdout
 
     def run_as_someone(self, *args: str, stdin: bytes, env: Mapping[str, str] | None = None) -> str:
@@ -143,30 +150,102 @@ class Repository:
 
     def with_attribute(self, paths: Iterable[str], *names: str) -> dict[str, str]:
         """The paths for which one of these is set, each with its value."""
-        words = self.run("check-attr", "-z", "--stdin", *names, stdin=_listed(paths)).split("\0")
+        in_git = self.names_in_git(paths)
+        words = self.run("check-attr", "-z", "--stdin", *names, stdin=_listed(in_git.values())).split("\0")
         rows = zip(words[::3], words[2::3], strict=False)
-        return {path: value for path, value in rows if value not in ("unspecified", "unset")}
+        values = {name: value for name, value in rows if value not in ("unspecified", "unset")}
+        return {path: values[name] for path, name in in_git.items() if name in values}
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
-        listed = self.run_bytes("check-ignore", "-z", "--stdin", stdin=_listed(f"./{p}" for p in paths), accept=(0, 1))
-        return {path[2:] for path in os.fsdecode(listed).split("\0") if path}
+        asked = {path: f"./{name}" for path, name in self.names_in_git(paths).items()}
+        listed = self.run_bytes("check-ignore", "-z", "--stdin", stdin=_listed(asked.values()), accept=(0, 1))
+        found = set(os.fsdecode(listed).split("\0"))
+        return {path for path, name in asked.items() if name in found}
 
     def tracked(self) -> set[str]:
-        return set(self.run("ls-files", "-z").split("\0")[:-1])
+        return set(self.on_disk(self._in_index()))
+
+    def _in_index(self) -> list[str]:
+        return self.run("ls-files", "-z").split("\0")[:-1]
+
+    @cached_property
+    def _ignores_case(self) -> bool:
+        own = os.path.join(self.root, ".git")
+        return ignores_case(own if os.path.lexists(own) else str(self._location[0] / "HEAD"))
+
+    def name_key(self, path: str) -> str:
+        """Equal for the paths that are one file on this disk."""
+        return same_name(path) if self._ignores_case else composed(path)
+
+    def _has_other_spellings(self, path: str) -> bool:
+        return self._ignores_case or has_other_forms(path)
+
+    def on_disk(self, names: Iterable[str]) -> list[str]:
+        """Paths that git has listed, as the disk spells them."""
+        spellings = Spellings()
+        return [spellings.on_disk(self.root, name) if self._has_other_spellings(name) else name for name in names]
+
+    def name_in_git(self, path: str) -> str:
+        return self.names_in_git([path])[path]
+
+    def names_in_git(self, paths: Iterable[str]) -> dict[str, str]:
+        """For each path, the name that git has for that file, or that `git add` would give it.
+
+        Git's commands that read paths from stdin take them as they come, and would track a file a second time.
+        """
+        names = {path: path for path in paths}
+        if not any(map(self._has_other_spellings, names)):
+            return names
+        tracked = set(self._in_index())
+        known = {self.name_key(name): name for name in sorted(tracked | {up for t in tracked for up in _folders_of(t)})}
+        for path in sorted(names.keys() - tracked):
+            start = next((each for each in (path, *_folders_of(path)) if self.name_key(each) in known), "")
+            rest = path[len(start) :]
+            if composed(rest) != rest and self._composes:
+                rest = composed(rest)
+            names[path] = (known[self.name_key(start)] if start else "") + rest
+        return names
+
+    @cached_property
+    def _composes(self) -> bool:
+        return self.setting("core.precomposeunicode", "--type=bool") == "true"
+
+    def clashes(self, paths: Sequence[str]) -> dict[str, str]:
+        """Why a path must not be committed, if git has two files that are one here. One would get the other's text."""
+        if not any(map(self._has_other_spellings, paths)):
+            return {}
+        alike: dict[str, list[str]] = {}
+        for name in dict.fromkeys(self._in_index()):
+            alike.setdefault(self.name_key(name), []).append(name)
+        return {
+            path: f"git has both {' and '.join(names)}, which are one file on this disk; {_PART_THEM}"
+            for path in paths
+            if len(names := alike.get(self.name_key(path), [])) > 1
+        }
 
     def uncommitted(self, paths: Sequence[str] | None = None) -> list[str]:
         """Of these paths, or of all in the vault, those that differ from the last commit."""
-        specs = [literal(path) for path in paths] if paths and len(paths) <= _MAX_PATHSPECS else ["."]
+        is_few = paths and len(paths) <= _MAX_PATHSPECS
+        specs = list(map(literal, self.names_in_git(paths or ()).values())) if is_few else ["."]
         status = self.run("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules", "--", *specs)
-        for row in status.split("\0") if paths else ():
-            if row[:2] in ("MM", "AM") and row[3 + len(self.prefix) :] in (paths or ()):
-                raise GitError(f"you have staged one version of {row[3:]} and saved another; commit it yourself")
         # A folder is listed only if it is a repository of its own.
-        found = {row[3 + len(self.prefix) :] for row in status.split("\0") if row and not row.endswith("/")}
-        return sorted(found if paths is None else found.intersection(paths))
+        rows = [(row[:2], row[3 + len(self.prefix) :]) for row in status.split("\0") if row and not row.endswith("/")]
+        if paths is None:
+            # Git takes a file for new if it has it under a name that differs beyond ASCII's letter case.
+            new = self.names_in_git(name for state, name in rows if state == "??")
+            respelled = {name: in_git for name, in_git in new.items() if in_git != name}
+            tracked = set(self._in_index() if respelled else ())
+            return sorted(set(self.on_disk(name for _, name in rows if respelled.get(name) not in tracked)))
+        states = {self.name_key(name): state for state, name in rows}
+        if twice := next((path for path in paths if states.get(self.name_key(path)) in ("MM", "AM")), None):
+            raise GitError(f"you have staged one version of {self.prefix}{twice} and saved another; commit it yourself")
+        return sorted({path for path in paths if self.name_key(path) in states})
 
     def commit(self, paths: Sequence[str], message: str, allow_empty: bool = False) -> str | None:
         """Commits these paths as they are on disk, and nothing else that is staged. None if they had not changed."""
+        if clashes := self.clashes(paths):
+            raise GitError(min(clashes.values()))
+        paths = list(self.names_in_git(paths).values())
         (folder, prefix), listed = self._location, _listed(paths)
         self._stage(listed)
         stamps = self._stamps(paths)
@@ -234,6 +313,12 @@ def failure(command: str, printed: bytes) -> GitError:
 def literal(path: str) -> str:
     """A pathspec in which no character is special."""
     return f":(literal){path}"
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    """The innermost first."""
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def _listed(paths: Iterable[str]) -> bytes:

@@ -45,5 +45,8 @@ def last_written(root: str) -> LastWritten:
             older = repository.run("ls-tree", "-r", "-z", "--name-only", parent).split("\0")
             found.at_latest = dict.fromkeys(older, date.fromisoformat(day)) | found.at_latest
         status = repository.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-        found.uncommitted = {row[3:] for row in status.split("\0")}
+        found.uncommitted = set(repository.on_disk(row[3:] for row in status.split("\0")))
+        found.days, found.at_latest = (
+            dict(zip(repository.on_disk(each), each.values(), strict=True)) for each in (found.days, found.at_latest)
+        )
     return found

@@ -69,16 +69,15 @@ def read_log(repository: Repository, *options: str, paths: Sequence[str] = (), s
     if not repository.head():
         return []
     fixed = ["-z", "--name-status", "--no-renames", "--relative", "--no-show-signature", "--no-follow"]
-    output = repository.git.log(
-        fixed, options, start, "--", *map(literal, paths), format=_FORMAT, stdout_as_string=False
-    )
+    specs = map(literal, repository.names_in_git(paths).values())
+    output = repository.git.log(fixed, options, start, "--", *specs, format=_FORMAT, stdout_as_string=False)
     records = re.split(r"\0{2,}(?=[0-9a-f]{40,64}\0)", output.decode(errors="replace"))
     return [_commit(record.split("\0")) for record in records[1:]]
 
 
 def life_of_note(repository: Repository, path: str) -> Iterator[Commit]:
     """Newest first, across renames. `git log --follow` would wander off into other facts, which look so alike."""
-    start = "HEAD"
+    start, path = "HEAD", repository.name_in_git(path)
     while commits := read_log(repository, paths=[path], start=start):
         for commit in commits:
             yield commit
@@ -92,6 +91,7 @@ def life_of_note(repository: Repository, path: str) -> Iterator[Commit]:
 def last_commits(repository: Repository, path: str, first: int, last: int) -> dict[int, Commit | None]:
     """For each line, the commit that last wrote it, or None if it is not committed."""
     lines: dict[int, str] = {}
+    path = repository.name_in_git(path)
     if repository.head() and repository.run("ls-files", "--", literal(path)):
         blame = repository.git.blame("--", path, porcelain=True, M=True, L=f"{first},{last}")
         lines = {int(line): commit for commit, line in re.findall(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+)", blame)}
@@ -104,7 +104,8 @@ def lines_added(repository: Repository, paths: Mapping[str, str]) -> dict[str, s
     if not paths:
         return {}
     options = ["--format=%x00%H", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature"]
-    shown = repository.git.show(options, *paths, "--", *map(literal, set(paths.values())), stdout_as_string=False)
+    names = repository.names_in_git(paths.values()).values()
+    shown = repository.git.show(options, *paths, "--", *map(literal, names), stdout_as_string=False)
     patches = re.findall(r"(?m)^\0([0-9a-f]+)$([^\0]*)", shown.decode(errors="replace"))
     return {commit: set(re.findall(r"(?m)^\+([ \t]*\S[^\r\n]*)", patch)) for commit, patch in patches}
 
@@ -112,7 +113,8 @@ def lines_added(repository: Repository, paths: Mapping[str, str]) -> dict[str, s
 def versions_of(repository: Repository, path: str, commits: str) -> list[tuple[str, str]]:
     """Each commit in that range that wrote the file, with the blob that it wrote, the oldest first."""
     options = ["--reverse", "--format=%H", "--raw", "--no-abbrev", "--no-renames", "--diff-filter=d", "--full-history"]
-    listed = repository.git.log(options, "--no-show-signature", "--no-follow", commits, "--", literal(path))
+    spec = literal(repository.name_in_git(path))
+    listed = repository.git.log(options, "--no-show-signature", "--no-follow", commits, "--", spec)
     return re.findall(r"(?m)^([0-9a-f]+)\n+:\d+ \d+ \w+ (\w+)", listed)
 
 

@@ -13,10 +13,13 @@ _FEW_BLOBS = 20
 def files_at(repository: Repository, commit: str | None, paths: Sequence[str]) -> dict[str, bytes]:
     """The content then of those that were plain files."""
     wanted, objects = set(paths), {}
+    alike = {repository.name_key(path): path for path in paths}
     for row in filter(None, repository.run("ls-tree", "-r", "-z", commit).split("\0")) if commit and paths else ():
         about, _, path = row.partition("\t")
-        if path in wanted and about.startswith("100"):
+        if about.startswith("100") and path in wanted:
             objects[path] = about.split()[2]
+        elif about.startswith("100") and (on_disk := alike.get(repository.name_key(path))):
+            objects.setdefault(on_disk, about.split()[2])
     return as_checked_out(repository, objects)
 
 

@@ -14,13 +14,13 @@ from vault_indexer.models.http import Route
 from vault_indexer.models.local_chat import LocalChat, Messages
 from vault_indexer.models.trial import engine_for
 from vault_indexer.progress import Progress
-from vault_indexer.settings import ChatSettings
+from vault_indexer.settings import ChatSettings, ModelSettings
 
 
 class Chat:
-    """The judge's model, whichever way it is reached. `engine` is the setting `model.engine`."""
+    """The judge's model, whichever way it is reached. `engine` says how a local one is run."""
 
-    def __init__(self, settings: ChatSettings, engine: str, progress: Progress) -> None:
+    def __init__(self, settings: ChatSettings, engine: ModelSettings, progress: Progress) -> None:
         self._settings, self._engine, self._progress = settings, engine, progress
         self._route: Route | None = None
         self._model: LocalChat | None = None

@@ -17,10 +17,11 @@ _DEBIAN_PACKAGES = {"libgomp": "libgomp1", "libstdc++": "libstdc++6"}
 
 
 class Engine(NamedTuple):
-    """One build of llama.cpp. `calls` has the functions of llama.h."""
+    """One build of llama.cpp. `calls` has the functions of llama.h. It uses a GPU only if it `may_use_gpu`."""
 
     name: str
     calls: Any
+    may_use_gpu: bool = False
 
 
 def package_folder(name: str) -> Path | None:
@@ -36,12 +37,18 @@ def engine_names(setting: str) -> list[str]:
     return ["native", "prebuilt"] if package_folder("native") else ["prebuilt"]
 
 
+def wants_gpu(name: str, setting: str) -> bool:
+    """By `model.gpu`. Whoever has compiled the native engine has chosen what it runs on."""
+    return setting == "on" or (setting == "auto" and name == "native")
+
+
 @cache
-def load_engine(name: str) -> Engine:
+def load_engine(name: str, may_use_gpu: bool = False) -> Engine:
     if not (folder := package_folder(name)):
         raise EngineUnavailable(f"the {name} engine is not installed; {_INSTALL[name]}")
     try:
-        return Engine(name, import_module(_PACKAGES[name]) if name == "native" else prebuilt.bind(folder))
+        calls = import_module(_PACKAGES[name]) if name == "native" else prebuilt.bind(folder)
+        return Engine(name, calls, may_use_gpu)
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
         if missing := _MISSING_LIBRARY.search(str(error)):
             file, library = missing.groups()

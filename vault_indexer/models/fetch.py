@@ -15,6 +15,7 @@ from vault_indexer.models import lexicon
 from vault_indexer.models.spec import RERANKER
 from vault_indexer.progress import Progress
 from vault_indexer.system.locks import file_lock
+from vault_indexer.system.safe_write import sync_file
 
 RETRY_SECONDS = 300
 
@@ -78,7 +79,7 @@ def _make(location: str, target: Path, failure: Path, progress: Progress) -> Non
         failure.write_text(str(error))
         raise
     with source.open("rb") as file:
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
     source.replace(target)
     shutil.rmtree(staging)
     failure.unlink(missing_ok=True)

@@ -6,27 +6,49 @@ and stderr at the null device while it loads.
 
 import ctypes
 import os
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vault_indexer.errors import ModelUnavailable
+from vault_indexer.models import lifetime
 from vault_indexer.models.embedder import Vectors
 from vault_indexer.models.engine import Engine
 from vault_indexer.models.lexicon import SIZES_KEY, Lexicon
+from vault_indexer.system import metal
+from vault_indexer.system.c_library import libc
+from vault_indexer.system.processes import usable_cores
 
 FLASH_ATTENTION = 1
 _ABORTED = 2
+# A list of devices ends with a null pointer, so this one is empty. Without any list, llama.cpp takes every GPU.
+_NO_DEVICES = ctypes.c_void_p()
 
 
 class Weights:
-    """A loaded model. `fix` is the advice for a file that llama.cpp cannot load."""
+    """A loaded model. `fix` is the advice for a file that llama.cpp cannot load.
+
+    Once the GPU has failed to load or run it, the model is loaded for the CPU, and `is_on_gpu` is false.
+    """
 
     def __init__(self, engine: Engine, path: Path, fix: str) -> None:
         self.calls, self.path = engine.calls, path
-        self.handle = self._load(fix)
+        self._fix, self._lock = fix, threading.Lock()
+        self._handles: list[Any] = []
+        # A C function that does nothing. A logger in Python would make each line of the log wait for Python's lock.
+        self._silence = ctypes.cast(libc.getpid, self.calls.llama_log_callback)
+        self.calls.llama_log_set(self._silence, None)
+        with nullcontext() if engine.may_use_gpu else metal.hidden():
+            self.calls.llama_backend_init()
+            self.is_on_gpu = bool(self.calls.llama_supports_gpu_offload()) and engine.may_use_gpu
+        with suppress(ModelUnavailable) if self.is_on_gpu else nullcontext():
+            self._load(self.is_on_gpu)
+        if not self._handles:
+            self.leave_gpu()
         self.vocabulary = self.calls.llama_model_get_vocab(self.handle)
         self.trained_tokens: int = self.calls.llama_model_n_ctx_train(self.handle)
         self.width: int = self.calls.llama_model_n_embd_out(self.handle)
@@ -36,25 +58,37 @@ class Weights:
             self.calls.llama_model_free(self.handle)
             raise
 
-    def _load(self, fix: str) -> Any:
+    @property
+    def handle(self) -> Any:
+        return self._handles[-1]
+
+    def leave_gpu(self) -> None:
+        """The GPU's copy stays until `close`, since other threads may be using it."""
+        with self._lock:
+            if self.is_on_gpu:
+                self._load(on_gpu=False)
+                self.is_on_gpu = False
+
+    def _load(self, on_gpu: bool) -> None:
         calls, errors = self.calls, []
+        params = calls.llama_model_default_params()
+        if not on_gpu:
+            params.devices, params.n_gpu_layers = ctypes.addressof(_NO_DEVICES), 0
 
         def keep_errors(level: int, text: bytes, _: object) -> None:
             if b"error" in text or b"failed" in text:
                 errors.append(text.decode(errors="replace").strip())
 
-        # A C function that does nothing. A logger in Python would make each line of the log wait for Python's lock.
-        silence = ctypes.cast(ctypes.CDLL(None).getpid, calls.llama_log_callback)
         # A load that fails is repeated, to hear the reason.
-        for logger in (silence, calls.llama_log_callback(keep_errors)):
+        for logger in (self._silence, calls.llama_log_callback(keep_errors)):
             calls.llama_log_set(logger, None)
-            calls.llama_backend_init()
-            handle = calls.llama_model_load_from_file(os.fsencode(self.path), calls.llama_model_default_params())
-            calls.llama_log_set(silence, None)
+            handle = calls.llama_model_load_from_file(os.fsencode(self.path), params)
+            calls.llama_log_set(self._silence, None)
             if handle:
-                return handle
+                self._handles.append(handle)
+                return
         cause = errors[0] if errors else "unknown cause"
-        raise ModelUnavailable(f"llama.cpp cannot load {self.path} ({cause}); {fix}")
+        raise ModelUnavailable(f"llama.cpp cannot load {self.path} ({cause}); {self._fix}")
 
     def metadata(self, key: str) -> str | None:
         size = self.calls.llama_model_meta_val_str(self.handle, key.encode(), None, 0)
@@ -90,7 +124,8 @@ class Weights:
     def close(self) -> None:
         if self.lexicon:
             self.lexicon.close()
-        self.calls.llama_model_free(self.handle)
+        while self._handles:
+            self.calls.llama_model_free(self._handles.pop())
 
 
 class Context:
@@ -98,17 +133,28 @@ class Context:
 
     def __init__(self, weights: Weights, batch_tokens: int, threads: int, **settings: int) -> None:
         self._calls = calls = weights.calls
-        params = calls.llama_context_default_params()
+        self._weights = weights
+        self._params = params = calls.llama_context_default_params()
         # An encoder aborts the process unless its batch and its micro-batch are equal.
         params.n_batch = params.n_ubatch = batch_tokens
         params.n_threads = params.n_threads_batch = threads
         for name, value in settings.items():
             setattr(params, name, value)
-        self.handle = calls.llama_init_from_model(weights.handle, params)
+        self._is_on_gpu = weights.is_on_gpu
+        self.handle = calls.llama_init_from_model(weights.handle, params) if self._is_on_gpu else None
         if not self.handle:
-            raise ModelUnavailable(f"llama.cpp cannot run {weights.path}; free some memory, or choose another model")
+            self._move_to_cpu()
         self._lexicon = weights.lexicon
         self._batch = calls.llama_batch_init(batch_tokens, weights.width if weights.lexicon else 0, 1)
+
+    def _move_to_cpu(self) -> None:
+        weights = self._weights
+        weights.leave_gpu()
+        if not (handle := self._calls.llama_init_from_model(weights.handle, self._params)):
+            raise ModelUnavailable(f"llama.cpp cannot run {weights.path}; free some memory, or choose another model")
+        if self.handle:
+            self._calls.llama_free(self.handle)
+        self.handle, self._is_on_gpu = handle, False
 
     def forget_from(self, position: int) -> int:
         """Drops the tokens from `position` on, and says how many are kept. A recurrent model can only drop all."""
@@ -128,6 +174,8 @@ class Context:
     ) -> bool:
         """Runs the model on one batch. False if `must_stop`, which is asked between its steps, ended the work."""
         calls, batch, slot = self._calls, self._batch, 0
+        if lifetime.exiting.is_set():
+            raise ModelUnavailable("the program is exiting")
         # A GPU never asks the callback, so it stops only between batches.
         if must_stop and must_stop():
             return False
@@ -144,6 +192,10 @@ class Context:
         abort = calls.ggml_abort_callback(lambda _: must_stop()) if must_stop else calls.ggml_abort_callback()
         calls.llama_set_abort_callback(self.handle, abort, None)
         status = calls.llama_decode(self.handle, batch)
+        if status not in (0, _ABORTED) and self._is_on_gpu:
+            self._move_to_cpu()
+            if not start:  # The tokens before `start` are lost with the GPU's memory.
+                return self.decode(sequences, must_stop, every_output=every_output)
         if status not in (0, _ABORTED):
             raise ModelUnavailable(f"llama.cpp failed to run the model (status {status}); try another model")
         return not status
@@ -158,6 +210,6 @@ class Context:
 
 
 def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     # Half of a large machine stays free for its user, and hyperthreads add nothing here.
     return min(cores, max(2, min(cores // 2, 8)))

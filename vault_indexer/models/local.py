@@ -17,6 +17,7 @@ import numpy as np
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models.embedder import QueryVector, Vectors, unit_length
 from vault_indexer.models.engine import Engine
+from vault_indexer.models.lifetime import open_models
 from vault_indexer.models.llama import FLASH_ATTENTION, Context, Weights, default_threads
 from vault_indexer.models.spec import ModelSpec
 
@@ -48,7 +49,8 @@ class LocalEmbedder:
                     f"{path} gives no vector for a whole text; use an embedding model, or set model.pooling"
                 )
             self._resources = stack.pop_all()
-        self._threads = threads or (1 if self._calls.llama_supports_gpu_offload() else default_threads())
+        open_models.add(self)
+        self._threads = threads or (1 if weights.is_on_gpu else default_threads())
         self._width = weights.width
         self._unknown = int(weights.metadata("tokenizer.ggml.unknown_token_id") or -1)
         # The special tokens around any text, which each window of a long text needs too.
@@ -72,6 +74,7 @@ class LocalEmbedder:
         with self._lock:
             self._is_closed = True
             self._resources.close()
+            open_models.discard(self)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

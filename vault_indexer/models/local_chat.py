@@ -4,6 +4,7 @@ import json
 import operator
 import os
 import re
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from vault_indexer.errors import ModelUnavailable
 from vault_indexer.models.engine import Engine
+from vault_indexer.models.lifetime import open_models
 from vault_indexer.models.llama import Context, Weights, default_threads
 
 Messages = list[dict[str, str]]
@@ -31,7 +33,7 @@ _TRAINING_TAGS = re.compile(r"\{%(-?)\s*(?:end)?generation\s*(-?)%\}")
 
 class LocalChat:
     def __init__(self, engine: Engine, path: Path) -> None:
-        self._calls = engine.calls
+        self._calls, self._lock = engine.calls, threading.Lock()
         # The tokens that the context has read. Every question opens with the same instructions.
         self._read: list[int] = []
         with ExitStack() as stack:
@@ -43,9 +45,16 @@ class LocalChat:
             self._context = Context(self._weights, _BATCH_TOKENS, _chat_threads(), n_ctx=_CONTEXT_TOKENS)
             stack.callback(self._context.close)
             self._resources = stack.pop_all()
+        open_models.add(self)
 
     def answer(self, messages: Messages, schema: dict[str, Any], seconds: float) -> str:
         """The likeliest answer that the schema allows. Raises TimeoutError when the time is up."""
+        with self._lock:
+            if self not in open_models:
+                raise ModelUnavailable("the chat model was closed; try again")
+            return self._answer(messages, schema, seconds)
+
+    def _answer(self, messages: Messages, schema: dict[str, Any], seconds: float) -> str:
         calls, vocabulary, deadline = self._calls, self._weights.vocabulary, time.monotonic() + seconds
         tokens, answer = self._prompt(messages), b""
         grammar = _grammar_for(schema).encode()
@@ -67,7 +76,9 @@ class LocalChat:
         return answer.decode(errors="replace")
 
     def close(self) -> None:
-        self._resources.close()
+        with self._lock:
+            self._resources.close()
+            open_models.discard(self)
 
     def _prompt(self, messages: Messages) -> list[int]:
         """The conversation in the model's own markup. A note that quotes that markup stays text."""

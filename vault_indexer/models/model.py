@@ -11,7 +11,7 @@ from vault_indexer.errors import EngineUnavailable, ModelUnavailable
 from vault_indexer.models import fetch
 from vault_indexer.models.embedder import Embedder
 from vault_indexer.models.spec import FOR_ENGLISH, ModelSpec, spec_for
-from vault_indexer.models.trial import engine_for, expected_engine
+from vault_indexer.models.trial import engine_for, expected_engine, gpu_problem
 from vault_indexer.notes.walk import Stamp, stamp_of
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.settings import ModelSettings
@@ -60,6 +60,11 @@ class Model:
         if not self.enabled or self.settings.endpoint:
             return None, None
         return expected_engine(self.settings.engine, fetch.gguf_path(self.spec.location))
+
+    def gpu_problem(self) -> str | None:
+        """Why the model runs on the CPU though it was to run on a GPU, by the trials so far."""
+        name = self.engine()[0]
+        return gpu_problem(name, self.settings.gpu, fetch.gguf_path(self.spec.location)) if name else None
 
     @property
     def is_loaded(self) -> bool:
@@ -112,7 +117,7 @@ class Model:
     def _open_local(self, spec: ModelSpec, path: Path, patient: bool) -> Embedder:
         from vault_indexer.models.local import LocalEmbedder
 
-        return LocalEmbedder(engine_for(self.settings.engine, path, patient), path, spec, self.settings.threads)
+        return LocalEmbedder(engine_for(self.settings, path, patient), path, spec, self.settings.threads)
 
 
 @lru_cache(maxsize=4)

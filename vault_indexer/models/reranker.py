@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from vault_indexer.models import fetch
+from vault_indexer.models.lifetime import open_models
 from vault_indexer.models.llama import FLASH_ATTENTION, Context, Weights, default_threads
 from vault_indexer.models.spec import RERANKER
 from vault_indexer.models.trial import engine_for
@@ -46,13 +47,12 @@ class Reranker:
         with self._lock:
             self._resources.close()
             self._weights, self._contexts = None, []
+            open_models.discard(self)
 
     def _load(self, progress: Progress) -> Weights:
         path = fetch.fetch(RERANKER, progress, patient=False)
         with ExitStack() as stack:
-            weights = Weights(
-                engine_for(self._settings.engine, path, False), path, "delete it, and it is fetched again"
-            )
+            weights = Weights(engine_for(self._settings, path, False), path, "delete it, and it is fetched again")
             stack.callback(weights.close)
             settings = {"embeddings": True, "pooling_type": _RANK_POOLING, "flash_attn_type": FLASH_ATTENTION}
             contexts = []
@@ -60,6 +60,7 @@ class Reranker:
                 contexts.append(Context(weights, _MAX_TOKENS, threads=1, n_ctx=_MAX_TOKENS, **settings))
                 stack.callback(contexts[-1].close)
             self._contexts, self._resources = contexts, stack.pop_all()
+        open_models.add(self)
         return weights
 
 

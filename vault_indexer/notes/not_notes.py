@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 
+from vault_indexer.system.dataless import is_offloaded
+
 _DEPENDENCIES = frozenset(("node_modules", "site-packages", "bower_components", "__pycache__"))
 _EDITORS_AND_HOSTS = ("logseq/bak", "logseq/version-files", "memory/dreaming")
 # Python's environments, and the caches of Cargo and others, say what they are.
@@ -60,7 +62,7 @@ def holds_no_notes(path: str, place: str) -> bool:
         name.startswith(".")
         or name in _DEPENDENCIES
         or f"/{path}".endswith(tuple(f"/{each}" for each in _EDITORS_AND_HOSTS))
-        or any(os.access(f"{place}/{marker}", os.F_OK) for marker in _MARKERS)
+        or (not is_offloaded(place) and any(os.access(f"{place}/{marker}", os.F_OK) for marker in _MARKERS))
         or (name in _OUTPUTS and any(os.access(f"{parent}/{manifest}", os.F_OK) for manifest in _MANIFESTS))
     )
 

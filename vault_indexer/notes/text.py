@@ -1,15 +1,17 @@
 """A note's bytes, text and lines."""
 
 import codecs
+import errno
 import hashlib
 import math
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vault_indexer.errors import BadNote
+from vault_indexer.system.dataless import OFFLOADED, is_offloaded
+from vault_indexer.system.names import same_name as same_name
 
 # A rough rule for English; other scripts cost more.
 _CHARS_A_TOKEN = 4
@@ -19,6 +21,8 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def read_bytes(path: str | os.PathLike[str], max_bytes: int) -> bytes:
+    if is_offloaded(path):
+        raise OSError(errno.ENODATA, f"it {OFFLOADED}", os.fspath(path))
     # The flags hold even if the note was swapped for a symlink or a pipe after the walk saw it.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         size = os.fstat(file.fileno()).st_size
@@ -69,11 +73,6 @@ def is_unicode(text: str) -> bool:
 def entry_hash(text: str) -> str:
     """Names an entry wherever its lines move to."""
     return digest(text.strip().encode())[:8]
-
-
-def same_name(name: str) -> str:
-    """Equal for file names that macOS and Windows take for the same."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def shortened(text: str, chars: int) -> str:

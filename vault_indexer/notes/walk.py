@@ -11,12 +11,13 @@ from vault_indexer.errors import BadNote, NotFound, Refused, VaultUnavailable
 from vault_indexer.notes.layout import EXTRA_PREFIX, TRANSCRIPTS
 from vault_indexer.notes.not_notes import Wanted, holds_no_notes, templates_in
 from vault_indexer.notes.text import is_unicode, read_bytes
+from vault_indexer.system.dataless import OFFLOADED, is_dataless, is_offloaded
+from vault_indexer.system.names import Spellings, same_name
 
 # Size, mtime, ctime and inode: an edit that keeps the first two still moves the third.
 Stamp = tuple[int, int, int, int]
 # The coarsest file clock (FAT) ticks every two seconds. Within one tick, a second edit could keep the stamp.
 CLOCK_TICK_NS = 2_100_000_000
-OFFLOADED = "was offloaded by iCloud; open it once, or keep its folder downloaded"
 
 
 @dataclass
@@ -35,16 +36,6 @@ class Listing:
 
 def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
-
-def offloaded_name(name: str) -> str | None:
-    """For the stub that iCloud leaves when it takes a file off this device, the name of that file."""
-    return name[1:-7] if name.startswith(".") and name.endswith(".icloud") else None
-
-
-def is_offloaded(file: str | os.PathLike[str]) -> bool:
-    folder, name = os.path.split(file)
-    return not os.path.lexists(file) and os.path.lexists(os.path.join(folder, f".{name}.icloud"))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -125,9 +116,17 @@ class Tree:
     def relative(self, name: str) -> str:
         """The tree's spelling of a path that a user gave."""
         folder, base = os.path.split(path := os.path.normpath(name))
-        if not os.path.isabs(path) or "\0" in path:
+        if "\0" in path:
             return path
-        return os.path.relpath(os.path.join(os.path.realpath(folder), base), self.root)
+        if os.path.isabs(path):
+            path = os.path.relpath(os.path.join(places.real_path(folder), base), self.root)
+        return self.spelled(path, Spellings())
+
+    def spelled(self, path: str, spellings: Spellings) -> str:
+        """As a scan lists it, on a disk that finds a file under other spellings too."""
+        if not (top := self._extra_with(path)):
+            return spellings.on_disk(self.root, path)
+        return path if path == top else f"{top}/{spellings.on_disk(self.extras[top], path[len(top) + 1 :])}"
 
     def note_path(self, name: str) -> str:
         """Raises NotFound unless `name` is a note of this tree."""
@@ -147,10 +146,12 @@ class Tree:
             os.scandir(self.root).close()
         except OSError as error:
             raise VaultUnavailable(f"cannot read the vault at {self.root}: {error.strerror}") from None
-        listing = Listing()
+        listing, spellings = Listing(), Spellings()
         for path in under:
             if path:
-                self._scan_path(path, listing)
+                # After a rename from todo.md to TODO.md, the disk may still answer to the old name.
+                if self.spelled(path, spellings) == path:
+                    self._scan_path(path, listing)
                 continue
             self._templates = templates_in(self.root)
             self._walk(self.root, "", listing)
@@ -162,7 +163,7 @@ class Tree:
     def _scan_extra(self, name: str, listing: Listing) -> None:
         base = self.extras[name]
         if os.path.isfile(base):
-            listing.notes[f"{name}/{os.path.basename(base)}"] = stamp_of(os.stat(base))
+            _add(listing, f"{name}/{os.path.basename(base)}", os.stat(base))
         elif os.path.isdir(base):
             self._walk(base, name + "/", listing)
         elif not is_within(name, TRANSCRIPTS):  # The first conversation makes that folder.
@@ -180,8 +181,6 @@ class Tree:
             listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
             return
         except OSError:
-            if is_offloaded(place) and self.admits(path, is_folder=False):
-                listing.unreadable[_printable(path)] = OFFLOADED
             return
         is_folder = stat.S_ISDIR(status.st_mode)
         if stat.S_ISLNK(status.st_mode) or is_other_markdown(path):
@@ -213,6 +212,9 @@ class Tree:
         pending = [(folder, prefix)]
         while pending:
             folder, prefix = pending.pop()
+            if prefix and is_offloaded(folder):
+                listing.unreadable[_printable(prefix[:-1])] = OFFLOADED
+                continue
             try:
                 with os.scandir(folder) as found:
                     children = list(found)
@@ -235,8 +237,6 @@ class Tree:
                         and not self._is_left_out(path)
                     ):
                         _add(listing, path, child.stat(follow_symlinks=False))
-                    elif (name := offloaded_name(child.name)) and is_offloaded(os.path.join(folder, name)):
-                        self._scan_path(prefix + name, listing)
                     elif child.is_symlink() or is_other_markdown(child.name):
                         self._name_near_miss(path, listing)
                 except FileNotFoundError:
@@ -250,17 +250,19 @@ def no_such_note(name: str) -> NotFound:
 
 
 def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
-    """Matches paths as .gitignore does, but in any letter case."""
+    """Matches paths as .gitignore does, but in any letter case and normal form."""
     if not globs:
         return lambda path: False
     import pathspec
 
-    spec = pathspec.GitIgnoreSpec.from_lines(glob.lower() for glob in globs)
-    return lambda path: spec.match_file(path.lower())
+    spec = pathspec.GitIgnoreSpec.from_lines(map(same_name, globs))
+    return lambda path: spec.match_file(same_name(path))
 
 
 def _add(listing: Listing, path: str, status: os.stat_result) -> None:
-    if path.isascii() or is_unicode(path):
+    if is_dataless(status):
+        listing.unreadable[_printable(path)] = OFFLOADED
+    elif path.isascii() or is_unicode(path):
         listing.notes[path] = stamp_of(status)
         if status.st_nlink > 1:
             listing.linked.add(path)

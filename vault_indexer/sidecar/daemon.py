@@ -20,13 +20,13 @@ from vault_indexer.errors import Busy, ConfigError, VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.plain import to_plain
 from vault_indexer.reports import SidecarStatus, sidecar_status
-from vault_indexer.sidecar import control, heap
+from vault_indexer.sidecar import control
 from vault_indexer.sidecar.copies import CopyKeeper
 from vault_indexer.sidecar.indexer import Indexer
 from vault_indexer.sidecar.nightly import Nightly
 from vault_indexer.sidecar.schedule import SyncSchedule
 from vault_indexer.sidecar.server import Capture, Relay, Server
-from vault_indexer.system import working_copy
+from vault_indexer.system import heap, working_copy
 from vault_indexer.system.labels import read_label
 from vault_indexer.system.locks import file_lock
 from vault_indexer.vault import Vault

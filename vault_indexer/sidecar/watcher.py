@@ -2,24 +2,25 @@
 
 import logging
 import os
-import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from watchdog import events
-from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
+from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.text import is_unicode
 from vault_indexer.notes.walk import Tree, is_other_markdown
+from vault_indexer.system import watch_limit, working_copy
+from vault_indexer.system.file_events import FolderChanged, event_source
+from vault_indexer.system.mounts import remote_file_system
+from vault_indexer.system.names import Spellings, same_name
 
 # Past this many, one scan is cheaper than looking at each.
 _MAX_PATHS = 500
 # An unpaired move holds up watchdog's queue for half a second; a scan is quicker than waiting that out.
 _MARKER_SECONDS = 0.05
-_REMOTE_FILE_SYSTEM = re.compile(r"nfs|cifs|smb|9p|afs|ceph|lustre|virtiofs|vboxsf|drvfs|davfs|fuse(?!blk)")
 # Without opens and reads, so that reading notes causes nothing.
 _EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -31,8 +32,8 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.DirMovedEvent,
     events.EventsLostEvent,
+    FolderChanged,
 ]
-_WATCH_LIMIT = "raise fs.inotify.max_user_watches and max_user_instances"
 
 
 class Watcher:
@@ -45,8 +46,11 @@ class Watcher:
     def changes(self) -> Sequence[str]:
         """The paths that hold every write which has finished since the last call. Call from one thread at a time."""
         paths = [path for watch in self._watches for path in watch.changes()]
-        linked = self._tree.linked
-        return [""] if "" in paths or len(linked) > _MAX_PATHS else list({*paths, *linked})
+        linked, spellings = self._tree.linked, Spellings()
+        if "" in paths or len(linked) > _MAX_PATHS:
+            return [""]
+        # An event may name a file as its writer spelled it.
+        return list({*paths, *(self._tree.spelled(path, spellings) for path in paths), *linked})
 
     @property
     def problem(self) -> str | None:
@@ -71,6 +75,9 @@ class FolderWatch(events.FileSystemEventHandler):
     def __init__(self, tree: Tree, top: str, wake: Callable[[], None]) -> None:
         self._tree, self._top, self._wake = tree, top, wake
         self._folder = tree.extras[top] if top else tree.root
+        self._source = event_source()
+        # Git and our own writes touch these whenever they change a note.
+        self._witnesses = os.path.join(self._folder, ".git/index"), working_copy.journal_folder(tree.root)
         self._observer: BaseObserver | None = None
         self._identity: tuple[int, int] | None = None
         self._lock = threading.Lock()
@@ -99,7 +106,8 @@ class FolderWatch(events.FileSystemEventHandler):
         if self._was_missing:  # No event told of its first notes, and a search may be the one to find them.
             self._was_missing = False
             self._wake()
-        is_complete = not self._in_doubt and not self.problem and self._has_caught_up()
+        may_lag = self._source.may_lag(*self._witnesses)
+        is_complete = not (self._in_doubt or self.problem or may_lag) and self._is_alive() and self._has_caught_up()
         if self._in_doubt or self._identity != _identity(self._folder) or not self._is_alive():
             self._restart()
             is_complete = False
@@ -120,16 +128,21 @@ class FolderWatch(events.FileSystemEventHandler):
             self._doubt()
             return
         for place in filter(None, map(os.fsdecode, (event.src_path, event.dest_path))):
-            name = place[len(self._folder) :].lstrip("/")
-            path = f"{self._top}/{name}" if self._top else name
+            name = self._within_folder(place)
+            path = f"{self._top}/{name}".strip("/")
             if name and name == self._marker:
                 if isinstance(event, events.FileClosedEvent):
                     self._marker_seen.set()
             elif not name or self._tree.admits(path + (".md" if is_other_markdown(path) else ""), event.is_directory):
                 self._note(path, event)
 
+    def _within_folder(self, place: str) -> str:
+        """An event may spell the folder in another case or normal form. One from elsewhere stands for all of it."""
+        depth, names = self._folder.rstrip("/").count("/") + 1, place.split("/")
+        return "/".join(names[depth:]) if same_name("/".join(names[:depth]) or "/") == same_name(self._folder) else ""
+
     def _note(self, path: str, event: events.FileSystemEvent) -> None:
-        if event.is_directory:
+        if event.is_directory and not isinstance(event, FolderChanged):
             self._doubt()  # When folders come and go quickly, watchdog can lose track of which it watches.
             return
         with self._lock:
@@ -143,25 +156,25 @@ class FolderWatch(events.FileSystemEventHandler):
 
     def _on_warning(self, message: str) -> None:
         if message.startswith("Unable to"):
-            self._blind_because = f"a folder could not be watched; {_WATCH_LIMIT}"
+            self._blind_because = f"a folder could not be watched; {watch_limit.ADVICE}"
             self._wake()
 
     def _has_caught_up(self) -> bool:
-        """Closes an unnamed file in the folder, which leaves no trace, and waits for that event to come through.
-
-        Events keep their order, so every earlier write has then been noted.
-        """
+        """Sets a marker, and waits for its event to come through. Every earlier write has then been noted."""
         if not self._marker_seen.is_set():  # Inodes are reused, so a late marker would pass for a new one.
             return False
         try:
-            descriptor = os.open(self._folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
-        except (AttributeError, OSError):
+            if self._source.set_marker(self._folder, self._top == TRANSCRIPTS, self._expect):
+                return self._marker_seen.wait(_MARKER_SECONDS)
+            if not self._top:  # An extra path need not be in git, and is then scanned by itself.
+                self._unmarked_because = "events can be confirmed only in a vault that has its own .git folder"
+        except OSError:
             self._unmarked_because = "this system or folder cannot confirm that events are up to date"
-            return False
+        return False
+
+    def _expect(self, marker: str) -> None:
         self._marker_seen.clear()
-        self._marker = f"#{os.fstat(descriptor).st_ino}"
-        os.close(descriptor)
-        return self._marker_seen.wait(_MARKER_SECONDS)
+        self._marker = marker
 
     def _is_alive(self) -> bool:
         observer = self._observer
@@ -176,13 +189,13 @@ class FolderWatch(events.FileSystemEventHandler):
         self._blind_because = (
             f"{self._folder} is on {kind}, where other machines' edits cause no events" if kind else None
         )
-        observer = Observer(timeout=60)
+        observer = self._source.observer()
         try:
             observer.schedule(self, self._folder, recursive=True, event_filter=_EVENTS)
             observer.start()
             self._observer = observer
         except OSError as error:
-            advice = f"; {_WATCH_LIMIT}" if "inotify" in str(error) else ""
+            advice = f"; {watch_limit.ADVICE}" if watch_limit.is_the_cause(error) else ""
             self._blind_because = f"cannot watch {self._folder} ({error.strerror}){advice}"
 
     def _stop(self) -> None:
@@ -206,14 +219,3 @@ def _identity(folder: str) -> tuple[int, int] | None:
         status = os.stat(folder)
         return status.st_dev, status.st_ino
     return None
-
-
-def remote_file_system(folder: str, table: Path = Path("/proc/self/mounts")) -> str | None:
-    """The type of a network file system that holds `folder` or is mounted inside it."""
-    mounts = {}
-    for line in os.fsdecode(table.read_bytes()).splitlines() if table.exists() else ():
-        _, place, kind, *_ = line.split(" ")
-        mounts[re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), place).rstrip("/") + "/"] = kind
-    holder = max((place for place in mounts if (folder + "/").startswith(place)), key=len, default="")
-    kinds = (kind for place, kind in mounts.items() if place == holder or place.startswith(folder + "/"))
-    return next(filter(_REMOTE_FILE_SYSTEM.match, kinds), None)

@@ -31,4 +31,4 @@ def make_way(repository: Repository, paths: Sequence[str], ours: str, merged: st
             raise Conflict(f"nothing was pulled: {path} was saved just now; sync again")
         draft.replace(file)
         sync_folder(file.parent)
-        repository.run("reset", "--quiet", merged, "--", literal(path))
+        repository.run("reset", "--quiet", merged, "--", literal(repository.name_in_git(path)))

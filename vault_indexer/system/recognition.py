@@ -95,8 +95,8 @@ def _is_at(label: Label, path: str) -> bool:
 
 
 def _is_another_spelling(known: str, root: str) -> bool:
-    """As by letter case or a bind mount. A symlink that was left at the old path is a move."""
-    return os.path.isdir(known) and os.path.realpath(known) == known and os.path.samefile(known, root)
+    """As by a bind mount. A symlink that was left at the old path is a move, and so is a change of letter case."""
+    return os.path.isdir(known) and places.real_path(known) == known and os.path.samefile(known, root)
 
 
 def _unused_key(root: str) -> str:

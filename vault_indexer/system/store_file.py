@@ -32,6 +32,8 @@ _SCHEMA = "CREATE TABLE records (kind TEXT, key TEXT, value TEXT, at REAL, PRIMA
 _ADD = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?)"
 # Each new process reads the whole log, so that is kept short.
 _PRAGMAS = ("journal_mode = WAL", "secure_delete = ON", "wal_autocheckpoint = 200", "journal_size_limit = 0")
+# Wherever SQLite syncs, it then uses F_FULLFSYNC on macOS. Linux ignores this.
+_FULL_SYNC = "fullfsync = ON"
 
 Statement = tuple[str, Sequence[object]]
 
@@ -141,7 +143,7 @@ def _connect(file: Path, wait: float) -> sqlite3.Connection:
     db = sqlite3.connect(file, timeout=wait, isolation_level=None, check_same_thread=False)
     try:
         is_new = not _version_of(db)
-        for pragma in _PRAGMAS:
+        for pragma in (_FULL_SYNC, *_PRAGMAS):
             db.execute(f"PRAGMA {pragma}")
         if is_new:
             with _transaction(db):

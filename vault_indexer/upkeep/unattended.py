@@ -38,7 +38,7 @@ def judge_unattended(
     review, passed, malformed, calls = Review(access, step), list[str](), 0, 0
     if not (batch := review.next(what, chars, since)).id:
         return
-    with closing(Chat(settings, library.settings.model.engine, library.progress)) as chat:
+    with closing(Chat(settings, library.settings.model, library.progress)) as chat:
         while batch.id and malformed < _MOST_MALFORMED and calls < (1 if dry_run else settings.max_calls):
             library.progress("Asking the judge", calls, 0)
             calls, keys = calls + 1, [key for section in batch.sections for key in section.keys]

@@ -8,8 +8,8 @@ from vault_indexer.errors import Refused
 from vault_indexer.notes.document import Document
 from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.text import naming, same_name
-from vault_indexer.notes.walk import OFFLOADED, is_offloaded
 from vault_indexer.system import working_copy
+from vault_indexer.system.dataless import OFFLOADED, is_offloaded
 
 
 @dataclass
@@ -65,11 +65,11 @@ def inside(root: str, path: str) -> Path:
 
 
 def read_or_none(path: Path) -> bytes | None:
+    if is_offloaded(path):
+        raise Refused(f"{path} {OFFLOADED}")
     try:
         return path.read_bytes()
     except FileNotFoundError:
-        if is_offloaded(path):
-            raise Refused(f"{path} {OFFLOADED}") from None
         return None
     except (IsADirectoryError, NotADirectoryError):
         raise Refused(f"{path} cannot be a note: a file or folder is in the way; move that") from None

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vault_indexer.history.git import Repository
-from vault_indexer.notes.walk import is_offloaded, offloaded_name
 from vault_indexer.secrets.finding import mask_secrets
+from vault_indexer.system.dataless import is_offloaded
 from vault_indexer.write import leaks
 
 # GitHub and GitLab refuse a push that holds a larger file.
@@ -39,14 +39,14 @@ def hand_edits(repository: Repository) -> HandEdits:
     # The user's own `git add` overrules what a file's name suggests.
     suspects = {path for path in paths if _KEY_FILE.search(path) or WINDOW_STATE.search(path)}
     untracked = suspects - repository.tracked() if suspects else set()
-    edits = HandEdits([], {})
+    edits, clashes = HandEdits([], {}), repository.clashes(paths)
     for path in paths:
         file = Path(repository.root, path)
-        if offloaded_name(file.name) or is_offloaded(file) or (path in untracked and WINDOW_STATE.search(path)):
+        if is_offloaded(file) or (path in untracked and WINDOW_STATE.search(path)):
             continue
         if path in untracked:
             edits.held_back[path] = f"{path} is named like a file of keys; add it to .gitignore, or `git add` it"
-        elif why := _why_not(repository, path, file):
+        elif why := clashes.get(path) or _why_not(repository, path, file):
             edits.held_back[path] = why
         else:
             edits.paths.append(path)

@@ -22,7 +22,7 @@ from vault_indexer import faults, places
 from vault_indexer.errors import Conflict, StoreUnavailable, VaultError
 from vault_indexer.progress import Progress, no_progress
 from vault_indexer.system import working_copy
-from vault_indexer.system.safe_write import append_once, draft_of, sync_folder, write_draft, write_file
+from vault_indexer.system.safe_write import append_once, draft_of, flush_drive, sync_folder, write_draft, write_file
 from vault_indexer.system.store import DeviceStore, RecordEdit, Stored
 from vault_indexer.write.change import FileEdit
 from vault_indexer.write.files import inside, place_of, read_or_none
@@ -73,10 +73,14 @@ class Journal:
         try:
             write_file(self._staging, _encode(record), 0o600)
             faults.reach("journal:staging")
+            folders = set()
             for done, (edit, model) in enumerate(zip(record.edits, self._models(record.edits), strict=True), 1):
                 if edit.after is not None and edit.path not in record.appends:
-                    write_draft(inside(self._root, edit.path), edit.after, like=model)
+                    draft = write_draft(inside(self._root, edit.path), edit.after, like=model, flushes=False)
+                    folders.add(draft.parent)
                 progress("Writing files", done, len(record.edits))
+            for folder in folders:
+                flush_drive(folder)
             self._advance(self._staging, self._applying)
         except BaseException:
             with suppress(OSError):
