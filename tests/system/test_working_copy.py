@@ -12,7 +12,7 @@ from support.processes import watching
 from vault_indexer import faults, places
 from vault_indexer.edits.drafts import Draft, Drafts
 from vault_indexer.sidecar import service
-from vault_indexer.system import recognition, store_file, working_copy
+from vault_indexer.system import recognition, services, store_file, working_copy
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -215,7 +215,7 @@ def test_a_sidecar_leaves_when_its_vault_has_moved(repo, tmp_path):
 
 
 def test_the_service_of_a_moved_vault_is_found_and_mended(repo, user, tmp_path, monkeypatch):
-    monkeypatch.setattr(service, "_run", lambda _: None)
+    monkeypatch.setattr(services, "_run", lambda _: None)
     unit = Path(service.install(str(repo.root)).path)
     assert "service" not in repo.run("doctor").stdout
     renamed = moved(repo, tmp_path / "renamed")

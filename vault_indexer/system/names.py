@@ -9,6 +9,7 @@ import unicodedata
 
 from vault_indexer.system import this
 
+_LONGEST_PATH = 4096
 # Apple's conversion, which git uses, leaves these three ranges alone.
 _COMPOSABLE = "[^\u2000-\u2fff\uf900-\ufaff\U0002f800-\U0002faff]+"
 
@@ -44,6 +45,8 @@ class Spellings:
 
     def on_disk(self, root: str, path: str) -> str:
         """A path below `root` as its folders list it. A part that does not exist stays as it is given."""
+        if len(path) > _LONGEST_PATH:
+            return path
         names = []
         for name in path.split("/"):
             names.append(self._listed_name(root, name))
