@@ -177,7 +177,8 @@ def own_models(notes, tmp_path, monkeypatch):
 
 def assert_keywords_answer(notes, cause, fix):
     done = notes.run("search", "antibiotics", spawn=True)
-    [line] = done.stderr.splitlines()
+    # A slow machine also shows its progress.
+    [line] = [line for line in done.stderr.splitlines() if not line.startswith(("Reading notes", "Indexing keywords"))]
     assert "antibiotics" in done.stdout and cause in line and fix in line
     assert cause in notes.run("index", code=1, spawn=True).stderr
     assert cause in notes.json("status", spawn=True)["model"]["problem"]

@@ -102,7 +102,7 @@ def names():
 def _api():
     """Vault, and every class of ours that is reached through what it returns."""
     for module in walk_packages(vault_indexer.__path__, "vault_indexer."):
-        if not module.name.endswith("__main__"):
+        if not module.name.endswith(("__main__", ".fsevents")):  # The second loads only on macOS.
             import_module(module.name)
     ours = [m for name, m in sys.modules.items() if name.startswith("vault_indexer.")]
     waiting, seen = [Vault], {Vault}
