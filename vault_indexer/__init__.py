@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # Importing it from `typing` would add a tenth to a hook 
 if TYPE_CHECKING:
     from vault_indexer.vault import Vault
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["UsageError", "Vault", "VaultError"]
 
 
