@@ -90,6 +90,16 @@ def test_a_start_tells_the_user_whose_memory_it_has(repo, user, shop, host):
     assert line(session_id="s2", cwd=str(user.root)) == ("vault: general memory, in no project" if can_show else None)
 
 
+def test_the_user_is_told_once_that_a_conversation_has_gone_off_the_record(vault, shop):
+    def line(prompt):
+        event = {"hook_event_name": PROMPT, "session_id": "s1", "cwd": str(shop.root), "prompt": prompt}
+        return (answer_event(vault, "claude-code", json.dumps(event), read_only=False) or {}).get("systemMessage")
+
+    assert line("Fix the checkout.") is None
+    assert "nothing more of this conversation is kept" in line("Don't save this.")
+    assert line("Off the record: I may quit.") is None
+
+
 def test_copilot_cli_is_connected_by_its_name_and_gets_the_tools(repo, user):
     assert repo.json("connect", "copilot")["host"] == "vscode"
     assert "mcp" in json.loads(user.read(".copilot/mcp-config.json"))["mcpServers"]["vault-memory"]["args"]

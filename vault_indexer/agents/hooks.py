@@ -74,15 +74,19 @@ def _answer(vault: Vault, event: "_Event", read_only: bool) -> dict[str, Any] | 
 
             record_failure(vault.root, host, event.name, TIMED_OUT)
         return reply_to(host, event.name, context) if context else None
-    if not context:
-        return None
-    is_new = event.kind == START and event.text("source") != "compact"
-    is_announced = is_new and HOSTS[host].shows_a_line and not conversation.is_scripted
-    return reply_to(host, event.name, context) | ({"systemMessage": _whose(conversation)} if is_announced else {})
+    if HOSTS[host].shows_a_line and (line := _line_for_the_user(conversation, event, bool(context))):
+        return reply_to(host, event.name, context) | {"systemMessage": line}
+    return reply_to(host, event.name, context) if context else None
 
 
-def _whose(conversation: Conversation) -> str:
-    """The line that tells the user which memory a conversation has."""
+def _line_for_the_user(conversation: Conversation, event: "_Event", has_context: bool) -> str:
+    """Which memory a new conversation has, or that it is no longer kept, since a phrase may have been misread."""
+    if conversation.is_scripted:
+        return ""
+    if conversation.has_just_turned_private:
+        return "vault: off the record, so nothing more of this conversation is kept"
+    if not (event.kind == START and event.text("source") != "compact" and has_context):
+        return ""
     project = conversation.access.audience.project
     return f"vault: memory of the project {project.name}" if project else "vault: general memory, in no project"
 

@@ -45,6 +45,7 @@ class Listener:
     is_scripted: bool = False
     transcript: Path | None = None
     is_wanted_whole: bool = False
+    has_just_turned_private: bool = False
 
     def hear(self, text: str) -> bool:
         """Holds a prompt and its requests until its turn ends. False if no receipt may quote it."""
@@ -64,6 +65,7 @@ class Listener:
         states.add(self._requests(message.requests, now))
         state = self._state
         if message.is_private:
+            self.has_just_turned_private = not state.is_closed
             self.make_private()
         elif self.id and not state.is_closed:
             if not state.id:  # Its prompt can then be kept even if no turn of it ever ends.
