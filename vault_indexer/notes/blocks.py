@@ -22,11 +22,12 @@ _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
 
 @dataclass(frozen=True)
 class Block:
-    """Lines `start` up to but not including `stop`, counted from 0.
+    """A block spans lines `start` up to but not including `stop`, counted from 0.
 
-    One of the kind `frame` is no entry, and only has a scope: a table's header, or a scope comment on its own line.
-    `header_scopes` are those of a row's header. In a saved chat, `turn` counts the changes of `speaker`.
-    `veiled` is set if some of the text is unseen.
+    A block of the kind `frame` becomes no entry and only carries a scope: it is a table's header, or a scope comment on
+    its own line. For a row, `header_scopes` are the scopes of the table's header. In a saved chat, `turn` counts the
+    changes of `speaker`. `veiled` is the text with its hidden characters blanked out, and is empty if nothing is
+    hidden.
     """
 
     kind: str
@@ -84,7 +85,7 @@ def _cut(node: Node, lines: Sequence[str], outer: Block, default_scopes: frozens
                     kind, start, stop, piece, node.level, *about, project=outer.project if project is None else project
                 )
             return
-        # The first paragraph of an item, and the title of a callout, speak for all that is under them.
+        # The scope of an item's first paragraph, or of a callout's title, covers all that is nested below.
         first = node.children[0]
         if node.type == "list_item" or "[!" in lines[node.start]:
             scopes |= first.scopes | scopes_in("\n".join(lines[node.start : first.stop]))
@@ -95,7 +96,7 @@ def _cut(node: Node, lines: Sequence[str], outer: Block, default_scopes: frozens
 
 
 def with_veils(blocks: Iterable[Block], lines: Sequence[str], veiled: dict[int, str]) -> Iterator[Block]:
-    """`veiled` has the lines with unseen text, by number."""
+    """Gives each block that has hidden text its veiled form. `veiled` maps line numbers to veiled lines."""
     headers = {lines[number][:OVERLONG_LINE_BYTES]: line[:OVERLONG_LINE_BYTES] for number, line in veiled.items()}
     read_to: dict[int, int] = {}
     for block in blocks:
@@ -134,7 +135,7 @@ def _split_line(line: str, size: int) -> Iterator[str]:
         if ends := [match.end() for match in _SENTENCE_END.finditer(line, earliest, latest)]:
             stop = following = ends[-1]
         else:
-            # Cut mid-sentence, the pieces overlap, so that a phrase across the cut is still found.
+            # Pieces that are cut in mid-sentence overlap, so that a phrase across the cut is still found.
             stop = line.rfind(" ", earliest, latest) + 1 or latest
             following = line.find(" ", stop - width // 8, stop) + 1 or stop - width // 8
         yield line[start:stop]

@@ -1,6 +1,7 @@
-"""Which blocks a scope comment covers: all that a reader would take it to cover.
+"""Works out which blocks a scope comment covers: all that a person would take the comment to cover.
 
-Where a reader could take it in two ways, a comment that hides covers both, and one that shares covers the less.
+Where a person could read it in two ways, a comment that hides text covers both readings, and a comment that shares text
+covers the narrower reading.
 """
 
 from collections.abc import Sequence
@@ -42,11 +43,11 @@ def spread_scopes(parent: Node, lines: Sequence[str]) -> None:
 def _covered(
     comment: Node, scopes: frozenset[str], before: Node | None, after: Node | None, lines: Sequence[str]
 ) -> list[Node]:
-    """The blocks that a comment on a line of its own is for. With none, it is for all that it stands in."""
+    """The blocks that a comment on its own line covers. An empty list means the whole of the comment's parent."""
     hides = only_hide(scopes)
     touches_above = bool(before and lines[comment.start - 1].strip(" \t>"))
     touches_below = bool(after and lines[comment.stop].strip(" \t>"))
-    if after and after.is_list and touches_below and not hides:  # It may be meant for the first item alone.
+    if after and after.is_list and touches_below and not hides:  # The comment may be meant for the first item alone.
         after = after.children[0]
     if not before:
         return [after] if after and (touches_below or not hides) else [] if hides else [comment]

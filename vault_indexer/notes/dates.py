@@ -55,7 +55,7 @@ def leading_date(text: str) -> date | None:
 
 
 def names_a_time(text: str) -> bool:
-    """True if it has a year, or a month with its day, anywhere in it."""
+    """True if the text has a year, or a month with its day, anywhere."""
     return bool(re.search(_ANY_TIME, text))
 
 

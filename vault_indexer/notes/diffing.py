@@ -5,13 +5,13 @@ from difflib import SequenceMatcher
 
 
 def shared_start(one: Sequence[Hashable], other: Sequence[Hashable]) -> int:
-    """How many items both begin with."""
+    """How many items the two sequences have in common at their start."""
     shortest = min(len(one), len(other))
     return next((n for n in range(shortest) if one[n] != other[n]), shortest)
 
 
 def opcodes(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[str, int, int, int, int]]:
-    """As difflib's, which is only shown the middle: most changes are at the end of a long file."""
+    """The opcodes of difflib, which is spared the common start and end: most changes are at a long file's end."""
     head = shared_start(one, other)
     tail = shared_start(one[head:][::-1], other[head:][::-1])
     middles = one[head : len(one) - tail], other[head : len(other) - tail]

@@ -11,7 +11,7 @@ _COPY = re.compile(r"(?P<stem>.*)\.conflict-(?P<id>[0-9a-f]{8})(?P<suffix>\.[^./
 
 
 class Dispute(NamedTuple):
-    """It spans lines `start` up to but not including `stop`, counted from 0."""
+    """A dispute spans lines `start` up to but not including `stop`, counted from 0."""
 
     id: str
     start: int
@@ -29,7 +29,7 @@ def write_dispute(one: str, other: str, is_field: bool = False) -> str:
 
 
 def find_disputes(lines: Sequence[str]) -> list[Dispute]:
-    """The outermost ones."""
+    """The disputes in these lines, without any that are nested in another dispute."""
     marks = {line.strip(): number for number, line in reversed(list(enumerate(lines))) if "<!-- vault:" in line}
     found: list[Dispute] = []
     for mark, start in sorted(marks.items(), key=lambda item: item[1]):
@@ -49,6 +49,6 @@ def copy_name(path: str, blob_id: str) -> str:
 
 
 def original_of(path: str) -> tuple[str, str] | None:
-    """For such a copy, its id and the path of the file that it clashed with."""
+    """For a path that `copy_name` made, the dispute's id and the path of the file that the copy clashed with."""
     match = _COPY.fullmatch(path)
     return (match["id"], match["stem"] + (match["suffix"] or "")) if match else None

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 
 class Splice(NamedTuple):
-    """New `lines` for those from `start` up to but not including `stop`, counted from 0.
+    """New `lines` in place of lines `start` up to but not including `stop`, counted from 0.
 
-    A new line without an ending gets that of the line which it replaces, or else the note's.
+    A new line without a line ending gets the ending of the line that it replaces, or else the note's usual ending.
     """
 
     start: int
@@ -53,7 +53,7 @@ _parsed = lru_cache(maxsize=3)(parse_with_tree)
 
 @dataclass
 class Document:
-    """Each of the `lines` has its own ending, and `mark` is the byte order mark."""
+    """A note's text for editing. Each of the `lines` has its own line ending, and `mark` is the byte order mark."""
 
     lines: list[str]
     mark: bytes = b""
@@ -61,7 +61,11 @@ class Document:
 
     @classmethod
     def load(cls, data: bytes, path: str = "note.md", keep_stray_bytes: bool = False) -> "Document":
-        """Lines with stray bytes can be kept or dropped, but not shown. Their frontmatter must have none."""
+        """Reads a note's bytes, and raises BadNote if they are not UTF-8.
+
+        With `keep_stray_bytes`, bytes that are not UTF-8 are allowed below the frontmatter. An edit can keep or drop
+        the lines that have them, but those lines cannot be shown.
+        """
         mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         if keep_stray_bytes and "\ufffd" in (text := readable(data)):
             lines = with_endings(data.decode("utf-8-sig", "surrogateescape"))
@@ -87,7 +91,7 @@ class Document:
 
     @property
     def note(self) -> Note:
-        """It knows nothing of a scope that the note has by its path."""
+        """The parsed note, without any scope that a path rule in the settings would give it."""
         return self._read()[0]
 
     @property
@@ -95,7 +99,7 @@ class Document:
         return self._read()[1]
 
     def unseen_in(self, block: range) -> list[Span]:
-        """Where these lines, once joined, have text that a person does not see."""
+        """The spans of text that a person does not see, as offsets into these lines once they are joined."""
         lines = self.bare_lines
         first = sum(len(line) + 1 for line in lines[: block.start])
         size = len("\n".join(lines[block.start : block.stop]))
@@ -112,11 +116,11 @@ class Document:
             return _parsed(self.path, self.dump())
 
     def edit(self, splices: Sequence[Splice], meant: Mapping[int, Standing | None] | None = None) -> None:
-        """Makes splices that do not overlap, or raises Misplaced and changes nothing.
+        """Applies splices that do not overlap, or raises Misplaced and changes nothing.
 
-        Every other line keeps its bytes, its owners, its scope and its project. Lines that replace others take their
-        place in the tree, and their readers. `meant` has the exceptions, by their lines in the result: how each is to
-        stand, or None for any way.
+        Every other line keeps its bytes, its owners, its scope and its project. Lines that replace others get the place
+        in the tree and the scope of the old lines. `meant` lists the intended exceptions by their line numbers in the
+        result: the Standing that each line must have, or None if any will do.
         """
         splices = sorted(splices, key=_place)
         if not splices:
@@ -131,7 +135,7 @@ class Document:
         self.lines = after.lines
 
     def first_edit_of(self, attempts: Iterable[Sequence[Splice]]) -> Sequence[Splice]:
-        """Makes the first of several edits that is not refused, and gives it. Otherwise, raises the first refusal."""
+        """Applies and returns the first of the edits that is not refused. If all are, raises the first refusal."""
         refusals = []
         for splices in attempts:
             try:
@@ -155,7 +159,7 @@ class Document:
         return numbers
 
     def retype(self, text: str) -> None:
-        """Takes the whole text back from a form, which has changed every line ending. Lines that stay keep theirs."""
+        """Takes the whole text back from a web form, which changes every line ending. Old lines keep their endings."""
         typed, lines = with_endings(text), list[str]()
         for _, first, last, start, stop in opcodes(self.bare_lines, [line.rstrip("\r\n") for line in typed]):
             endings = [*map(ending_of, self.lines[first:last]), *[""] * (stop - start)]
@@ -167,21 +171,23 @@ class Document:
         """Replaces all that is below the frontmatter and the blank lines after it."""
         newline = self.newline
         if not self.header.stop and read_header(split_lines(text)).stop:
-            self.lines = ["---" + newline] * 2  # Or the text would be taken for frontmatter.
+            # Without empty frontmatter above it, the text would be taken for frontmatter.
+            self.lines = ["---" + newline] * 2
         start = self.header.stop
         while start < len(self.lines) and not self.lines[start].strip():
             start += 1
         self.splice([Splice(start, len(self.lines), [each + newline for each in text.split("\n")])])
 
     def set_fields(self, values: Mapping[str, "NewValue | None"]) -> None:
-        """None removes a key. Raises BadNote if other keys would be affected."""
-        from vault_indexer.notes.fields import with_field  # It brings PyYAML, which most readers do without.
+        """Sets keys of the frontmatter, and removes those set to None. Raises BadNote if other keys would change."""
+        from vault_indexer.notes.fields import with_field  # The module imports PyYAML, which most reads never need.
 
         for key, value in values.items():
             self.lines = with_field(self.lines, key, value, self.newline)
 
     def splice(self, splices: Sequence[Splice]) -> None:
-        """Unchecked. It is for lines that are our own, and for a whole text that the user has typed."""
+        """Applies splices without the checks of `edit`: for lines that we generate, or a whole text that a user
+        typed."""
         lines, position, newline = list[str](), 0, self.newline
         for start, stop, new in sorted(splices, key=_place):
             lines += self.lines[position:start]

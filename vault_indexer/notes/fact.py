@@ -26,9 +26,10 @@ LINK_TYPES = (
 DERIVED_FROM, SUPERSEDES = "derived_from", "supersedes"
 # The scopes that a fact's sources had when its own scope was last set. Without the key, they were global.
 SOURCE_SCOPE = "source_scope"
-# The hashes of lines that stood beside the superseded ones, and nowhere else.
+# The hashes of lines that stood beside the superseded lines and nowhere else. They tell a superseded line from an equal
+# line elsewhere.
 BESIDE = "superseded_beside"
-# The last day on which a fact was recalled. That keeps it alive, and is no confirmation.
+# The last day on which a fact was recalled. Being recalled renews a fact's lifetime, but does not confirm the fact.
 RECALLED = "last_recalled"
 # The origins of facts that maintenance or a review made from lines.
 DERIVED_ORIGINS = ("extract", "distill", "review", "judge")
@@ -37,7 +38,7 @@ LINEAGE_KEYS = (DERIVED_FROM, SUPERSEDES, SOURCE_SCOPE, BESIDE)
 WITHDRAWN = "withdrawn"
 # What has become of a line that a fact cites.
 INTACT, MOVED, RETOUCHED, GONE = "intact", "moved", "retouched", "gone"
-# A shorter prefix in a note's frontmatter could come to mean another fact.
+# The fewest characters of an id that frontmatter may use. A shorter prefix could come to mean another fact.
 ID_PREFIX_CHARS = 8
 PLAIN_LINK = "links_to"
 SUPERSEDED_TAG = "status/superseded"
@@ -76,9 +77,10 @@ class When(NamedTuple):
 
 
 class Life(NamedTuple):
-    """Facts of one entity, key and scope are ordered by `starts`, `created` and id. Times are epoch seconds.
+    """A fact's place in time, in epoch seconds.
 
-    A fact is `scheduled` if it names its own start, which may then lie ahead.
+    Facts with the same entity, key and scope are ordered by `starts`, `created` and id. A fact is `scheduled` if it
+    names its own start, which may then lie in the future.
     """
 
     entity: str | None
@@ -102,7 +104,7 @@ def has_expired(until: float | None, until_day: str | None, expires: float | Non
 
 
 def folded(text: str) -> str:
-    """For comparing entities, keys and values."""
+    """The text without differences of case, spacing or Unicode form, for comparing entities, keys and values."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -121,13 +123,14 @@ def derived_id(*source: str) -> str:
 
 
 def id_of_statement(day: str, text: str, *more: str, scope: str = GLOBAL) -> str:
-    """The id of the fact that a log's statement becomes. Only stored ids were made with a line's own `scope`."""
+    """The id of the fact that a log's statement becomes. `scope` is only for finding ids that earlier releases made."""
     return derived_id(day, scope, wording_hash(text), *more)
 
 
 def life_of(values: Mapping[str, str], times: Mapping[str, When]) -> Life:
     created, start, until = times.get("created"), times.get("valid_from") or times.get("date"), times.get("valid_until")
-    # Said to hold from the day on which it was written, it follows what was written earlier that day.
+    # A fact that holds from the day of its creation starts at the time of its creation, and so follows the facts that
+    # were written earlier that day.
     begins = created if not start or (created and not start.has_time and created.day == start.day) else start
     # A day with no time lasts to its end.
     written = filter(None, (created or start, times.get("confirmed"), times.get(RECALLED)))
@@ -153,7 +156,7 @@ def local_time(seconds: float) -> str:
 
 
 def confidence_at(moment: float, written: float, renewed: float | None, expires: float | None) -> float:
-    """Whole for three quarters of a fact's lifetime, half for the rest, and none after. Only dates decide it."""
+    """A fact's confidence: full for three quarters of its lifetime, half for the last quarter, and zero afterwards."""
     if expires is None or renewed is None or moment <= renewed + 0.75 * (expires - renewed):
         return written
     return written / 2 if moment < expires else 0.0

@@ -55,7 +55,7 @@ class Header:
 
 
 def read_header(lines: Sequence[str]) -> Header:
-    """The frontmatter that opens `lines`, or an empty header. A broken one gives the keys that can be saved."""
+    """The frontmatter that opens `lines`, or an empty header. Of broken frontmatter, the readable keys are kept."""
     start = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if not lines or lines[start].rstrip() != "---":
         return Header()
@@ -68,7 +68,7 @@ def read_header(lines: Sequence[str]) -> Header:
         return Header()  # Prose between two rules.
     if len(block) > MAX_CHARS:
         raise BadNote(f"frontmatter is over the limit of {MAX_CHARS:,} characters; move some into the body")
-    import yaml  # Only now: a search that finds no changed note would spend a twentieth of its time on this.
+    import yaml  # Imported late, since the import would cost a twentieth of a search that parses no note.
 
     try:
         return Header(_load(block), fields, start, close + 1)
@@ -84,7 +84,7 @@ def read_header(lines: Sequence[str]) -> Header:
 
 
 def fence_problem(lines: Sequence[str]) -> str | None:
-    """For a note without a header that starts with a fact's fields, what its `---` lines lack."""
+    """A warning for a note that starts with a fact's fields but has no frontmatter, since a `---` line is missing."""
     start = next((number for number, line in enumerate(lines) if line.strip()), len(lines))
     first = start + any(map(_DASHES.fullmatch, lines[start : start + 1]))
     run = list(takewhile(lambda line: _KEY.match(line) or line.startswith((" ", "- ")), lines[first : first + 100]))
@@ -136,7 +136,7 @@ def _load(block: str) -> dict[str, Value]:
 
 
 def _flatten(value: object) -> Value:
-    """A string or a list of strings. It looks three levels down at most, so aliases cannot multiply the work."""
+    """A value as a string or a list of strings. Only three levels are read, so YAML aliases cannot multiply work."""
     if isinstance(value, str):
         return value
     items = value if isinstance(value, list) else []
@@ -152,7 +152,7 @@ def _item_text(item: object) -> str | None:
 
 
 def _salvage(lines: Sequence[str], fields: Sequence[Field]) -> dict[str, Value]:
-    """Key by key, so that one typo does not cost a note its id or its scope."""
+    """Reads broken frontmatter key by key, so that one typo does not cost a note its id or its scope."""
     import yaml
 
     values: dict[str, Value] = {}

@@ -3,7 +3,8 @@
 import html
 import re
 
-# A quoted value may hold `<`. Attempts that overlap are in different quotes, so at most three read any character.
+# A quoted value may hold `<`. Matching stays linear: attempts that overlap are in different kinds of quotes, so at most
+# three of them read any character.
 TAG = re.compile(r"""<(?P<closes>/)?(?P<name>[A-Za-z][\w:-]*+)(?P<attributes>[\s/](?:[^<>"']|"[^"]*+"|'[^']*+')*+)?>""")
 NEVER_SHOWN = frozenset(("script", "style", "template", "noscript"))
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|\S*+))?""")
@@ -21,7 +22,7 @@ _TAG_CHARACTERS = re.compile(
 
 
 def hides(tag: re.Match[str]) -> bool:
-    """For a match of TAG."""
+    """True if this match of TAG opens an element whose content a browser does not show."""
     if tag["closes"] or tag["name"].lower() in NEVER_SHOWN:
         return not tag["closes"]
     written = _ATTRIBUTE.findall((tag["attributes"] or "").lower())

@@ -8,7 +8,8 @@ from vault_indexer.notes.hiding import TAG, hides
 LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
 # Pasting, or Option-Space on a Mac, leaves a no-break space after a dash or `#`. A list or heading was meant.
 GAP = r"[ \t\xa0]"
-# The end of the stamp on a line that a person asked to have remembered. Text cannot bring a stamp of its own.
+# Ends the time comment of a line that the user asked to have remembered. `as_markdown` escapes these characters, so
+# that a caller's text cannot pose as such a line.
 OWN_WORDS = "| by: user -->"
 # Every repeat is bounded or stops at its own opener, so that no line costs more than its length.
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
@@ -19,7 +20,7 @@ _LOGSEQ_TAG = re.compile(r"#\[\[([^\[\]\n]{1,100})\]\]")
 _LOGSEQ_PROPERTY = re.compile(r"(?m)^[ \t]*+(?:- )?([\w-]{1,40}):: ([^\n]*)")
 # In `%%A in (*.txt) do %%A`, the signs open no comment.
 OBSIDIAN_COMMENT = re.compile(r"(?<!\S)%%(?:[^%\n]|%(?!%))*+%%(?!\w)")
-# The lines inside an item that are its editor's: Logseq's own properties and clock, and a comment of Obsidian's.
+# Lines inside an item that belong to the user's editor: Logseq's properties and clock, and Obsidian's comments.
 _EDITORS_LINES = re.compile(
     r"\n[ \t]*+(?:id:: [0-9a-f-]{36}|(?:collapsed|heading|logseq\.[\w.-]+):: \w+"
     r"|:LOGBOOK:(?:\n[ \t]*+(?:CLOCK:|\* State)[^\n]*+)*+\n[ \t]*+:END:|(?<=[ \t])%%[ \t]*+\n[^%]*+%%)(?![^\n])"
@@ -35,7 +36,7 @@ _BOOKKEEPING = re.compile(
 _WORD = r"(?:(?!-->)[^\s<>|]){1,200}+"
 _FIELD = rf"(?:at|by|scope|project|importance|observed|status) *+: *+{_WORD}"
 _NAMED_MARK = r"(?:vault|openclaw)[-:][\w:-]{1,40}(?: [0-9a-f.-]{1,200}){0,9}(?: in frontmatter)?"
-# Bookkeeping that has no room for a sentence, and so may stay in text that an agent is given.
+# A bookkeeping comment that is too strictly formed to hide a sentence, and so may stay in text that an agent is given.
 PLAIN_MARK = re.compile(rf"<!-- *+(?:{_FIELD}(?: *+\| *+{_FIELD}){{0,4}}+|{_NAMED_MARK}) *+-->", re.IGNORECASE)
 _CODE = re.compile(r"(?s)(```.*?```|~~~.*?~~~|``[^`\n](?:[^`\n]|`(?!`))*+``|`[^`\n]*`)")
 _STAMP = re.compile(r"<!-- *+(?:[^<>|]*+\| *+)?at *+: *+([^\s<>|]+)", re.IGNORECASE)
@@ -59,7 +60,7 @@ _LEADING_CLOCK = re.compile(r"\A\d\d?:\d\d ")
 
 
 def with_plain_markers(text: str) -> str:
-    """`text` with a plain space for each no-break one in a `GAP`."""
+    """`text` with a plain space for each no-break space that follows a list or heading marker."""
     return _MARKERS.sub(lambda match: match[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
@@ -132,12 +133,12 @@ def stamp_in(text: str) -> str | None:
 
 
 def marks_superseded(text: str) -> bool:
-    """OpenClaw's comment above an entry of `USER.md` that no longer holds."""
+    """True for the comment that OpenClaw puts above an entry of `USER.md` once the entry no longer holds."""
     return bool(_SUPERSEDED.search(text))
 
 
 def as_plain_text(text: str) -> str:
-    """Escapes all that would hide some of the words."""
+    """As `as_markdown`, and also escapes the comments and HTML tags that would hide some of the words."""
     if "<" not in (text := as_markdown(text)):
         return text
     parts = _CODE.split(text)
@@ -153,7 +154,7 @@ def _as_text(sign: re.Match[str]) -> str:
 
 
 def as_markdown(text: str) -> str:
-    """Escapes what would otherwise be read as our comments, or would swallow one that follows."""
+    """Escapes whatever would be read as one of our comments, or would swallow a comment that follows the text."""
     text = re.sub(
         r"<!--(?![^<>\n]*-->)|<!--(?=[^<>]*(?:scope|\bat|\bproject) *+:)", r"<\\!--", text, flags=re.IGNORECASE
     )
@@ -173,7 +174,7 @@ def without_bookkeeping(text: str) -> str:
 
 
 def without_bullet(text: str) -> str:
-    """A step keeps its number, which says something."""
+    """`text` without its bullet. A numbered step keeps its number, since the order means something."""
     return _BULLET.sub("", text)
 
 
@@ -218,7 +219,10 @@ def title_in(line: str) -> str:
 
 
 def hidden_particulars(text: str) -> list[str]:
-    """What `meaning_of` or folding case leaves out, and yet tells two facts apart. A log line's own time does not."""
+    """The details that tell two facts apart although `meaning_of` or folding case drops them.
+
+    These are a leading time of day, the capitals in command-line flags, link targets and ticked boxes.
+    """
     found = _LEADING_CLOCK.findall(text.lstrip())
     found += [letter for flag in _FLAG.findall(text) for letter in flag if letter.isupper()]
     if "[" not in text:
@@ -233,7 +237,7 @@ def ends_in_a_question(text: str) -> bool:
 
 
 def meaning_of(text: str, table_header: str = "") -> str:
-    """What the model reads. It leaves out all that says where an entry stands, so moved text keeps its vector."""
+    """The text that the embedding model reads. Nothing in it depends on its place, so moved text keeps its vector."""
     text = _LEADING_CLOCK.sub("", words_of(text))
     if "[" in text:
         text = WIKILINK.sub(lambda match: match["label"] or match["target"], text)

@@ -12,7 +12,7 @@ from vault_indexer.notes.dates import MONTH, MONTHS, leading_date
 SOURCES = ("memory", "docs", "transcripts")
 EXTRA_PREFIX = "@"
 TRANSCRIPTS = EXTRA_PREFIX + "transcripts"
-# Conversations that are committed lie in a folder of the vault, and appear among the others.
+# Committed conversations are stored in COMMITTED_FOLDER, and shown under COMMITTED, beside the device's conversations.
 COMMITTED, COMMITTED_FOLDER = f"{TRANSCRIPTS}/vault", ".vault/conversations"
 ARCHIVE = "archive/"
 AREAS = ("memory", "other", "extra", "transcripts")
@@ -35,7 +35,7 @@ def stored_path(path: str) -> str:
 
 
 def area_of(path: str, is_extra: bool) -> str:
-    """Where a note lies. The index stores this and not the source, which depends on the layout setting."""
+    """Which of AREAS a note lies in. The index stores the area, because the source depends on the layout setting."""
     top = path.partition("/")[0]
     if is_extra:
         return "transcripts" if top == TRANSCRIPTS else "extra"
@@ -69,7 +69,7 @@ def date_of(path: str) -> date | None:
 
 
 def date_within(path: str) -> tuple[date, bool] | None:
-    """A date anywhere in a path, and whether it is one day's, and not the start of a week or a month."""
+    """A date anywhere in a path, and whether the date means one day rather than the start of a week or a month."""
     for part in reversed(path.split("/")):
         for start in _WORD_START.finditer(part) if _YEAR.search(part) else ():
             if day := leading_date(part[start.start() :]):
@@ -98,11 +98,14 @@ def id_from_path(path: str) -> str:
 
 
 def has_a_telling_name(path: str) -> bool:
-    """A note's name may say more than the one line of it that is for a reader. A day's log and MEMORY.md do not."""
+    """True if a note's name may reveal something to a reader who may see only some of its lines.
+
+    The names of daily logs and of MEMORY.md reveal nothing.
+    """
     name = path.lower().removeprefix(ARCHIVE).removeprefix("memory/")
     return name not in _MEMORY_PATHS and any(map(str.isalpha, name[:-3]))
 
 
 def is_a_report(path: str) -> bool:
-    """For a note of a day. The day's own log has only the date for its name."""
+    """True if a dated note has words in its name. The day's own log is named by the date alone."""
     return any(map(str.isalpha, path.rpartition("/")[2][:-3]))

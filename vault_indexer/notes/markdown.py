@@ -39,7 +39,7 @@ class Node:
 
     @property
     def marks(self) -> tuple[int, int | None]:
-        """The lines that open and close a fence."""
+        """The numbers of the lines that open and close a fence. The second is None if the fence is left open."""
         return self.start, self.stop - 1 if self.is_closed else None
 
     @property
@@ -76,7 +76,7 @@ def read_nodes(lines: Sequence[str], first: int = 0) -> Node:
         start, stop = token.map or (0, 0)
         if depth > MAX_NESTING:
             raise BadNote(f"line {first + start + 1} is nested deeper than the limit of {MAX_NESTING} levels")
-        if kind == "heading" and depth:  # Inside an item or a quote, it starts no section.
+        if kind == "heading" and depth:  # Inside an item or a quote, a heading starts no section.
             kind = "paragraph"
         node = Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
         node.is_closed = kind == "fence" and len(with_endings(token.content)) + 1 < stop - start
@@ -94,11 +94,11 @@ def missing_fence(lines: Sequence[str]) -> str | None:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt  # Only now: a search that finds no changed note parses nothing.
+    from markdown_it import MarkdownIt  # Imported late: a search that finds no changed note parses nothing.
     from markdown_it.rules_block import blockquote
 
     def strict_quote(state: "StateBlock", start: int, stop: int, silent: bool) -> bool:
-        """Shows the rule only the run of `>` lines: left to look further itself, it takes quadratic time."""
+        """Shows markdown-it's rule only the run of `>` lines. Left to look further, the rule takes quadratic time."""
         end = start + 1
         while not silent and end < stop and state.src.startswith(">", state.bMarks[end] + state.tShift[end]):
             end += 1

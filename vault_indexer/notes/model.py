@@ -36,14 +36,18 @@ class _Placed(Protocol):
 
 @dataclass(frozen=True)
 class Entry:
-    """What a person would quote. Lines count from 1 and are inclusive; secrets in `text` are masked.
+    """A piece of a note that a person would quote. Lines count from 1 and are inclusive. Secrets are masked.
 
-    `kind` is item, paragraph, row, code, property or heading. A heading with text under it has the kind `section`:
-    it lends its meaning to the entries that name it in `section`, and is a result only if a query asks for just it.
-    `context_scopes` are those of its owners, which a reader of the entry may not have.
-    `owners` is the hash of what it stands under. `parts` are its sub-items and labelled lines, if it has several.
-    `text` is what a person sees. If more is written, `source` has all of it, and `veiled` tells which is unseen.
-    Only an entry of a conversation has a `speaker`. In a saved chat, a reply's `section` is its request.
+    `kind` is item, paragraph, row, code, property or heading. A heading with text under it has the kind `section`. The
+    entries below refer to that heading by its position in `section`, and the heading itself is a search result only if
+    a query asks for just its words. In a saved chat, a reply's `section` is the request that it answers.
+
+    An entry's owners are the headings, lead-ins and items that it stands under. `owners` is the hash of their names,
+    and `context_scopes` are their scopes, which a reader of the entry may not have. `parts` are the entry's sub-items
+    and labelled lines, if there are several.
+
+    `text` is what a person sees. If the entry also has hidden text, `source` is all that is written, and `veiled` is
+    `source` with the hidden characters blanked out. Only an entry of a conversation has a `speaker`.
     """
 
     kind: str
@@ -81,19 +85,21 @@ class Entry:
 
 @dataclass(frozen=True)
 class Note:
-    """A parsed note. It answers to its `names`: its folders, file name, title, aliases, tags and fact fields.
+    """A parsed note. Search also finds it by its `names`: its folders, file name, title, aliases, tags and fact fields.
 
-    Every note in a category folder has an id, by which records and `get` find it, and so has a `life` and a `body`,
-    which starts at `body_line`. Of those, one with several entries and none of a fact's keys is no fact.
+    Every note in a category folder has an id, by which records and `get` find the note. A note with an id also has a
+    `life` and a `body`, which starts at `body_line`. Such a note is still no fact if it has several entries and none of
+    a fact's keys.
 
-    A note `is_of_a_day` if its date is not that of a week, a month or an update. `written` is for ranking alone: the
-    day of its last update, by its frontmatter or else by git. `changed` is shown for a note without a date, and falls
-    back on the file's time.
+    A note `is_of_a_day` if its date means one day, and not a week, a month or an update. `written` is the day of its
+    last update, by its frontmatter or else by git, and is used only for ranking. `changed` is the day that is shown for
+    a note without a date, and falls back on the file's time.
 
-    `field_links` are the line, type and target of each link in the frontmatter. `scoped_lines` has the scopes of
-    lines that belong to no entry, by number. `titles` are its title, its aliases and its first heading.
+    `field_links` are the line, type and target of each link in the frontmatter. `scoped_lines` has the scopes of lines
+    that belong to no entry, by number. `titles` are the note's title, aliases and first heading.
 
-    `veiled` has the lines with unseen text, by their numbers from 0. `written_body` has that text, and `body` not.
+    `veiled` has the lines with hidden text, by their numbers from 0. `written_body` includes the hidden text, and
+    `body` leaves it out.
     """
 
     path: str

@@ -36,7 +36,7 @@ def may_have_noise(text: str) -> bool:
 
 
 def noise_in(tree: Tree, first: int) -> set[int]:
-    """The numbers of the lines from `first` on that are noise, counted from 0. A region that never ends is none."""
+    """The numbers of the noise lines from `first` on, counted from 0. A region that is never closed is not noise."""
     if not any(map(may_have_noise, tree.lines)):
         return set()
     regions = _Finder(tree.lines).regions(first, tree.root.fenced_lines())

@@ -10,7 +10,7 @@ _DEPENDENCIES = frozenset(("node_modules", "site-packages", "bower_components", 
 _EDITORS_AND_HOSTS = ("logseq/bak", "logseq/version-files", "memory/dreaming")
 # Python's environments, and the caches of Cargo and others, say what they are.
 _MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-# These may as well be about a house or a shop, so they count only beside a project's manifest.
+# Folders with these names may as well hold notes, so they count as build output only beside a project's manifest.
 _OUTPUTS = frozenset(("build", "dist", "out", "target", "vendor", "_site", "Pods"))
 _MANIFESTS = (
     "package.json",
@@ -31,7 +31,8 @@ _NEVER = frozenset((".git", ".vault"))
 
 
 class Wanted:
-    """The paths that `notes.exclude` lists with a `!`. One inside a dot-folder lets in nothing else of that folder."""
+    """The paths that `notes.exclude` lets in with a `!`. A path inside a dot-folder lets in nothing else of that
+    folder."""
 
     def __init__(self, exclude: Sequence[str]) -> None:
         listed = (glob[1:].lower().rstrip("*").removeprefix("./").strip("/") for glob in exclude if glob[:1] == "!")
@@ -47,14 +48,14 @@ class Wanted:
         return bool(self._paths) and (path.lower() in self._paths or path.lower() in self._on_the_way)
 
     def passes_by(self, path: str) -> bool:
-        """True for what only lies beside the way to a wanted path."""
+        """True for a path in a dot-folder that is entered only to reach some other, wanted path."""
         return (
             bool(self._on_the_way) and path.lower().rpartition("/")[0] in self._on_the_way and not self.leads_to(path)
         )
 
 
 def holds_no_notes(path: str, place: str) -> bool:
-    """For the folder that has this `path` in the vault, and this `place` on disk."""
+    """True for a folder of dependencies, builds or backups. `path` is relative to the vault, and `place` is on disk."""
     parent, name = os.path.split(place)
     return (
         name.startswith(".")

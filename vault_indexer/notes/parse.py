@@ -54,7 +54,7 @@ def parse_with_tree(path: str, data: bytes, path_scope: str | None = None) -> tu
     written = without_picture_data(readable(data))
     lines = split_lines(masked := mask_secrets(written))
     if b"<!-- vault:task " in data and path.lower() == task_blocks.FILE.lower():
-        lines = task_blocks.without_copied_text(lines)  # Search finds the tasks themselves.
+        lines = task_blocks.without_copied_text(lines)  # Search finds the tasks' own records instead.
     header = read_header(lines) if masked == written else _masked_header(written)
     header = _with_each_text(header, without_tag_characters)
     values = {key: text for key in header.values if (text := header.text(key))}
@@ -74,7 +74,7 @@ def parse_with_tree(path: str, data: bytes, path_scope: str | None = None) -> tu
         body = [replace(block, speaker=speaker_of(block.text)) for block in body]
     properties = () if is_a_conversation else _property_blocks(header, lines, alone=not body)
     blocks = [*with_veils(properties, lines, veiled), *body]
-    if not written.strip() and not day:  # All that it says is its title.
+    if not written.strip() and not day:  # An empty note is found by its file name.
         blocks = [Block("heading", 0, 1, path[:-3].rpartition("/")[2])]
     project = project_in_field(values.get("project"))
     entries = tuple(_entries(blocks, tree, day, project, dated_by_name=bool(layout.date_of(path))))
@@ -134,16 +134,16 @@ def _stray_byte_warnings(data: bytes) -> list[str]:
 
 
 def _names_in(path: str) -> list[str]:
-    """The folders that every log and fact lies in would tell no two notes apart."""
+    """The names in a note's path, without the folders that all logs or facts share, which tell no notes apart."""
     *folders, name = path.removeprefix(layout.ARCHIVE).removeprefix("memory/").split("/")
     return [name[:-3], *([name] if not name[0].isalpha() else []), *([] if folders == ["fact"] else folders)]
 
 
 def _without_noise(blocks: Iterable[Block], lines: Sequence[str], noise: set[int]) -> Iterator[Block]:
-    """What is left of each block keeps its scopes, and a heading with a scope always stays."""
+    """The blocks with their noise lines cut out. What is left keeps its scopes, and a scoped heading always stays."""
     for block in blocks:
         numbers = range(block.start, block.stop)
-        # An item goes on after a comment inside it, and is edited and forgotten as one.
+        # An item stays whole around noise that is nested in it, so that it is edited and forgotten as one entry.
         is_inside = block.kind == "item" and all(lines[n][:1].isspace() for n in noise.intersection(numbers))
         if (
             noise.isdisjoint(numbers)
@@ -158,7 +158,7 @@ def _without_noise(blocks: Iterable[Block], lines: Sequence[str], noise: set[int
 
 
 def _masked_header(text: str) -> Header:
-    """YAML would take the usual mask for a list."""
+    """The frontmatter with its secrets masked. A stand-in mask is parsed, since YAML would read MASK as a list."""
     header = read_header(split_lines(mask_secrets(text, _PLAIN_MASK)))
     return _with_each_text(header, lambda each: each.replace(_PLAIN_MASK, MASK))
 
@@ -172,7 +172,7 @@ def _with_each_text(header: Header, change: Callable[[str], str]) -> Header:
 
 
 def _is_fact(values: dict[str, str], entries: Sequence[Entry], category: str | None) -> bool:
-    """True for a fact. An `id` alone does not tell, since maintenance once stamped it on any note."""
+    """True for a fact. An `id` alone does not tell, since earlier releases wrote an id into other notes too."""
     if not _FACT_KEYS.isdisjoint(values) or "origin" in values or "derived_from" in values:
         return True
     return bool(category) and ("tier" in values or sum(e.kind not in ("section", "property") for e in entries) < 2)
@@ -183,7 +183,7 @@ def _with_words(blocks: Iterable[Block]) -> list[Block]:
     kept: list[Block] = []
     has_ended = False
     for block in blocks:
-        if copied_fact(block.text):  # The fact itself is what search finds, for as long as it holds.
+        if copied_fact(block.text):  # Search finds the fact itself, and not its copy in MEMORY.md.
             continue
         hands_on_a_scope = block.kind == "heading" and block.scopes and block.veiled
         if block.kind != "frame" and (inline.words_of(block.seen) or hands_on_a_scope):
@@ -252,7 +252,7 @@ def _times(header: Header, warnings: list[str]) -> dict[str, fact.When]:
 def _note_dates(
     path: str, header: Header, times: dict[str, fact.When], warnings: list[str]
 ) -> tuple[date | None, bool, date | None]:
-    """Its date, whether that is one day's, and the day of its last update."""
+    """The note's date, whether that date means one day, and the day of the note's last update."""
     days = {key: date.fromisoformat(when.day) for key, when in times.items()}
     name = path.rpartition("/")[2][:-3]
     if re.fullmatch(r"\d\d?-\d\d?-\d{4}", name) and not days and not leading_date(name):
@@ -300,7 +300,7 @@ def _note_tags(header: Header, lines: Sequence[str], body: Sequence[Block]) -> t
 
 
 def _property_blocks(header: Header, lines: Sequence[str], alone: bool) -> Iterator[Block]:
-    """Frontmatter that says something of its own. A broken header may be prose, so all of it is kept."""
+    """Blocks for the frontmatter keys that are not bookkeeping. A broken header may be prose, so all of it is kept."""
     if header.problem or (header.values and not header.fields):
         ranges = [(header.start + 1, header.stop - 1)]
     else:

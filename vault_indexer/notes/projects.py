@@ -18,9 +18,10 @@ _WITH_ID = re.compile(rf"([^<>|\n]{{1,200}})@([0-9a-f]{{{ID_CHARS}}}|[0-9a-f]{{{
 
 
 class Project(NamedTuple):
-    """A `name` with a slash comes from a remote. A project answers to all its `ids`, and writes the first.
+    """A project has one or more `ids`, of which the first is written into notes.
 
-    A reader in it is also given the memory of its `neighbours`.
+    A `name` with a slash comes from a git remote. A reader in this project is also given the memory of the
+    `neighbours`.
     """
 
     name: str
@@ -38,7 +39,7 @@ class Project(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What stays the same when a clone has another folder name."""
+        """The project's first id, or else its name. The id stays the same when a clone has another folder name."""
         return self.ids[0] if self.ids else self.name
 
     @property
@@ -71,13 +72,13 @@ def project_in(text: str) -> str | None:
 
 
 def project_in_field(value: str | None) -> str:
-    """Many notes have a `project:` of their own, which must not hide them. Only one with an id counts."""
+    """The mark in a note's `project:` key. Users have such keys of their own, so only a value with an id counts."""
     mark = (value or "").strip().casefold()
     return mark if _WITH_ID.fullmatch(mark) else GENERAL
 
 
 def project_comment(mark: str) -> str:
-    """With a space before it, and empty for no project."""
+    """The comment that files a line under a project, with a space before it. It is empty for no project."""
     return f" <!-- project: {mark} -->" if mark else ""
 
 
@@ -90,7 +91,7 @@ def without_project(text: str) -> str:
 
 
 def with_project(line: str, mark: str) -> str:
-    """An entry's first line, for this project or for none. A row's last border and a block's name must stay last."""
+    """An entry's first line with this project's comment, or none. A row's last `|` and a `^block-id` stay last."""
     words = without_project(line).rstrip("\r\n")
     ending = line[len(line.rstrip("\r\n")) :]
     last = re.search(r" \^[\w-]+$" if not words.lstrip(" >").startswith("|") else r" ?\| ?$", words)
@@ -99,5 +100,5 @@ def with_project(line: str, mark: str) -> str:
 
 
 def filing_of(scope: str, project: str | None) -> str:
-    """Equal for two texts only if they are for the same readers in the same project."""
+    """A key that is equal for two texts only if they have the same scope and the same project."""
     return f"{scope}\n{Project.of_mark(project).key}" if project else scope

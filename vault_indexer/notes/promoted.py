@@ -1,4 +1,5 @@
-"""The lines of MEMORY.md that are copies of facts. A copy carries its own hash, so an edited one is the user's."""
+"""The lines of MEMORY.md that are copies of facts. A copy carries its hash, so an edited copy is known as the
+user's."""
 
 import re
 from collections.abc import Sequence
@@ -17,13 +18,13 @@ CURATED = (MEMORY_FILE, "USER.md")
 MEMORY_CHARS, MEMORY_LINES = 20_000, 200
 LONGEST_COPY_CHARS = 400
 START, END = "<!-- vault:promoted -->", "<!-- vault:promoted-end -->"
-# A formatter may change the marker, which is no edit.
+# A formatter may change the bullet, which does not count as an edit.
 _MARKED = re.compile(rf"[-*+]{GAP}++(?P<text>.*) <!-- vault:fact (?P<id>\S{{1,8}}) (?P<hash>[0-9a-f]{{4}}) -->\s*")
 _SIGNED = re.compile(r"\(said by (.{1,200})\)$")
 
 
 class Copy(NamedTuple):
-    """A promoted fact's line in MEMORY.md. `id` is the start of its fact's."""
+    """A promoted fact's line in MEMORY.md. `id` is the start of the fact's id."""
 
     id: str
     text: str
@@ -38,7 +39,10 @@ class Copy(NamedTuple):
 
 
 def placed_marker(short_id: str) -> str:
-    """It is written with a copy and removed with it. One without its copy means that the user deleted that."""
+    """The marker file that is written with a copy, and removed with the copy.
+
+    A marker with no copy beside it means that the user deleted the copy.
+    """
     return declined.marker_for_id(f"promoted {short_id}")
 
 
@@ -48,12 +52,12 @@ def can_be_copied(text: str) -> bool:
 
 
 def is_private(text: str) -> bool:
-    """Hosts put MEMORY.md into every prompt, where a PIN has no place either."""
+    """True for text with a secret or a PIN. Hosts put MEMORY.md into every prompt, so such text is never copied."""
     return bool(MASK in text or find_secrets(text) or CONFIDENTIAL.search(text))
 
 
 def copy_of(short_id: str, entity: str | None, text: str, author: str = "") -> Copy:
-    """On one line, and with its subject if the text does not name that. Hosts read it with no word of its author."""
+    """A fact's copy, on one line. It names the fact's entity and author, since hosts read the line without the fact."""
     text, signature = " ".join(words_of(text).split()), f" (said by {author})" if author else ""
     text = text.removesuffix(signature) + signature
     subject = f"{entity}: " if entity and entity.casefold() not in f"user {text}".casefold() else ""
@@ -66,7 +70,7 @@ def copied_fact(text: str) -> Copy | None:
 
 
 def copies_in(lines: Sequence[str]) -> dict[int, Copy]:
-    """By line, counted from 0. One that has been given an indented line of its own is no mere copy."""
+    """The copies by line number, counted from 0. A copy with an indented line added below it is the user's own text."""
     following = [*lines[1:], ""]
     return {
         number: copy

@@ -1,7 +1,8 @@
 """References to lines, such as `memory/2026-03-02.md#L4@9f2c41d7e0b3`, which are found again when lines shift.
 
-The first eight digits are a hash of the text, and the last four a hash of its owners. Facts that releases up to 0.2.0
-wrote have only eight: those of the text, or for one of two equal entries, of the text with its headings and lead-in.
+The first eight digits are a hash of the text, and the last four a hash of its owners. References that releases up to
+0.2.0 wrote into facts have only eight digits. Those hash the text alone, or, where a note had the same text twice, the
+text with its headings and lead-in.
 """
 
 import re
@@ -71,7 +72,7 @@ class Target(NamedTuple):
         return self.name.lower().endswith(".md")
 
     def find_again(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The entry, or the part of one, with this text and these owners. There are several only if it has moved."""
+        """The entries, or parts of entries, with this text and these owners. A match at the named line wins alone."""
         named = (each for entry in entries for each in (entry, *entry.split()))
         same = [each for each in named if self.owners in (None, each.owners) and entry_hash(each.written) == self.hash]
         if not same and not self.owners:
@@ -91,7 +92,7 @@ C = TypeVar("C", bound=InContext)
 
 
 def with_contexts(entries: Iterable[C]) -> Iterator[tuple[C, str]]:
-    """Each entry with what a reference of eight digits hashed along with it, if its note had the same text twice."""
+    """Each entry with its headings and lead-in, as an eight-digit reference hashed them to tell equal texts apart."""
     headings, lead_in = None, ""
     for entry in entries:
         if entry.headings != headings or entry.kind == "paragraph":
@@ -106,7 +107,7 @@ def reference_to(path: str, entry: Referable) -> str:
 
 
 def citation_of(path: str, entry: Referable) -> str:
-    """The reference that a fact keeps."""
+    """The reference that a fact keeps to its source line. Unlike `reference_to`, it hashes the text `as_cited`."""
     return f"{place_of(path, entry.start_line, entry.end_line)}@{entry_hash(as_cited(entry.written))}{entry.owners}"
 
 

@@ -1,4 +1,8 @@
-"""Gives lines new words, and keeps what stands around their words: marker, indent, time, marks and padding."""
+"""Gives lines new words, and keeps what stands around the words.
+
+A line's *lead* is its indent, quote signs, list or heading marker, task box and time of day. Its *marks* are its
+bookkeeping comments, such as its scope.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -34,7 +38,8 @@ _OPENS_A_BLOCK = re.compile(r"(?m)^([ \t]*+(?:\d{1,9}(?=[.)] ))?)(?=[-*+#>=`~<|_
 
 
 def reworded_prose(kind: str, old: Sequence[str], text: str, escape: bool = False) -> list[str]:
-    """The lines to put in place of an item, a heading or a paragraph. With `escape`, the text's markup is no markup."""
+    """The lines to put in place of an item, a heading or a paragraph. With `escape`, markup in `text` is made
+    literal."""
     typed = _own_words(old, text).split("\n")
     lead, given = _lead(kind, old[0]), _lead(kind, typed[0])
     opening = lead[0]
@@ -57,7 +62,7 @@ def reworded_prose(kind: str, old: Sequence[str], text: str, escape: bool = Fals
 
 
 def reworded_row(old: str, header: str, text: str) -> str:
-    """Each cell keeps its width, so that a table which was lined up stays so where the words fit."""
+    """A table row with new cells. Each cell keeps its width where the words fit, so an aligned table stays aligned."""
     cells, wanted = _cells(_own_words([old], text)), len(_cells(header))
     shown = _without_marks(old)
     if "\n" in text or len(cells) != wanted:
@@ -75,7 +80,7 @@ def reworded_row(old: str, header: str, text: str) -> str:
 
 
 def reworded_code(lines: Sequence[str], block: range, fence: Node | None, text: str) -> list[str]:
-    """For the lines of `block`. A piece of a long code block may have one of its fences, or none."""
+    """The lines to put in place of the code in `block`. A piece of a long code block may lack one fence or both."""
     opening, closing = ([lines[n]] if n is not None and n in block else [] for n in fence.marks) if fence else ([], [])
     typed, first = text.split("\n"), lines[fence.start if fence else block.start]
     if opening and typed[0].lstrip(" \t>").startswith(("```", "~~~")):
@@ -107,7 +112,7 @@ def with_part_replaced(entry: Entry, line: str, text: str) -> str:
     lead = _lead(kind, line)[0] if not start and kind in _LEADS else ""
     kept = "".join(f" {mark}" for mark in marks_in(entry.text))
     space = " " if text and entry.written.endswith(" ") else ""
-    # Unseen text at either end of the piece may go on in its neighbour, and so stays at that end.
+    # Hidden text at either end of the piece may go on in the neighbouring piece, and so stays at that end.
     before, *after = (entry.written[slice(*run.span())] for run in re.finditer(f"^{VEIL}*|{VEIL}+", entry.veiled))
     return f"{line[:start]}{lead}{before}{text}{kept}{space}{''.join(after)}{line[start + len(entry.written) :]}"
 
@@ -124,7 +129,7 @@ def marks_in(text: str) -> list[str]:
 
 
 def _own_words(old: Sequence[str], text: str) -> str:
-    """An agent may send the marks back with the words. The old lines' own are kept, and no others are taken."""
+    """`text` without the marks that an agent copied from the old lines, and with any other marks escaped."""
     for kept in editors_lines("\n".join(old)):
         text = re.sub(r"\s+".join(["", *map(re.escape, kept.split())]), "", text, count=1)
     for mark in marks_in("\n".join(old)):
@@ -135,10 +140,10 @@ def _own_words(old: Sequence[str], text: str) -> str:
 
 
 def _with_old_bytes(old: Sequence[str], new: Sequence[str]) -> list[str]:
-    """A line whose words stay keeps its bytes, and a reworded one all that is no word. So do an editor's own lines."""
+    """The new lines, with the old bytes wherever no word changed. The lines that the user's editor added stay too."""
     editors = {line for kept in editors_lines("\n".join(old)) for line in kept.split("\n")}
     starts = [n for n, line in enumerate(old) if not n or (line not in editors and _has_words_or_is_blank(line))]
-    # Each line with words, and the lines without any below it.
+    # A group is a line with words, and the wordless lines below it.
     groups = [list(old[start:stop]) for start, stop in pairwise([*starts, len(old)])]
     shown = [as_plain_text(_without_marks(group[0])) for group in groups]
     lines: list[str] = []
@@ -164,7 +169,8 @@ def _replaced(groups: list[list[str]], new: list[str]) -> Iterator[str]:
 
 
 def _retyped(old: str, new: str) -> str:
-    """`new` with the marks of `old`, each beside the words that it stood beside if those are still there."""
+    """`new` with the marks of `old`. Each mark keeps its place beside its neighbouring words, if those are still
+    there."""
     end = _end_of_words(old)
     shown, taken, places = _without_marks(old), 0, []
     head = shared_start(shown, new)
@@ -179,7 +185,7 @@ def _retyped(old: str, new: str) -> str:
 
 
 def _end_of_words(line: str) -> int:
-    """Where the spaces, marks and block name begin that end the line."""
+    """The offset at which a line's words end, before any trailing spaces, marks and block name."""
     blanked = line
     for start, stop in bookkeeping_spans(line):
         blanked = blanked[:start] + " " * (stop - start) + blanked[stop:]
@@ -187,7 +193,7 @@ def _end_of_words(line: str) -> int:
 
 
 def _ending(line: str) -> str:
-    """A block's name, and the two spaces of a hard line break."""
+    """What must stay at the end of a line: a block's name, or the two spaces of a hard line break."""
     words = line.rstrip()
     return line[name.start() :] if (name := _BLOCK_NAME.search(words)) else line[len(words) :]
 

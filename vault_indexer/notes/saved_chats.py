@@ -9,7 +9,7 @@ from itertools import pairwise
 from vault_indexer.notes.blocks import Block, split_range
 from vault_indexer.notes.speakers import ASSISTANT, USER, saved_speaker_of
 
-# These replies are signals to the host, and their turn began with a timer.
+# Empty messages, and the replies by which an agent tells its host that a timer's turn needs no answer.
 _SAYS_NOTHING = re.compile(r"assistant: *(?:NO_REPLY|HEARTBEAT_OK)?\s*|user:\s*")
 _HEADER_LINES = 10
 
@@ -33,7 +33,7 @@ def by_speaker(blocks: Iterable[Block], lines: Sequence[str], first: int) -> Ite
 
 
 def _is_a_chat(body: Sequence[str]) -> bool:
-    """A log that only quotes a chat goes on with other matters after it."""
+    """True for a note that is a saved chat from its first words on, and not a log that only quotes a chat."""
     if any(line.startswith("- **Session Key**") for line in body[:_HEADER_LINES]):
         return True
     opening = next((line for line in body if line.strip() and not line.startswith("#")), "")

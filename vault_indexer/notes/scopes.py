@@ -71,7 +71,7 @@ def scope_in_broken_header(lines: Sequence[str]) -> tuple[int, str] | None:
 
 
 def one_scope(scopes: Iterable[str]) -> str | None:
-    """Text that is marked for two audiences gets a scope that neither has, so only the owner sees it."""
+    """Joins scopes into one name. No reader can ask for a joined name, so only the owner sees text with two scopes."""
     return _JOINER.join(sorted({part for scope in scopes for part in scope.split(_JOINER)})) or None
 
 
@@ -82,5 +82,5 @@ def narrowest(scopes: Iterable[str]) -> str:
 
 
 def only_hide(scopes: frozenset[str]) -> bool:
-    """True if covering too much with these scopes shows nothing to a wider audience."""
+    """True if none of these scopes widens an audience, so that covering too much text with them is safe."""
     return scopes.isdisjoint((GLOBAL, SHARED))

@@ -2,12 +2,12 @@
 
 import re
 
-# A participant is in a chat that others may have joined.
+# A participant is a speaker in a group chat, who need not be the user.
 USER, PARTICIPANT, SCRIPT = "User", "Participant", "Script"
-# The agent speaks from memory where it repeats what it was given.
+# A reply is labelled FROM_MEMORY where the agent repeats what recall gave it.
 ASSISTANT, FROM_MEMORY, CHANGED = "Assistant", "Assistant, from memory", "Changed"
 REPLIERS = (ASSISTANT, FROM_MEMORY)
-# No limited reader can ask for this scope.
+# The scope of conversations. No reader but the owner can ask for it.
 OWNER_ONLY = "transcripts"
 
 _LABEL = re.compile(rf"[-*] (?:\d\d:\d\d )?({USER}|{PARTICIPANT}|{SCRIPT}|{FROM_MEMORY}|{ASSISTANT}|{CHANGED}): ")
@@ -15,7 +15,7 @@ _SAVED_LABEL = re.compile(r"(user|assistant):(?: |$)")
 
 
 def speaker_of(line: str) -> str:
-    """Empty for a line that has none."""
+    """The speaker that a line of our conversation notes starts with, or an empty string."""
     label = _LABEL.match(line)
     return label[1] if label else ""
 

@@ -1,4 +1,4 @@
-"""How each line of a note stands, and whether an edit has left that as it was."""
+"""Checks that an edit leaves every other line's *standing* as it was: the line's owners, scope and project."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,9 +12,9 @@ _Splices = Sequence[tuple[int, int, Sequence[str]]]
 
 
 class Standing(NamedTuple):
-    """All that a line takes from the lines around it. `owners` is the hash of their names.
+    """All that a line inherits from the lines around it. `owners` is the hash of its owners' names.
 
-    A line that is in no entry, as inside a comment, has no project.
+    A line that is in no entry, as inside a comment, has no project. A line `is_past` if it is tagged as superseded.
     """
 
     owners: str
@@ -36,7 +36,7 @@ class Standings:
         return Standing(owners, self._scopes[number], entry.project if entry else None, is_past)
 
     def filings(self, numbers: Iterable[int]) -> set[tuple[object, ...]]:
-        """For whom, in which projects and whether as past these lines stand, as far as they are in entries."""
+        """The distinct (scope, project, is_past) among those of these lines that are in entries."""
         return {self.of(number)[1:] for number in numbers if number in self._entries}
 
     def part_at(self, number: int) -> Part | None:
@@ -48,7 +48,7 @@ class Standings:
 def first_displaced(
     was: Standings, now: Standings, splices: _Splices, meant: Mapping[int, Standing | None]
 ) -> tuple[str, tuple[int, ...]] | None:
-    """What the splices would do to a line that they do not name, and the lines of `was` that this is about.
+    """A message about the first line whose standing the splices would change, and the lines of `was` concerned.
 
     The message quotes no line, since its reader may not be allowed to see them all.
     """
@@ -74,7 +74,8 @@ class _Comparison:
             if lines and stop > start:
                 self._replacements.append((range(start, stop), range(start + shift, start + shift + len(lines))))
             shift += len(lines) - (stop - start)
-        # Both states call a line by the same name: one that stays by its old number, and a reworded one by its splice.
+        # A line has the same name before and after the edit: a line that stays is named by its old number, and a
+        # reworded line by its splice's old range.
         self._old_names: dict[int, Hashable] = {number: number for number in self._origins.values()}
         self._new_names: dict[int, Hashable] = dict(self._origins)
         for old, new in self._replacements:
@@ -119,7 +120,8 @@ class _Comparison:
         return None
 
     def _has_its_owners(self, old: Part, new: Part) -> bool:
-        """A paragraph that stays where it is may cease to be a lead-in, and one that is reworded may become one."""
+        """True if a part keeps its owners. A paragraph may cease to be a lead-in, and a reworded paragraph may become
+        one."""
         before = [(_name(owner, self._old_names), owner.kind) for owner in old.owners()]
         after = [(_name(owner, self._new_names), owner.kind) for owner in new.owners()]
         if before == after:
@@ -131,7 +133,7 @@ class _Comparison:
         return not any(lost) and not any(gained)
 
     def _takes_the_place(self, old: range, new: range) -> bool:
-        """True if the new lines are of the old lines' kind, under their owners, and for their readers."""
+        """True if the new lines have the kind, the owners, the scope and the project of the old lines."""
         was, now = self._was, self._now
         before, after = ([n for n in lines if side.part_at(n)] for side, lines in ((was, old), (now, new)))
         if not before or not after:
@@ -149,5 +151,5 @@ class _Comparison:
 
 
 def _name(part: Part, names: Mapping[int, Hashable]) -> Hashable:
-    """That of its first line which both states have, or None."""
+    """The name of the part's first line that exists both before and after the edit, or None."""
     return next((names[number] for number in part.lines if number in names), None)

@@ -21,7 +21,7 @@ _QUOTED = any_of(
     |\b(?:wrote|writes|said|says|replied|sent(?:\ me)?|reads|output|logs?|(?:this|following|below)(?:\ \w+){0,2})
      (?<!remember\ this)(?<!note\ this):(?s:.*)"""
 )
-# A wider net than the rules for secrets, for what is written down unasked: there a false alarm costs only a sentence.
+# Catches more than the rules for secrets do. It guards what is saved unasked, where a false alarm costs one sentence.
 CONFIDENTIAL = any_of(
     r"""\b(?:pin(?:\ code|\ number)?|pass(?:word|code|phrase)|cvv|cvc|ssn|(?:card|social\ security)\ number)
     (?:\ for\ [\w\ ]{1,30}?)?(?:\ is\b|:|\ \d{3})
@@ -34,7 +34,7 @@ SENTENCE_END = re.compile(
 
 
 def sentences_in(text: str) -> list[str]:
-    """Code and quotations are not the writer's own words."""
+    """The sentences of a text, without code and block quotes, which are not the writer's own words."""
     prose = _NOT_PROSE.sub("\n", text).replace("’", "'")
     return [" ".join(sentence.split()) for sentence in SENTENCE_END.split(prose) if sentence.strip()]
 

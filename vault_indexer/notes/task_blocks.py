@@ -1,6 +1,6 @@
 """The tasks in an ACTIVE-TASKS.md, as openclaw-hybrid-memory writes them.
 
-Under each that we render stands a mark with a hash of each of its fields, which tells what was edited since.
+Under each task that we render stands a *mark*: a comment with a hash of each field, which tells what was edited since.
 """
 
 import re
@@ -26,7 +26,7 @@ LABELS = {
     "Updated": "updated",
 }
 
-# That format has no words for these two.
+# The format has no words for these two states.
 _NEAREST_STATE = {"todo": "waiting", "dropped": "failed"}
 _KEYS = {label.casefold(): key for label, key in LABELS.items()}
 _NAMES = {key: label for label, key in LABELS.items()}
@@ -41,9 +41,8 @@ _DISPUTE = re.compile(r"<!-- vault:(?:conflict|or|end) [0-9a-f]{8} -->")
 class TaskBlock:
     """One task of an ACTIVE-TASKS.md.
 
-    `own` are the lines that we understand, counted from 0, and `notes` the others.
-
-    A sync of two renderings leaves several marks, and several `versions` of a field.
+    `own` are the numbers of the lines that we understand, counted from 0, and `notes` are the other lines. If a sync
+    has merged two renderings of the task, the block has several marks, and several `versions` of a field.
     """
 
     label: str
@@ -57,7 +56,7 @@ class TaskBlock:
 
     @property
     def values(self) -> dict[str, str]:
-        """Of several versions, one that was typed."""
+        """Each field's value. Of several versions, a typed version wins over a rendered version."""
         return {key: min(texts, key=lambda t: was_in(self.marks, key, t)) for key, texts in self.versions.items()}
 
     @property
@@ -71,11 +70,11 @@ class TaskBlock:
 
     @property
     def receipt(self) -> str:
-        """Kept in the record, so that what was taken in once is not taken for an edit again."""
+        """Kept in the task's record after an import, so that the same edit is not imported twice."""
         return f"{FILE} {digest(' '.join(self.marks).encode())[:8]} {self.hashes}"
 
     def bases(self, receipt: str | None) -> list[str]:
-        """The hashes that it had when it last agreed with its record."""
+        """The field hashes that the block had when it last agreed with its record."""
         name, _, taken = (receipt or "").rpartition(" ")
         return [taken] if name == self.receipt.rpartition(" ")[0] else self.marks
 
@@ -89,12 +88,12 @@ def was_in(marks: Sequence[str], key: str, value: str) -> bool:
 
 
 def copies_in(lines: Sequence[str]) -> list[TaskBlock]:
-    """Those that say nothing but what their records said."""
+    """The blocks that we rendered and that nobody has edited since."""
     return [block for block in blocks_in(lines) if block.marks and not block.edited()]
 
 
 def without_copied_text(lines: Sequence[str]) -> list[str]:
-    """The lines with all that we rendered made blank. What someone typed keeps a heading that names its task."""
+    """The lines, with all that we rendered made blank. Typed lines keep a heading that names their task."""
     kept = list(lines)
     for block in (block for block in blocks_in(lines) if block.marks):
         edited = block.edited()

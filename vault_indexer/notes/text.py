@@ -19,7 +19,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def read_bytes(path: str | os.PathLike[str], max_bytes: int) -> bytes:
-    # The flags hold even if the note was swapped for a symlink or a pipe after the walk saw it.
+    # Reads a regular file. The flags guard against a symlink or a pipe that took the note's place since the walk.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size > max_bytes:
@@ -36,7 +36,7 @@ def decode(data: bytes) -> str:
 
 
 def readable(data: bytes) -> str:
-    """For reading only. A stray byte costs one character, and not the note."""
+    """Decodes a note for reading, never for writing back. A byte that is not UTF-8 costs only one character."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data.count(b"\0", 0, 200) > len(data[:200]) / 4:
         raise BadNote("not UTF-8 (line 1); save it as UTF-8")
     return data.decode("utf-8-sig", "replace")
@@ -49,7 +49,7 @@ def split_lines(text: str) -> list[str]:
 
 
 def with_endings(text: str) -> list[str]:
-    """The same lines, each with its own ending."""
+    """The lines of `split_lines`, each with its own line ending."""
     return _LINE.findall(text)
 
 

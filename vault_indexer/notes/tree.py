@@ -46,9 +46,9 @@ _COLONS = (":", "：")
 
 @dataclass(eq=False, slots=True)
 class Part:
-    """Its own lines are `start` up to but not including `stop`, counted from 0. Those of what it owns are not.
+    """A part's own lines are `start` up to but not including `stop`, counted from 0, without the parts that it owns.
 
-    `kind` is heading, item, paragraph, header, row, code, comment or rule. `level` is a heading's.
+    `kind` is heading, item, paragraph, header, row, code, comment or rule. Only a heading has a `level`.
     """
 
     kind: str
@@ -66,7 +66,7 @@ class Part:
         return self.kind not in (COMMENT, RULE)
 
     def owners(self) -> Iterator["Part"]:
-        """The nearest first."""
+        """The parts that this part stands under, the nearest first."""
         owner = self.owner
         while owner:
             yield owner
@@ -105,7 +105,8 @@ class Tree:
         return "\n".join(self.lines[part.start : part.stop])
 
     def name_of(self, part: Part) -> str:
-        """Its words without their markup, marks, punctuation or letter case, which say nothing about who is meant."""
+        """A part's words without markup, comments, punctuation or letter case, so that reformatting keeps references
+        valid."""
         text = self.text_of(part) if part.kind != "header" else self.lines[part.start]
         return " ".join(WORD.findall(words_of(text).casefold()))
 
@@ -177,14 +178,15 @@ class Tree:
             self._add(COMMENT, node.start, node.stop, owner)
 
     def _owner_of_item(self, item: Node, owner: Part | None) -> Part | None:
-        """`log` appends its line below whatever stands last, and the line is about none of that but the title."""
+        """An item's owner. `log` appends below whatever stands last, so a time-stamped line belongs only to the
+        title."""
         line = self.lines[item.start]
         while owner and owner.level != 1 and line.startswith("- ") and stamp_in(line):
             owner = owner.owner
         return owner
 
     def _add_container(self, node: Node, kind: str, owner: Part | None) -> None:
-        """An item or a callout. Its first line of prose, with any lines that run on, owns the rest."""
+        """Adds an item or a callout. Its first line of prose, with any lines that run on, owns the rest."""
         opening, *rest = node.children or [node]
         if opening.start > node.start or opening is node:
             head, rest = self._add(kind, node.start, node.start + 1, owner), node.children
@@ -200,7 +202,7 @@ class Tree:
             self._add_blocks(rest, head)
 
     def _add_prose(self, node: Node, owner: Part | None) -> Part:
-        """Gives the last part, which is the one that may introduce the next block."""
+        """Adds a paragraph's parts, and returns the last part, which may introduce the next block."""
         self._add_runs(self._runs(node), owner)
         return self.parts[-1]
 
@@ -216,7 +218,7 @@ class Tree:
                 plain = opener = part
 
     def _runs(self, node: Node) -> list[tuple[int, int]]:
-        """A paragraph's lines, cut before each that has a label or a marker, or is a bold title."""
+        """A paragraph's ranges of lines, cut before each line that has a label or a marker, or is a bold title."""
         if node.stop - node.start == 1:
             return [(node.start, node.stop)]
         starts, editors = [node.start], editors_lines("\n".join(self.lines[node.start : node.stop]))
@@ -237,7 +239,7 @@ class Tree:
         return part
 
     def _value(self, part: Part) -> str:
-        """What follows the part's label. It is empty if the part has no label, or nothing else."""
+        """The text after the part's label. It is empty if the part has no label, or nothing but a label."""
         words = words_of(self.text_of(part))
         return words[label.end() :] if (label := _LABEL.match(words)) else ""
 
@@ -262,7 +264,7 @@ def label_in(line: str) -> str | None:
 
 
 def any_label_in(line: str) -> str | None:
-    """Also the `City` of `**City** Bonn` or `City=Bonn`, which is less sure to be one."""
+    """As `label_in`, and also the `City` of `**City** Bonn` or `City=Bonn`, which is less surely a label."""
     marker = _MARKER.match(words_of(line))
     return label_in(line) or (marker and (marker["strong"] or marker["plain"]))
 

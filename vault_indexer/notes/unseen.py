@@ -1,7 +1,7 @@
 """The text of a note that a person does not see: comments, hidden elements and tag characters.
 
-It is found in the whole note, since it may begin in one entry and end in another. *Veiled* text has VEIL for each such
-character, so that its lines and offsets are those of the text as written.
+Such text is looked for in the whole note, since it may begin in one entry and end in another. *Veiled* text has VEIL in
+place of each hidden character, so that its lines and offsets are those of the text as written.
 """
 
 import re
@@ -17,14 +17,14 @@ from vault_indexer.notes.markdown import CODE, Node
 
 Span = tuple[int, int]
 
-# It is a tag character itself, so no note shows one of its own.
+# VEIL is itself a tag character, so it never occurs in a note's visible text.
 VEIL = "\U000e0000"
 _HINT = re.compile(rf"%%|<(?!{PLAIN_MARK.pattern[1:]})[!A-Za-z]|[\U000e0000-\U000e007f]", re.IGNORECASE)
 _OPENER = re.compile(r"(?m)\\[\\<`]|`++|<!--|</?[A-Za-z]|(?P<alone>^[ \t]*+)%%|(?<!\S)%%")
 _LANDMARKS = re.compile(r"(?i)<!(?=--)|-->|%%|`++|</(?:script|style)\s*+>|\n(?=[ \t>]*+\n)")
 _ARROW = re.compile(r"(?<=\S )--> ++\S|(?<=\w)-->\w")
 _EMPTY_ELEMENTS = frozenset(("area", "br", "embed", "hr", "img", "input", "link", "meta", "source"))
-# Left open, any other is more likely a placeholder, such as `<the hidden folder>`, or a tag that is talked about.
+# Any other tag that is left open is more likely a placeholder, such as `<the hidden folder>`, or is only talked about.
 _HIDE_IF_LEFT_OPEN = frozenset(("a", "div", "font", "li", "p", "section", "span", "td"))
 
 
@@ -33,7 +33,8 @@ def may_have_unseen(text: str) -> bool:
 
 
 def unseen_spans(lines: Sequence[str], root: Node) -> list[Span]:
-    """In order, as offsets into the joined lines. `root` has their blocks. Our own plain marks are not among them."""
+    """The hidden spans in order, as offsets into the joined lines, whose blocks are in `root`. PLAIN_MARKs count as
+    seen."""
     if not may_have_unseen(text := "\n".join(lines)):
         return []
     spans: list[Span] = []
@@ -65,7 +66,7 @@ def seen_line(veiled: str) -> str:
 
 
 def seen_lines(lines: Sequence[str], veiled: dict[int, str]) -> list[str]:
-    """Every line keeps its number."""
+    """The lines without their hidden text. A wholly hidden line stays as an empty line, so that the numbers hold."""
     return [seen_line(veiled[number]) if number in veiled else line for number, line in enumerate(lines)]
 
 
@@ -108,7 +109,7 @@ class _Scanner:
         return self._found
 
     def _read(self, opener: re.Match[str], leaf: _Leaf) -> int:
-        """Gives the place to go on from."""
+        """Reads whatever `opener` starts, and returns the offset at which scanning goes on."""
         sign, start = opener[0], opener.start()
         if sign.startswith("`"):
             closer = self._next(sign, opener.end())
@@ -132,7 +133,8 @@ class _Scanner:
             return mark.end()
         closer, following = self._next("--", start + 2), self._next("<!", start + 2)
         is_its_own = bool(closer and (not following or closer < following))
-        if SCOPE_ATTEMPT.match(self._text, start):  # Left open, it is a mistyped scope, whose text the owner sees.
+        # Left open, the comment is a mistyped scope, whose text the owner sees.
+        if SCOPE_ATTEMPT.match(self._text, start):
             is_closed = closer and is_its_own and "\n" not in self._text[start : closer[0]]
             return self._hide(start, closer[1]) if closer and is_closed else start
         if closer and (closer[1] <= leaf.stop or (is_its_own and self._may_close_from_afar(closer[0]))):
@@ -140,7 +142,7 @@ class _Scanner:
         return self._hide(start, self._paragraph_end(start)) if leaf.type == "html_block" else start
 
     def _may_close_from_afar(self, position: int) -> bool:
-        """A mention of `<!--` must not hide all up to some later arrow."""
+        """True if a `-->` in a later block closes a comment. A mention of `<!--` must not hide all up to an arrow."""
         return self._leaf_at(position).type not in CODE and not _ARROW.match(self._text, position)
 
     def _tag(self, tag: re.Match[str], leaf: _Leaf) -> int:

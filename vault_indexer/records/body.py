@@ -66,7 +66,7 @@ def set_title(kind: Kind, document: Document, title: str) -> None:
     lead = marker[0] if (marker := re.match(rf" {{0,3}}#{{1,6}}{GAP}+", old) or _ITEM.match(old)) else ""
     opener = _OPENER.match(title)
     line = as_plain_text(lead + (f"{opener[0]}\\{title[opener.end() :]}" if opener and "#" not in lead else title))
-    if at is None:  # All of the body is meant to come under its title.
+    if at is None:  # The title is meant to become the owner of the whole body, so the edit is not checked.
         document.splice([_block(document, start, line)])
     else:
         unseen = Unseen(document, range(start + at, start + at + 1))
@@ -83,7 +83,8 @@ def add_note(kind: Kind, document: Document, text: str) -> None:
 
 
 def set_section(kind: Kind, document: Document, field: Field, value: str | Sequence[str] | None) -> None:
-    """What somebody put under a heading of its own stays, and so does the section's heading above that."""
+    """Sets or removes a long field's section. Text under the user's own subheadings stays, with the heading above
+    it."""
     start, lines = document.header.stop, _body_lines(document)
     sections, headings = _sections(kind, lines), _headings(lines)
     removals, kept = [], None
@@ -110,12 +111,12 @@ def set_section(kind: Kind, document: Document, field: Field, value: str | Seque
 
 
 def _body_lines(document: Document) -> list[str]:
-    """As a person sees them, so that nothing in a comment is taken for a title or a section."""
+    """The body's lines as a person sees them, so that nothing in a comment is taken for a title or a section."""
     return seen_lines(document.bare_lines, document.note.veiled)[document.header.stop :]
 
 
 def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
-    """A named record's title is only ever a heading, since its file's name is one too."""
+    """The line of a record's title. A kind that is `named` by its file takes only a heading for its title."""
     at = next((number for number, line in enumerate(lines) if without_bookkeeping(line).strip()), None)
     if at is None or lines[at].lstrip().startswith(("```", "~~~")):
         return None
@@ -125,7 +126,7 @@ def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
 
 
 def _headings(lines: Sequence[str]) -> list[Node]:
-    """Only those that start with `#` count. Most records have none, and are read without the parser."""
+    """The headings that start with `#`. Most records have none, and are read without the markdown parser."""
     if not any(line.lstrip().startswith("#") for line in lines):
         return []
     return [node for node in read_nodes(lines).children if node.type == "heading" and node.stop == node.start + 1]

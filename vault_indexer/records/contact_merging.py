@@ -14,7 +14,7 @@ from vault_indexer.write import leaks
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
 
-# These describe a file, and not what it is about.
+# These keys describe a file, and not the contact in it.
 _OF_THE_FILE = ("id", "created", "updated", "modified", "origin", "scope", "category", "title", "name", "tags", "tag")
 
 
@@ -60,7 +60,7 @@ def _taken_over(change: Change, kind: Kind, keeper: Record, gone: Record) -> Edi
 
 
 def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
-    """Copies undeclared keys as they are written, since they may be nested. Gives the lines that found no room."""
+    """Copies undeclared keys as they are written, since they may be nested. Returns the lines that were not copied."""
     header, spare = source.header, []
     taken = {key_in(header, field) for field in kind.fields.values()}.union(_OF_THE_FILE, LINK_TYPES)
     lines = [line.rstrip("\r\n") for line in source.lines]
@@ -74,7 +74,7 @@ def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
 
 
 def _repoint_ids(access: Access, editor: Editor, gone: Record, keeper: Record) -> None:
-    """Frontmatter may name a record by its id, which moving a note would not change."""
+    """Replaces the removed contact's id in other notes' frontmatter, which rewriting links by path does not reach."""
 
     def sources(reader: Reader) -> set[str]:
         records = (each for k in reader.kinds.by_name.values() for each in linking_to(k, reader.all(k))[gone.path])

@@ -23,7 +23,7 @@ def scopes_by_line(lines: list[str]) -> list[str]:
 
 
 def given_scopes(units: set[Merged], pairings: list[Pairing]) -> dict[Merged, str]:
-    """The scope that each unit may have: that of each side which wrote its words or changed its readers."""
+    """The widest scope that each unit may have: the narrowest among the sides that changed its words or its scope."""
     hidden = _hidden_meanwhile(*pairings) | _hidden_meanwhile(*pairings[::-1])
     given = {}
     for each in units:
@@ -35,9 +35,10 @@ def given_scopes(units: set[Merged], pairings: list[Pairing]) -> dict[Merged, st
 
 
 def _hidden_meanwhile(hider: Pairing, editor: Pairing) -> dict[Unit, set[str]]:
-    """The editor's units that may say what the other side hid, each with the scopes that it was hidden by.
+    """The units of `editor` that may repeat what `hider` gave a narrower scope, each with those scopes.
 
-    That is the unit in the hidden one's place. If none took that place, any new text but a log's line may be it.
+    Such a unit is the one in the hidden unit's place. If no unit took that place, any new text but a heading or a log's
+    line may be a rewording of the hidden unit.
     """
     hidden: dict[Unit, set[str]] = defaultdict(set)
     by_name: dict[str, set[str]] = defaultdict(set)
@@ -53,9 +54,9 @@ def _hidden_meanwhile(hider: Pairing, editor: Pairing) -> dict[Unit, set[str]]:
 
 
 def with_scopes(lines: list[str], first: int, given: list[str | None]) -> list[str] | None:
-    """Gives a scope comment to each part whose place has too many readers. None if a line would still gain one.
+    """Adds a scope comment to each part that has too many readers where it now stands. None if that is not enough.
 
-    The body starts at line `first`, and `given` has the scope that each of its lines may have.
+    The body starts at line `first`, and `given` has the scope that each line of the body may have.
     """
     given = [None] * first + given
     if not (too_open := _too_open(lines, first, given)):
@@ -89,7 +90,8 @@ def _comments(tree: Tree, given: list[str | None], too_open: set[int]) -> dict[P
         inherited = next((comments[owner] for owner in part.owners() if owner in comments), None)
         if not too_open.isdisjoint(part.lines) or (inherited and not _is_within(inherited, narrowest(own))):
             scope = narrowest(own.union(filter(None, given[covered.get(part.start, slice(0))])))
-            # A path rule is not known here, so `global` is never written out. It could open the line to more readers.
+            # Path rules are not known here, so `global` is never written out: that could override a rule and open the
+            # line to more readers.
             comments[part] = _FOR_THE_OWNER if scope == GLOBAL else scope
     return comments
 

@@ -15,7 +15,7 @@ from vault_indexer.secrets.finding import mask_secrets
 
 @dataclass(frozen=True)
 class Author:
-    """A commit that plain git made names no device, so `device` is then its author's name."""
+    """Who made a commit, and when. Plain git names no device, so for its commits `device` is the author's name."""
 
     device: str
     by: str
@@ -26,7 +26,7 @@ class Author:
 
 
 def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[str, ...]) -> tuple[Author | None, ...]:
-    """For the dispute that opens at `line`. The merge that wrote that line has one side in each of its parents."""
+    """The authors of the dispute that opens at `line`. Each parent of the merge that wrote the line has one side."""
     found: dict[str, Author] = {}
     with suppress(GitError):
         merge = log.last_commits(repository, path, line, line)[line]
@@ -41,7 +41,7 @@ def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[
 
 
 def authors_of_files(repository: Repository, paths: tuple[str, ...]) -> tuple[Author | None, ...]:
-    """For a file that is kept in two versions, both of which were written under the first path."""
+    """The authors of the two versions of a clashing file. Both versions were first written under `paths[0]`."""
     found: dict[str, Author] = {}
     for path in paths:
         with suppress(GitError, IndexError):

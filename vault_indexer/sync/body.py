@@ -24,7 +24,8 @@ _CLOCK = re.compile(r"\s*(?:[-*+]|#+)\s+\**(\d\d?):(\d\d)\b")
 class Merged:
     """A unit of the merged note, with its version in the base and on each side.
 
-    It has the words of `worded`, in `lines`, and the owner of `placed`. A disputed one has each side's words instead.
+    `worded` is the version that gives the words, which are in `lines`, and `placed` is the version that gives the
+    owner. A disputed unit keeps the words of both sides instead.
     """
 
     base: Unit | None
@@ -44,7 +45,7 @@ class Merged:
 
 
 def merge_trees(pairings: list[Pairing], is_forgotten: IsForgotten, departed: Container[str]) -> Merged | None:
-    """The root. None if each side put one unit under the other, so that neither has a place."""
+    """The root of the merged tree. None if the sides nested two units in opposite ways, so that neither has a place."""
     merged = _identified(pairings)
     kept: set[Merged] = set()
     for each in dict.fromkeys(merged.values()):
@@ -67,7 +68,8 @@ def merge_trees(pairings: list[Pairing], is_forgotten: IsForgotten, departed: Co
 
 
 def _identified(pairings: list[Pairing]) -> dict[Unit, Merged]:
-    """Each version of each unit. A unit is known by its origin, or else by its owner and its content."""
+    """Maps each version of a unit to one Merged. An old unit is known by its origin, a new unit by owner and
+    content."""
     merged: dict[Unit, Merged] = {}
     known: dict[Hashable, Merged] = {}
     origins = [_certain_origins(*pair) for pair in (pairings, pairings[::-1])]
@@ -88,10 +90,11 @@ def _identified(pairings: list[Pairing]) -> dict[Unit, Merged]:
 
 
 def _name_of_new(unit: Unit, before: Merged | None, rows: str) -> Hashable:
-    """Equal for what both sides added, which then stands once.
+    """A key that is equal for a unit that both sides added, so that the unit stands once.
 
-    A heading or an item says the same wherever it stands under its owner. Any other unit goes on from the one before
-    it, so it is the same only after the same. Two people may each add a row for a coffee, so all their rows must match.
+    A heading or an item says the same wherever it stands under its owner. Any other unit continues the unit before it,
+    so it is the same only after the same unit. Two people may each add an equal row, say for a coffee, so rows are the
+    same only if all the added rows match.
     """
     if unit.level:
         return unit.content
@@ -100,7 +103,8 @@ def _name_of_new(unit: Unit, before: Merged | None, rows: str) -> Hashable:
 
 
 def _certain_origins(pairing: Pairing, other: Pairing) -> dict[Unit, Unit]:
-    """Without the pairs in which the other side's change could hit something new. Both texts are then kept."""
+    """The origins of a side's units, without the doubtful pairs that the other side changed. Both texts are then
+    kept."""
     origin: dict[Unit, Unit] = {}
     for unit in filter(pairing.origin.__contains__, pairing.root.walk()):
         old = pairing.origin[unit]
@@ -122,7 +126,7 @@ def _certain_origins(pairing: Pairing, other: Pairing) -> dict[Unit, Unit]:
 
 
 def _choose_place(each: Merged, pairings: list[Pairing], merged: dict[Unit, Merged]) -> None:
-    """A move wins, but new words that may be about something else stay where they were written."""
+    """Chooses the version that gives the owner. A move wins, but words that may be new stay where they were written."""
     if (base := each.base) and base.owner:
         home = merged.get(base.owner)
         claims = [
@@ -134,7 +138,7 @@ def _choose_place(each: Merged, pairings: list[Pairing], merged: dict[Unit, Merg
 
 
 def _choose_words(merged: Merged, pairings: list[Pairing], is_forgotten: IsForgotten, departed: Container[str]) -> bool:
-    """False if the unit was deleted."""
+    """Chooses the unit's lines, or marks it as disputed. Returns False if the unit was deleted."""
     base, (one, other) = merged.base, merged.sides
     if not base:
         return True
@@ -157,7 +161,7 @@ def _choose_words(merged: Merged, pairings: list[Pairing], is_forgotten: IsForgo
 
 
 def _says_the_same(old: str, new: str, departed: Container[str]) -> bool:
-    """But for spelling, and for links that followed their notes."""
+    """True if two texts differ only in spelling, and in links that followed their notes."""
     if wording_hash(old) == wording_hash(new):
         return True
     was, now = ([*map(name_of, links_in(text))] for text in (old, new))
@@ -171,7 +175,8 @@ def have_followed(old: list[str], new: list[str], departed: Container[str]) -> b
 
 
 def _is_in_a_replacement(unit: Unit, pairings: list[Pairing]) -> bool:
-    """Whether an owner of the unit took the place of one that the other side deleted. It may be a whole new entry."""
+    """True if an owner of the unit replaced a unit that the other side deleted. That owner may be a wholly new
+    entry."""
     pairing, other = pairings if unit in pairings[0].origin else pairings[::-1]
     while unit.owner and not (unit in pairing.guessed and pairing.origin[unit] not in other.became):
         unit = unit.owner
@@ -179,7 +184,7 @@ def _is_in_a_replacement(unit: Unit, pairings: list[Pairing]) -> bool:
 
 
 def _was_forgotten(unit: Unit | None, is_forgotten: IsForgotten) -> bool:
-    """A tombstone names one line, or an entry with all that is nested in it."""
+    """True if a tombstone names the unit's own text, or the whole entry that the unit is or is nested in."""
     if not unit or not unit.name:
         return False
     texts = unit.text, "\n".join(each.text for each in unit.walk())
@@ -187,7 +192,8 @@ def _was_forgotten(unit: Unit | None, is_forgotten: IsForgotten) -> bool:
 
 
 def _together(one: list[Merged], other: list[Merged]) -> Iterable[Merged]:
-    """What the two sides put at one place. Each run stays whole, unless its entries have times."""
+    """Orders the units that the two sides put at one place. Each side's run stays whole, unless its entries have
+    times."""
     if not one or not other:
         return one or other
     runs = sorted((one, other), key=_distance)
@@ -197,13 +203,14 @@ def _together(one: list[Merged], other: list[Merged]) -> Iterable[Merged]:
 
 
 def _distance(run: list[Merged]) -> tuple[bool, int]:
-    """A run that continues the paragraph or list above goes first. A run that ends in a comment goes last."""
+    """A sort key: a run that continues the paragraph or list above goes first, and a run that ends in a comment
+    last."""
     first = run[0].placed
     return run[-1].placed.kind == "comment", 1 if first.kind != "paragraph" else 2 * bool(first.gap)
 
 
 def _times(units: list[Merged]) -> dict[Merged, tuple[float, ...]]:
-    """By their stamps if all that have a time have one, since devices may be in different zones; else by the clock."""
+    """The units' times, for sorting. Time comments are preferred to the clock in the text, since zones may differ."""
     clocks = {each: clock for each in units if (clock := _CLOCK.match(each.worded.text))}
     with suppress(ValueError):
         timed = (each for each in units if each in clocks or each.worded.stamp)

@@ -24,9 +24,9 @@ class Disputed:
     """One place that two devices changed differently.
 
     `kind` is text, field, file or fact. For a file, the `options` are the paths of its two versions. For two facts that
-    supersede each other, they are the texts of the `facts`, which are paths.
+    supersede each other, the `options` are their texts, and `facts` are their paths.
 
-    `list_conflicts` gives the `authors` of the options, or None for one that history does not tell.
+    `list_conflicts` fills in the `authors` of the options, with None where history does not tell.
     """
 
     id: str

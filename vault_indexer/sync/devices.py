@@ -23,7 +23,11 @@ _CLONE_SECONDS = 3600
 
 
 class Devices:
-    """After each sync, `heed` forgets here what other devices forgot. It says what went, and whether it committed."""
+    """The commands for syncing.
+
+    `heed` runs after each sync, and forgets on this device what other devices forgot. It returns what was removed, and
+    whether it made a commit.
+    """
 
     def __init__(self, access: Access, heed: Callable[[Access], tuple[list[Trace], bool]]) -> None:
         self._access, self._heed = access.as_owner(), heed
@@ -42,7 +46,7 @@ class Devices:
         if not dry_run and has_unrecorded_state(library.root):
             self._access.catch_up()
         if not dry_run:
-            with suppress(VaultError):  # They then go with the next sync.
+            with suppress(VaultError):  # Conversations that cannot be committed now go with the next sync.
                 commit_conversations(self._access)
         sync = Sync(self._access.writer, library.settings, allow_empty, self._access.catch_up_copies)
         report = sync.run(dry_run)
@@ -56,14 +60,14 @@ class Devices:
         return sync.run() if has_committed and report.pushed else report
 
     def remote(self, url: str | None = None) -> RemoteSetting:
-        """Sets it if `url` is given."""
+        """The vault's remote, which is first set to `url` if that is given."""
         return remote_setting(self._git, url)
 
     def conflicts(self) -> list[Disputed]:
         return list_conflicts(self._access)
 
     def resolve(self, conflict: str, keep: str, *, dry_run: bool = False) -> Saved:
-        """`conflict` is an id, a path or `PATH#ID`; `keep` is first, second or both."""
+        """Settles a dispute. `conflict` is an id, a path or `PATH#ID`; `keep` is first, second or both."""
         return resolve_conflict(self._access, conflict, keep, dry_run)
 
     def install_hooks(self) -> hooks.Hooks:

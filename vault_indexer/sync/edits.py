@@ -39,7 +39,7 @@ def merge_edit(
 
     document, clashes = Document.load(merged), list[Clash]()
     while disputes := new_disputes():
-        # From the end, so that the others keep their lines. Settling a field shifts them all.
+        # Settled from the end, so that the other disputes keep their lines. Settling a field shifts every line.
         for dispute in [each for each in reversed(disputes) if not each.is_field] or disputes[-1:]:
             own = int(own_share(dispute.options[1]) > own_share(dispute.options[0]))
             clashes.append(Clash(dispute.options[own], dispute.options[1 - own], dispute.is_field))

@@ -15,7 +15,7 @@ def projects_by_line(lines: list[str]) -> list[str]:
 
 
 def with_projects(lines: list[str], units: list[Merged | None]) -> list[str] | None:
-    """Gives a comment to each entry whose place is another project's. None if an entry would still be misfiled.
+    """Adds a project comment to each entry that now stands under another project. None if that is not enough.
 
     `units` has the unit of each line.
     """

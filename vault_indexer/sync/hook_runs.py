@@ -21,7 +21,7 @@ def check_staged(repository: Repository) -> None:
 
 
 def merge_for_git(base: Path, ours: Path, theirs: Path) -> bool:
-    """As a merge driver: leaves the result in `ours`, and says whether there is one."""
+    """Acts as git's merge driver: writes the result to `ours`, and returns whether the files could be merged."""
     from vault_indexer.sync.merge import merge_file
 
     merged = merge_file("note.md", base.read_bytes(), ours.read_bytes(), theirs.read_bytes())

@@ -53,7 +53,7 @@ def merge_file(
     is_forgotten: IsForgotten = lambda text: False,
     departed: Container[str] = (),
 ) -> bytes | None:
-    """None if the two cannot be put into one file, and must both be kept.
+    """The merged file, or None if the two versions cannot be put into one file and must both be kept.
 
     `is_forgotten` knows the new tombstones, and `departed` has the names of the notes that were moved meanwhile.
     """
@@ -84,7 +84,7 @@ def merge_file(
 
 
 def _with_endings(lines: list[str], versions: list[Document]) -> bytes:
-    """Each line ends as it did, unless one side changed the file's line endings. So does the last line."""
+    """The lines as bytes, each with the line ending that it had, unless one side changed the file's line endings."""
     newline = pick(*(version.newline for version in versions))
     endings: dict[str, list[str]] = {}
     for version in (version for version in reversed(versions) if version.newline == newline):
@@ -102,7 +102,7 @@ def _with_endings(lines: list[str], versions: list[Document]) -> bytes:
 def _merge_note(
     base: list[str], one: list[str], other: list[str], is_forgotten: IsForgotten, departed: Container[str]
 ) -> list[str] | None:
-    """None if the merged note, when it is read back, has a line with another owner or project, or more readers."""
+    """The merged lines, or None if a line would get another owner, another project or more readers."""
     notes = [base, one, _without_rival_copies(base, one, other)]
     headers = [read_header(lines) for lines in notes]
     bodies = [lines[header.stop :] for lines, header in zip(notes, headers, strict=True)]
@@ -139,7 +139,7 @@ def _merge_header(notes: list[list[str]], headers: list[Header]) -> tuple[list[s
 
 
 def _without_rival_copies(base: list[str], one: list[str], other: list[str]) -> list[str]:
-    """Where both sides promoted facts, one side's choice stands: the two together might be over the budget."""
+    """`other` without its new copies of facts, if `one` has new copies too: both sets might overfill MEMORY.md."""
     ours, theirs = (set(copies_in(side).values()) - set(copies_in(base).values()) for side in (one, other))
     rivals = {n for n, copy in copies_in(other).items() if copy in theirs - ours} if ours else set()
     return [line for number, line in enumerate(other) if number not in rivals]
@@ -189,7 +189,7 @@ def _merge_field(
                 item for item in dict.fromkeys(ours + theirs) if item not in was or (item in ours and item in theirs)
             ]
             return _with_items(one, key, _cited_once(kept)), None
-        if key == "scope":  # Two scopes together are neither's, so nobody new can read it until this is settled.
+        if key == "scope":  # Only the owner reads a note with two scopes, until the dispute is settled.
             return _with_items(one, key, ours + theirs), write_dispute("\n".join(one), "\n".join(other), is_field=True)
     if not is_flat and (merged := merge_lines(old or [], one, other, keep_both_additions=False)):
         names = [[line.partition(":")[0] for line in lines] for lines in (merged, one, other)]
@@ -199,7 +199,7 @@ def _merge_field(
 
 
 def _cited_once(items: list[str]) -> list[str]:
-    """Two devices may have found one entry at different lines."""
+    """The items with one citation for each entry, since two devices may have found the entry at different lines."""
     return list({re.sub(r"#L[\dL-]+(?=@)", "", item): item for item in items}.values())
 
 
@@ -220,7 +220,7 @@ def _merge_config(base: str, one: str, other: str) -> list[str] | None:
             both = [*ours, *(item for item in theirs if item not in ours)]
             one = with_value(one, key, [i for i in both if i not in (was or []) or (i in ours and i in theirs)])
         elif key == ("notes", "layout") and was is None and "flat" in (ours, theirs):
-            one = with_value(one, key, "flat")  # Two vaults are joined, and nobody's notes are demoted.
+            one = with_value(one, key, "flat")  # Two vaults are joined, and all notes of both stay memory.
         elif ours == was or (ours is None and theirs != was):
             one = with_value(one, key, theirs)
         elif theirs not in (was, ours, None):

@@ -37,7 +37,7 @@ def refuse_what_must_stay(repository: Repository, head: str, remote_head: str | 
         found = list(_secrets(git, paths, sizes))
     known: dict[str, set[str]] = {}
     for object_id, secret, value in found:
-        # One that the remote has already is no reason to stop every sync.
+        # A secret that the remote has already is no reason to stop every sync.
         if (path := paths[object_id]) not in known:
             known[path] = secrets_at(repository, remote_head, path)
         if value not in known[path] and not (remote_head and has_text(repository, remote_head, value)):
@@ -47,7 +47,7 @@ def refuse_what_must_stay(repository: Repository, head: str, remote_head: str | 
 
 
 def _secrets(git: "Git", paths: dict[str, str], sizes: dict[str, int]) -> Iterator[tuple[str, Secret, str]]:
-    """Git lists a file's newest version first. A log's earlier versions are its start, and need no second look."""
+    """The secrets in these objects. Git lists the newest version first, so a prefix of that version is skipped."""
     small = sorted((each for each in paths if sizes[each] <= CHUNK_BYTES), key=paths.__getitem__)
     newer = b""
     for object_id, data in zip(small, map(git.read_object, small), strict=True):
@@ -60,5 +60,6 @@ def _secrets(git: "Git", paths: dict[str, str], sizes: dict[str, int]) -> Iterat
 
 
 def _without_ids(data: bytes, object_id: str) -> bytes:
-    """A tree has each file's id as raw bytes, which may by chance read as a password."""
+    """A tree object without its raw file ids, whose bytes may by chance read as a password. Other objects are
+    unchanged."""
     return re.sub(rb"(?s)\0.{%d}" % (len(object_id) // 2), b"\n", data) if _TREE.match(data) else data

@@ -20,9 +20,10 @@ _BY_WORDS: tuple[_Key, ...] = (lambda unit: unit.whole, lambda unit: unit.conten
 
 
 class Pairing:
-    """`origin` leads from the side's units to the base's, and `became` back.
+    """`origin` leads from the side's units to the base's, and `became` leads back.
 
-    A unit in `guessed` stands in another's place with other words. It may be that one reworded, or something new.
+    A unit in `guessed` stands in the place of a base unit, but has other words. It may be a rewording, or something
+    new.
     """
 
     def __init__(self, base: Unit, side: Unit) -> None:
@@ -61,7 +62,7 @@ class Pairing:
                 self._pair(olds[was], news[now])
 
     def _gaps(self, old: Unit, new: Unit) -> list[tuple[list[Unit], list[Unit]]]:
-        """The unpaired children of the two that stand between the same neighbours."""
+        """The unpaired children of `old` and `new`, grouped by the paired neighbours that they stand between."""
         anchors = set(unmoved(old.children, (self.origin[unit] for unit in new.children if unit in self.origin)))
         gaps: list[tuple[list[Unit], list[Unit]]] = [([], []) for _ in range(len(anchors) + 1)]
         for side, (units, paired) in enumerate(((old.children, self.became), (new.children, self.origin))):
@@ -72,19 +73,20 @@ class Pairing:
         return [gap for gap in gaps if all(gap)]
 
     def _likeness(self, are_alone: bool, old: Unit, new: Unit) -> float:
-        """It only ranks the candidates for one place. A pair that is not sure never lets one text replace another."""
+        """Ranks the candidates for one place, and decides nothing else: an unsure pair never lets a text replace
+        another."""
         if DISPUTE not in (old.kind, new.kind) and (_sort(old) != _sort(new) or copied_fact(new.text)):
             return 0
         shared = shared_part(self._words(old.name), self._words(new.name))
         return (old.level == new.level) * (self._is_surely_the_same(old, new) + shared + are_alone)
 
     def _is_surely_the_same(self, old: Unit, new: Unit) -> bool:
-        """One has all the other's words, or owns all that the other owns. Other columns make another table."""
+        """True if one unit has all the other's words, or all its children. Table headers must have the same columns."""
         if old.kind == "header":
             return old.name == new.name
         if old.stamp or _has_all(self._words(old.name), self._words(new.name)):
             return True
-        # A line that stands under many owners, or could, tells nothing about this one.
+        # A labelled line, or a line that stands in several places, does not identify its owner.
         was, now = ({child.name for child in unit.children if not child.label} for unit in (old, new))
         telling = (child for child in old.children if child in self._found_elsewhere and child.name)
         return _has_all(was, now) and any(child.name in was and child.name in now for child in telling)
@@ -95,7 +97,7 @@ def _has_all(one: Set[str], other: Set[str]) -> bool:
 
 
 def _sort(unit: Unit) -> Hashable:
-    """Two units that differ in this are never versions of each other."""
+    """Two units that differ in this key are never versions of each other."""
     return unit.kind, unit.level, unit.stamp
 
 

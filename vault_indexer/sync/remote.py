@@ -41,7 +41,7 @@ def talk(repository: Repository, seconds: float, *args: str) -> None:
 
 
 def upstream_of(repository: Repository) -> Upstream | None:
-    """The hook at a session's start asks for this, so it does without GitPython."""
+    """The remote branch that this branch syncs with. The session-start hook calls this, so GitPython is not used."""
     branch = repository.run_bytes("symbolic-ref", "--quiet", "--short", "HEAD", accept=(0, 1)).decode().strip()
     if not branch:
         raise GitError("git is on no branch; run `git switch` with your branch's name")
@@ -52,7 +52,7 @@ def upstream_of(repository: Repository) -> Upstream | None:
 
 
 def remote_setting(repository: Repository, url: str | None) -> RemoteSetting:
-    """Sets it if `url` is given."""
+    """The vault's remote, which is first set to `url` if that is given."""
     repository.require_own()
     upstream = upstream_of(repository)
     name = upstream.remote if upstream else "origin" if url else None

@@ -1,4 +1,4 @@
-"""Tells maintenance's work from a person's, so that it does not bring back what another device removed."""
+"""Tells maintenance's edits from a person's, so that a merge does not bring back what another device removed."""
 
 from collections.abc import Container
 
@@ -33,13 +33,13 @@ _STAMPED = {
     DERIVED_FROM,
     WITHDRAWN,
 }
-# Maintenance sets these only where they are missing, so a changed one is a person's.
+# Maintenance sets these keys only where they are missing, so a changed value is a person's edit.
 _FILLED_IN = {"id", "entity", "tags"}
 _DERIVING_STEPS = (*DERIVED_ORIGINS, "reflect")
 
 
 def is_only_stamped(before: bytes, after: bytes, departed: Container[str]) -> bool:
-    """Whether a fact differs in nothing but what maintenance notes on it, and in links that followed their notes.
+    """True if a fact changed only in keys that maintenance writes, and in links that followed their notes.
 
     `departed` are the names of the notes that were moved or merged away meanwhile.
     """
@@ -48,14 +48,14 @@ def is_only_stamped(before: bytes, after: bytes, departed: Container[str]) -> bo
     except BadNote:
         return False
     stamps = _STAMPED | (_FILLED_IN - old.header.values.keys()) | ({"category"} - new.header.values.keys())
-    if old.header.items(SOURCE_SCOPE) != new.header.items(SOURCE_SCOPE):  # Its scope has followed its source's.
+    if old.header.items(SOURCE_SCOPE) != new.header.items(SOURCE_SCOPE):  # The fact's scope has followed its source's.
         stamps |= {"scope", SOURCE_SCOPE}
     (old_words, old_links), (new_words, new_links) = _words_and_links(old, stamps), _words_and_links(new, stamps)
     return old_words == new_words and have_followed(old_links, new_links, departed)
 
 
 def was_forgotten(path: str, data: bytes, markers: Container[str]) -> bool:
-    """True for a derived fact whose lines, or whose words apart from their links, the markers decline."""
+    """True for a derived fact if `markers` has tombstones for all its source lines, or for its words."""
     try:
         if Document.load(data).header.text("origin") not in _DERIVING_STEPS:
             return False
@@ -71,9 +71,10 @@ def was_forgotten(path: str, data: bytes, markers: Container[str]) -> bool:
 def without_forgotten(
     path: str, before: bytes, after: bytes, markers: Container[str], departed: Container[str]
 ) -> bytes:
-    """What stays of a note that one device changed while another removed it: all of it, unless it was forgotten.
+    """What stays of a note that one device changed while another device removed it.
 
-    Then it keeps only what was added, and each line that was reworded, as a dispute. With neither, it is empty.
+    The whole note stays, unless it was forgotten. Of a forgotten note only the added lines stay, and each reworded line
+    as a dispute. With neither, the result is empty.
     """
     try:
         note, old, new = parse_note(path, before), Document.load(before), Document.load(after)
@@ -96,7 +97,7 @@ def without_forgotten(
 
 
 def _words_and_links(document: Document, stamps: set[str]) -> tuple[list[str], list[str]]:
-    """Its lines without the stamps and the links' targets, and the names in those targets."""
+    """A note's lines without the keys in `stamps` and without link targets, and the names in those targets."""
     lines, header = _without(document, stamps.union(LINK_TYPES)), document.header
     typed = [
         (key, item) for key in header.values if key in LINK_TYPES and key not in stamps for item in header.items(key)
@@ -106,7 +107,7 @@ def _words_and_links(document: Document, stamps: set[str]) -> tuple[list[str], l
 
 
 def _without(document: Document, keys: set[str]) -> list[str]:
-    """Its lines, but for those keys and the frontmatter's fences. Comments count."""
+    """A note's lines without these frontmatter keys and without the `---` lines. YAML comments stay."""
     header = document.header
     left_out = {n for field in header.fields if field.key in keys for n in range(field.start, field.stop)}
     left_out |= {header.start, header.stop - 1} if header.stop else set()

@@ -1,4 +1,4 @@
-"""Two facts that contest each other in a ring, and the edits to `supersedes` that settle that ring."""
+"""Facts that supersede each other in a ring, as when two devices correct in opposite ways, and how that is settled."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from vault_indexer.write.change import Change
 
 
 class Rivals(NamedTuple):
-    """The `sides` are in the same order on every device."""
+    """Two facts of a ring. The `sides` are in the same order on every device."""
 
     sides: tuple[Fact, ...]
     ring: Ring
@@ -26,7 +26,7 @@ class Rivals(NamedTuple):
 
 
 def find_rivals(view: View) -> list[Rivals]:
-    """A ring of three or more gives a pair for each of its steps, so that any of its facts can be chosen."""
+    """The pairs to choose between. A ring of three or more gives a pair for each step, so any fact can be chosen."""
     return [
         Rivals(tuple(sorted(map(ring.facts.__getitem__, pair), key=lambda fact: (fact.id, fact.path))), ring)
         for ring in open_rings(view)
@@ -35,7 +35,7 @@ def find_rivals(view: View) -> list[Rivals]:
 
 
 def settle_ring(change: Change, ring: Ring, kept: Sequence[Fact]) -> None:
-    """The claims that lead away from what is kept stay, and those that lead back go. No text changes."""
+    """Edits `supersedes` so that the `kept` facts win: claims that lead back to them are dropped. No text changes."""
     paths = [fact.path for fact in kept]
     order = reached_from(paths, _rivals_by_claimant(ring.claims))
     backward = [each for each in ring.claims if each.rival in paths or _is_before(order, each.rival, each.claimant)]
@@ -44,7 +44,7 @@ def settle_ring(change: Change, ring: Ring, kept: Sequence[Fact]) -> None:
     for claim in ring.claims:
         if claim not in standing:
             _drop(change, ring, claim)
-    # A fact does not end with another fact that it is derived from, nor with one part of its line.
+    # Each loser is named outright, since a claim on its source fact or on a part of its source line would not end it.
     if losers := reached_from(paths, _rivals_by_claimant(standing))[len(paths) :]:
         _name(change, kept[0], [ring.facts[path] for path in losers])
     _require_holding(change, kept)

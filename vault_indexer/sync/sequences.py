@@ -12,17 +12,17 @@ from vault_indexer.notes.diffing import opcodes
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 
-# Past this many comparisons, an item is compared only with the one that has its place.
+# Past this many comparisons, an item is compared only with the item at the same position.
 _MAX_PAIRINGS = 2_500
 
 
 def pick(base: T, one: T, other: T) -> T:
-    """The side that changed; the first if both did."""
+    """The value of the side that changed, or of the first side if both did."""
     return other if one == base else one
 
 
 def unmoved(base: Iterable[H], side: Iterable[H]) -> list[H]:
-    """The most items that have one order in both. No item may stand twice in either."""
+    """The longest run of items that are in the same order in both sequences. No item may stand twice in either."""
     ranks = {item: rank for rank, item in enumerate(base)}
     ends: list[H] = []  # The last item of the best chain of each length.
     previous: dict[H, list[H]] = {}
@@ -38,7 +38,7 @@ def unmoved(base: Iterable[H], side: Iterable[H]) -> list[H]:
 def woven(
     shared: list[H], one: list[H], other: list[H], together: Callable[[list[H], list[H]], Iterable[H]]
 ) -> list[H]:
-    """`shared`, with each side's other items behind the shared one that they follow there."""
+    """`shared`, with each side's further items placed after the shared item that they follow on that side."""
     runs: dict[H | None, tuple[list[H], list[H]]] = {anchor: ([], []) for anchor in (None, *shared)}
     for side, items in enumerate((one, other)):
         anchor = None
@@ -82,14 +82,15 @@ def shared_part(one: frozenset[str], other: frozenset[str]) -> float:
 
 
 def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_additions: bool) -> list[str] | None:
-    """None if a line was changed both ways, or both added at one place and that is not allowed."""
+    """The merged lines. None if both sides changed one line, or both added at one place when that is not allowed."""
     (our_lines, our_additions), (their_lines, their_additions) = _edits(base, one), _edits(base, other)
     merged: list[str] = []
     for position in range(len(base) + 1):
         ours, theirs = our_additions.get(position, []), their_additions.get(position, [])
         if ours and theirs and ours != theirs and not keep_both_additions:
             return None
-        # Further on, an equal line may belong to something else: "paid" under another name.
+        # Only a common start is kept once. Further on, an equal line may belong to something else: "paid" under another
+        # name.
         shared = next(
             (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs))
         )
@@ -121,7 +122,7 @@ def _edits(base: list[str], side: list[str]) -> tuple[dict[int, str], dict[int, 
 
 
 def without_doubled_lines(merged: list[str], one: list[str], other: list[str]) -> list[str]:
-    """For lines that stand on their own: none more often than either side has it."""
+    """`merged`, with no line more often than either side has it. Only for files whose lines are independent."""
     left, kept = Counter(one) | Counter(other), []
     for line in merged:
         left[line] -= 1

@@ -32,12 +32,13 @@ def _settle_field(document: Document, dispute: Dispute, text: str) -> None:
     if not header.stop:
         document.lines[:0] = [fence := "---" + document.newline, *lines, fence]
     else:
-        own = [line for line in lines if not line.startswith("#") and line.strip()]  # Its comments never left.
+        # The key's comments are still in the frontmatter.
+        own = [line for line in lines if not line.startswith("#") and line.strip()]
         document.lines[slice(field.start, field.stop) if field else slice(header.stop - 1, header.stop - 1)] = own
 
 
 def _settle_text(document: Document, dispute: Dispute, kept: Sequence[str]) -> None:
-    """A dispute is spaced as its text was. If no text is kept, one of the blank lines around it goes too."""
+    """Puts the kept texts in the dispute's place. If no text is kept, one of the blank lines around it goes too."""
     lines, start, stop = document.lines, dispute.start, dispute.stop
     text = ("\n" if all(map(ITEM.match, kept)) else "\n\n").join(kept)
     if not text and start and not lines[start - 1].strip() and not "".join(lines[stop : stop + 1]).strip():

@@ -29,7 +29,7 @@ class SyncStatus:
 
 
 def record_outcome(root: str, failure: str | None, has_pushed: bool = False) -> None:
-    """A sync that only held files back has both pushed and failed."""
+    """Stores how a sync ended. A sync that only held files back has both pushed and failed."""
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     state = _load(root) | {"last_failure": failure, "failed_at": now} if failure else {"last_success": now}
     state |= {"last_success": now, "only_held_back": bool(failure)} if has_pushed else {"only_held_back": False}

@@ -30,10 +30,10 @@ _ALLOW = "if that is meant, run `vault sync --allow-empty`"
 
 @dataclass
 class Synced:
-    """Each stage on its own. `pushed` means that the remote now has every commit; `error` is why it stopped.
+    """The report of a sync, stage by stage. `pushed` means that the remote now has every commit.
 
-    `error` also names the files that were `held_back`, which stop nothing else. After a `dry_run`, the lists say what
-    would be done, and `sent` has the files that would go.
+    `error` says why the sync stopped, and also names the files that were `held_back`, which stop nothing else. After a
+    `dry_run`, the lists say what would be done, and `sent` has the files that would go.
     """
 
     saved: list[str] = field(default_factory=list)
@@ -53,7 +53,8 @@ class Synced:
 class Sync:
     """One run of commit, fetch, merge and push.
 
-    `after_merge` may commit. One device may have copied a fact into MEMORY.md while another changed that fact.
+    `after_merge` runs before the push and may commit, because one device may have copied a fact into MEMORY.md while
+    another changed that fact.
     """
 
     def __init__(
@@ -80,7 +81,7 @@ class Sync:
         return report
 
     def _preview(self) -> None:
-        """It fetches, which changes no note, no branch of ours and nothing on the remote."""
+        """Fills in the report of a dry run. It does fetch, which changes no note, no local branch and no remote."""
         report = self._report
         self._edits = hand_edits(self._repository)
         report.saved = self._edits.paths
@@ -102,7 +103,7 @@ class Sync:
         for attempt in range(1, _ATTEMPTS + 1):
             upstream, theirs = self._fetch(upstream)
             faults.reach("sync:fetched")
-            # Not held while the network is in use, so that writing never waits for it.
+            # The lock is not held while the network is in use, so that no write waits for the network.
             with self._writer.locked():
                 head = self._take_in(theirs)
             faults.reach("sync:merged")
@@ -182,7 +183,7 @@ class Sync:
         return merged
 
     def _base_of(self, ours: str | None, theirs: str | None) -> str:
-        """Empty if the two have no commit in common."""
+        """The merge base of two commits, or an empty string if they have no commit in common."""
         if not (ours and theirs):
             return ""
         base = self._repository.run_bytes("merge-base", ours, theirs, accept=(0, 1)).decode().strip()
@@ -198,7 +199,7 @@ class Sync:
         return listed.split("\0")[:-1]
 
     def _check_outgoing(self, upstream: Upstream, head: str, theirs: str | None) -> int:
-        """Gives the number of commits that a push would send."""
+        """Refuses a push with a secret or an oversized file, and returns the number of commits to send."""
         refuse_what_must_stay(self._repository, head, theirs, upstream.tracking.removeprefix("refs/remotes/"))
         return int(self._repository.git.rev_list("--count", head, ["--not", theirs] if theirs else []))
 
@@ -225,13 +226,13 @@ class Sync:
         if head and head != theirs:
             count = self._check_outgoing(upstream, head, theirs)
             faults.reach("sync:before-push")
-            # By its id: a commit made since has not been checked.
+            # The commit is pushed by its id, since a commit made meanwhile has not been checked.
             self._talk(
                 "push", "--quiet", "--no-follow-tags", "--", upstream.remote, f"{head}:refs/heads/{upstream.branch}"
             )
             self._report.sent_commits = count
             faults.reach("sync:pushed")
-        if head and not upstream.is_recorded:  # So that plain git knows it too.
+        if head and not upstream.is_recorded:  # Plain git then knows the upstream too.
             self._repository.run_bytes("branch", "--quiet", f"--set-upstream-to={upstream.tracking}", accept=range(256))
         self._report.pushed = True
 

@@ -63,9 +63,9 @@ def merge_commits(repository: Repository, base: str | None, ours: str, theirs: s
 
 
 def _without_undone(repository: Repository, commit: str, other: str, other_side: Side) -> str:
-    """The tree of `commit`, without the maintenance that `other` has run too, and has taken back.
+    """The tree of `commit`, without the maintenance steps that `other` has also run and then undone.
 
-    The undo leaves the notes of `other` as they were, so a merge by content alone would take the step for news.
+    The undo leaves the notes of `other` as they were, so a merge by content alone would bring the step's edits back.
     """
     tree, markers = commit, {path for path in other_side.added if path.startswith(declined.FOLDER)}
     steps = [f"--grep=^Vault-Action: {name}$" for name in declined.STEPS_THAT_STAY_UNDONE]
@@ -77,7 +77,7 @@ def _without_undone(repository: Repository, commit: str, other: str, other_side:
 
 
 def _merged_tree(repository: Repository, ours: str, one: Side, other: Side) -> str:
-    """`ours` is the tree that `one` leads to."""
+    """The id of the merged tree. `ours` is the tree that the changes in `one` lead to."""
     markers = {path for path in one.added | other.added if path.startswith(declined.FOLDER)}
     merger = _Merger(repository, one.departed | other.departed, markers)
     placed: dict[str, list[Blob]] = {}
@@ -118,7 +118,7 @@ class _Merger:
         return [(name, blob) for blob in self.combine(name, old, *sorted({one[1], other[1]}))]
 
     def wanted(self, side: Side, other: Side) -> dict[str, Blob]:
-        """What one side added, but for the facts that it derived while the other forgot them."""
+        """The files that one side added, without the facts that it derived from lines which the other side forgot."""
         markers = {path for path in other.added if path.startswith(declined.FOLDER)}
         facts = {path: blob for path, blob in side.added.items() if markers and path not in other.added}
         notes = _notes(self._repository, facts)
@@ -172,7 +172,7 @@ def _notes(repository: Repository, files: dict[str, Blob]) -> dict[str, bytes]:
 
 
 def _side(repository: Repository, base: str, commit: str) -> Side:
-    """Facts share so much frontmatter that git takes one deleted and one added for a rename. Their ids tell."""
+    """What changed from `base` to `commit`. Facts look so alike that git sees false renames, so ids decide those."""
     side = Side({}, {}, {})
     words = iter(repository.git.diff_tree("-r", "-z", "-M", "--no-abbrev", base, commit).split("\0")[:-1])
     renames = []

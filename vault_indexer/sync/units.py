@@ -63,12 +63,13 @@ class Unit:
 
     @cached_property
     def label(self) -> str | None:
-        """The `City` of `City: Bonn`. Such a line tells of its owner, and may stand under many."""
+        """The `City` of `City: Bonn`. Such a line describes its owner, and the same line may stand under many
+        owners."""
         has_value = self.kind in ("item", "paragraph") and not words_of(self.text).rstrip("*_").endswith((":", "："))
         return label_in(words_of(self.text).partition("\n")[0]) if has_value else None
 
     def owners(self) -> Iterator["Unit"]:
-        """The nearest first."""
+        """The units that this unit stands under, the nearest first."""
         owner = self.owner
         while owner:
             yield owner
@@ -85,7 +86,7 @@ def _marker_width(line: str) -> int:
 
 
 def read_units(lines: list[str], scopes: Sequence[str], projects: Sequence[str]) -> Unit:
-    """The root. `scopes` and `projects` have those of each line."""
+    """The root of a body's units. `scopes` and `projects` have the scope and the project of each line."""
     tree, root = Tree(lines), Unit("root", [])
     block_starts = [each.start for node in tree.root.children for each in (node.children if node.is_list else [node])]
     blocks = {start: block for block, start in enumerate(block_starts)}
@@ -116,7 +117,7 @@ def _opens_dispute(line: str) -> bool:
 
 
 def _runs_on(owner: Unit, unit: Unit) -> bool:
-    """What the tree gives to no owner, and a merge still keeps with one: a log's line, or an entry's `Status: open`."""
+    """True if a merge keeps `unit` with an owner that the tree does not give it: a log's line, or `Status: open`."""
     if owner.level:
         return not 0 < unit.level <= owner.level
     are_prose = unit.before is not None and owner.kind == unit.before.kind == unit.kind == "paragraph"

@@ -32,7 +32,7 @@ def write_tree(root: Merged) -> list[Line]:
 
 
 def has_its_owners(lines: list[Line], tree: Tree) -> bool:
-    """False if `tree`, which was read from the lines, has a unit in or under one that does not own it."""
+    """False if `tree`, which was read from the lines, puts a unit in or under a unit that does not own it."""
     for number, (_, unit) in enumerate(lines):
         if unit and (part := tree.by_line.get(number)) and part.has_words:
             found = {lines[each.start].unit for each in (part, part.owner) if each}
@@ -55,7 +55,11 @@ class _Writer:
         self._swallows: dict[Hashable, bool] = {}
 
     def block(self, unit: Merged, margin: str, side: int | None = None, is_apart: bool = False) -> _Block:
-        """With a `side`, it is one text of a dispute. All below a disputed unit `is_apart`: as that side has it."""
+        """The lines of a unit and all that it owns.
+
+        With a `side`, they are that side's text of a dispute. Below a disputed unit, `is_apart` is set, and each unit
+        is written as that side has it.
+        """
         is_heading = bool(unit.worded.level)
         if side is None and not is_heading and _has_dispute(unit):
             return _Block(_dispute([self.block(unit, margin, each).lines for each in (0, 1)]), unit, unit)
@@ -116,18 +120,20 @@ class _Writer:
 
 
 def _has_dispute(unit: Merged) -> bool:
-    """A dispute's comments would cut an item or a table in two, so they go around the whole of it."""
+    """True if the unit or a nested unit is disputed. Comments would cut an item or table in two, so they go around
+    it."""
     return unit.is_disputed or any(child.placed.is_nested and _has_dispute(child) for child in unit.children)
 
 
 def _is_lead_in(unit: Merged) -> bool:
-    """Not a bold title, which owns prose too."""
+    """True for a paragraph that introduces a list, table or code. A bold title, which owns prose too, is no lead-in."""
     owned = (child for side in unit.sides if side for child in side.children)
     return unit.worded.kind == "paragraph" and all(child.kind != "paragraph" or child.label for child in owned)
 
 
 def _each_introduced(lead_in: _Block, blocks: list[_Block]) -> list[_Block]:
-    """A lead-in owns one list, table or piece of code. Where each side gave it another, it stands before both."""
+    """The blocks with their lead-in. A lead-in owns only one list, table or code, so it is repeated if each side added
+    one."""
     result = [lead_in, *blocks[:1]]
     for above, below in pairwise(blocks):
         kinds = {above.first.worded.kind, below.first.worded.kind}

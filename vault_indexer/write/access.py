@@ -56,10 +56,10 @@ class Access:
         catch_up_first: bool = True,
         last: Callable[[Change, T], T] | None = None,
     ) -> tuple[T, Saved]:
-        """Plans a change on one View, adds what follows from it, and saves it.
+        """Plans a change on one View, adds what follows for derived facts and copies, and saves it all.
 
-        With `catch_up_first`, files that trail their lineage are mended ahead of it, in a commit of their own.
-        `last` adds to the change and to its outcome, once all that follows in the notes is known.
+        With `catch_up_first`, facts and copies that earlier edits left out of date are mended first, in a commit of
+        their own. `last` may add to the change and to its outcome, once all that follows in the notes is known.
         """
         is_caught_up = False
         # The View that found nothing to mend is still fresh, and spares the plan a second refresh.
@@ -87,12 +87,12 @@ class Access:
         return self.writer.apply(complete, dry_run, allow_secret, None if dry_run else ahead)
 
     def catch_up(self) -> None:
-        """Mends the files that trail their lineage. A failure stops nothing, since reads follow lineage anyway."""
+        """Mends the facts and copies that are out of date. A failure is ignored, since reads follow lineage anyway."""
         with suppress(VaultError):
             self.change(lambda _: None, dry_run=False)
 
     def catch_up_copies(self) -> None:
-        """For a sync, whose merge may have brought a copy together with a change to its fact."""
+        """Mends copies after a sync, whose merge may have brought a copy together with a change to the copied fact."""
         if has_copies(Files(self.library.root)):
             self.catch_up()
 
@@ -117,7 +117,7 @@ class Access:
 
 
 def _require_portable(change: Change, path: str) -> None:
-    """One such name stops every checkout on Windows. A name that the vault has already is not ours to refuse."""
+    """Refuses a new name that Windows cannot hold, since it stops every checkout there. Existing names are allowed."""
     known = {name for old, new in change.moves.items() if new == path for name in old.split("/")}
     names = path.split("/")
     for depth, name in enumerate(names, 1):

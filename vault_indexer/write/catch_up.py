@@ -1,4 +1,4 @@
-"""Has the files catch up with lineage: a fact's scope and citations, and our copies in MEMORY.md and ACTIVE-TASKS.md.
+"""Brings files in line with their sources: a fact's scope and citations, and copies in MEMORY.md and ACTIVE-TASKS.md.
 
 No read waits for this, since the View follows lineage by itself. Hosts, editors and git see only the files.
 """
@@ -51,7 +51,7 @@ def catch_up(view: View, change: Change) -> None:
 
 
 def follow_change(view: View, change: Change, is_caught_up: bool) -> None:
-    """Adds to a change what follows from it, and nothing that was left to do before it."""
+    """Adds to a change the mending that the change itself causes, and none that was already due."""
     files = {path: data for path, data in change.files.items() if path not in change.appends}
     altered = [path for path in files if change.original(path) is not None]
     if not files or not (has_copies(change) or (altered and view.lineage.involves(altered))):
@@ -59,7 +59,7 @@ def follow_change(view: View, change: Change, is_caught_up: bool) -> None:
     needs = view.supposing(files, lambda: _needs(view, change, change.read, files))
     if not is_caught_up:
         before = _needs(view, change, change.original, ())
-        # A copy that trails its fact may hold the very words that are to be forgotten.
+        # An outdated copy may hold the very words that are to be forgotten, so a `forget` mends it too.
         before = before._replace(mends={}) if change.forgets else before
         known = {(mend.fact, *mend.lines.values()) for mends in before.mends.values() for mend in mends}
         needs = _Needs(
@@ -99,7 +99,7 @@ def _copy_files(files: Files, read: _Read) -> Iterator[tuple[str, list[str]]]:
 
 
 def _fields_for(view: View, behind: Behind, document: Document) -> dict[str, NewValue | None]:
-    """Only what a reader of the file needs: where its line is, whether it still holds, and who may read it."""
+    """The frontmatter to update in a fact: where its source line now is, whether it still holds, and its scope."""
     header = document.header
     moved = (each for each in view.lineage.of(behind.path) if each.status == MOVED)
     values = _with_citations(

@@ -22,7 +22,7 @@ from vault_indexer.write.files import Files, inside
 
 
 class FileEdit(NamedTuple):
-    """None is a file that is not there."""
+    """One file's bytes before and after a change. None means that the file does not exist."""
 
     path: str
     before: bytes | None
@@ -45,12 +45,12 @@ class Saved:
 
 @dataclass
 class Change(Files):
-    """A command fills this in under the vault's lock. Nothing reaches the disk until the Writer applies it.
+    """The edits of one command, planned under the vault's lock. Nothing reaches the disk until the Writer applies them.
 
-    `subject` becomes the commit's, so it must not quote a note.
+    `subject` becomes the commit's subject, so it must not quote a note.
     """
 
-    # The one View that its plan reads through. Only `init` and `config`, which need no index, go without.
+    # The one View that the plan reads through. Only `init` and `config`, which need no index, go without.
     view: View = field(init=False, repr=False)
     action: str = ""
     subject: str = ""
@@ -58,22 +58,22 @@ class Change(Files):
     scope: str | None = None
     # The files that only get new lines at their end, where another program may be appending too.
     appends: set[str] = field(default_factory=set)
-    # Its bytes were in the vault before, and are put back whatever they hold.
+    # The change puts back bytes that were in the vault before, so they are not checked for secrets or bad names.
     restores: bool = False
     # The journal's name for the change that this one takes back.
     undoes: str | None = None
-    # The diff that the user was shown. If it now comes to another, nothing is done.
+    # The diff that the user was shown. If the plan now gives another diff, nothing is done.
     previewed: str | None = None
-    # It is refused unless git has what it replaces.
+    # The change is refused unless git has the text that the change replaces.
     needs_history: bool = False
-    # What it removes must not be committed on the way.
+    # The text that the change removes must not be committed first as a hand edit.
     forgets: bool = False
-    # The files from which it forgets text that git has never seen, or to which an undo gives such text back.
+    # The files from which the change forgets text that was never committed, or to which an undo gives such text back.
     unseen: list[str] = field(default_factory=list)
-    # It takes secrets out, so no record for `undo` is kept, of it or of earlier changes.
+    # The change takes secrets out, so no record for `undo` is kept, of this change or of earlier changes.
     is_final: bool = False
     is_undoable: bool = True
-    # The new path of each note that it moves, or moves lines out of, by the old path.
+    # The new path of each note that is moved, or out of which lines are moved, by the old path.
     moves: dict[str, str] = field(default_factory=dict)
     # Git is given these rules first, so that it ignores some of the new files.
     ignore_rules: list[str] = field(default_factory=list)
@@ -84,7 +84,7 @@ class Change(Files):
 
     @classmethod
     def on(cls, view: View) -> Self:
-        """A change that is only tried out, as a proposal's is."""
+        """A change that is only tried out and never saved, such as a proposal's."""
         change = cls(view.library.root)
         change.view = view
         return change
@@ -100,21 +100,21 @@ class Change(Files):
 
     @property
     def files(self) -> dict[str, bytes | None]:
-        """The new content of each file that it changes."""
+        """The new content of each changed file."""
         return {edit.path: edit.after for edit in self.edits}
 
     @property
     def touched(self) -> list[FileEdit]:
-        """The files that it read, too."""
+        """The changed files, and also the files that were only read."""
         return list(self._edits.values())
 
     @property
     def records(self) -> list[RecordEdit]:
-        """What it changes in the device store. That is saved with its files, and `undo` takes it back with them."""
+        """The edits to the device store. They are saved with the files, and `undo` takes them back with the files."""
         return [edit for edit in self._records.values() if edit.before != edit.after]
 
     def set_record(self, kind: str, key: str, after: Stored | None) -> None:
-        # As it will be read back, which is what `undo` compares.
+        # Sets a record of the device store. The value goes through JSON now, so that `undo` finds it equal later.
         after = after and Stored(json.loads(json.dumps(after.value)), after.at)
         self._records[kind, key] = RecordEdit(kind, key, DeviceStore(self.root).stored(kind, key), after)
 
@@ -122,7 +122,7 @@ class Change(Files):
         self.action, self.subject, self.facts = action, subject, list(filter(None, facts))
 
     def read(self, path: str) -> bytes | None:
-        """As this change would leave it."""
+        """A file's bytes as this change would leave them."""
         if path not in self._edits:
             data = super().read(path)
             self._edits[path] = FileEdit(path, data, data)
@@ -146,13 +146,14 @@ class Change(Files):
         self.write(path, data)
 
     def original(self, path: str) -> bytes | None:
-        """As it was before this change."""
+        """A file's bytes before this change."""
         self.read(path)
         return self._edits[path].before
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """For one of many parts: if it fails, what it wrote is taken out again, and the others stand."""
+        """Wraps one of a plan's many steps. If the step fails, its writes are taken out again, and the other steps
+        stand."""
         self._earlier = {}
         try:
             yield
@@ -163,7 +164,10 @@ class Change(Files):
             self._earlier = None
 
     def take(self, page: Page, lines: Iterable[int] = ()) -> str:
-        """Bases the change to a page, or to only some `lines` of it, on the page as it was read, and gives its path."""
+        """Checks that the writer may change a page, or some `lines` of it, and returns the page's path.
+
+        The change is then based on the page as it was read.
+        """
         path = page.note.path
         self.view.library.tree.require_own(path)
         if (lines := list(lines)) and not any(map(str.strip, page.lines)):
@@ -175,18 +179,19 @@ class Change(Files):
         return path
 
     def set_fields(self, fact: Fact, values: dict[str, NewValue | None]) -> None:
-        """A fact whose id comes from its path gets that id written in, so that it can move."""
+        """Sets a fact's frontmatter. An id that comes from the fact's path is written in, so that the fact can move."""
         path = self.take(self.view.page(fact.path))
         document = self.document(path)
         document.set_fields(({} if document.header.text("id") else {"id": fact.id}) | values)
         self.write(path, document.dump())
 
     def scope_field(self, path: str, scope: str) -> str | None:
-        """Global goes without saying, unless a path rule would say otherwise."""
+        """The value for a note's `scope` key. Global is left out, unless a path rule would then give another scope."""
         return None if scope == GLOBAL == (self.view.library.tree.scope_of(path) or GLOBAL) else scope
 
     def new_path(self, path: str) -> str:
-        """As it is spelled on disk. A note that the index would never see is refused."""
+        """A new note's path in the letter case of existing folders. A note that the index would never see is
+        refused."""
         path, tree = self.spelled(path), self.view.library.tree
         if tree.is_extra(path) or not tree.admits(path, is_folder=False):
             raise Refused(f"{path} would not be indexed: it is hidden, excluded or not .md; see notes.exclude")

@@ -38,7 +38,8 @@ def configure(
         for edit in (planned := edits()):
             if edit.origin == "vault":
                 change.write(places.VAULT_CONFIG, change.document(places.VAULT_CONFIG).mark + edit.text.encode())
-                if not os.path.exists(edit.file):  # `init` will leave this file alone.
+                # A later `init` leaves an existing config alone, so the layout is recorded now.
+                if not os.path.exists(edit.file):
                     record_layout(change)
         return planned
 

@@ -14,7 +14,7 @@ from vault_indexer.system import working_copy
 
 @dataclass
 class Files:
-    """The files as they are on disk. A Change is the files as it would leave them."""
+    """A vault's files as they are on disk. The subclass Change shows them as a change would leave them."""
 
     root: str
     _listings: dict[str, dict[str, list[str]]] = field(default_factory=dict, init=False)
@@ -45,7 +45,7 @@ class Files:
 
 
 def is_on_device(path: str) -> bool:
-    """A Change also edits conversations, which lie in the device's state, and which git never sees."""
+    """True for a conversation's note, which a Change can edit although it lies in the device's state, outside git."""
     return path.startswith(f"{TRANSCRIPTS}/")
 
 

@@ -1,4 +1,4 @@
-"""Which uncommitted files may be committed. One that may not is held back, and stops no other."""
+"""Which uncommitted files may be committed. A file that may not is held back, and stops no other file."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,8 @@ def hand_edits(repository: Repository) -> HandEdits:
     """Raises GitError if no commit can be made now."""
     repository.check_ready()
     paths = repository.uncommitted()
-    paths = sorted(set(paths) - repository.ignored(paths)) if paths else []  # Such as one that was just untracked.
+    # An ignored file is listed if it was just untracked.
+    paths = sorted(set(paths) - repository.ignored(paths)) if paths else []
     # The user's own `git add` overrules what a file's name suggests.
     suspects = {path for path in paths if _KEY_FILE.search(path) or WINDOW_STATE.search(path)}
     untracked = suspects - repository.tracked() if suspects else set()

@@ -30,7 +30,7 @@ def rules_needed(view: View, change: Change) -> list[str]:
 
 
 def _rule_by_id(change: Change, path: str) -> str | None:
-    """A fact's name is made of its words, which a rule by name would keep after the fact is forgotten."""
+    """An ignore rule by a fact's id. A rule by its name would keep the fact's words after the fact is forgotten."""
     ending = f"-{short_id(change.document(path).header.text('id') or 'no id')}.md"
     return f"*{ending}" if path.endswith(ending) else None
 

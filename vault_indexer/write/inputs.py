@@ -21,7 +21,8 @@ MAX_TAGS = 50
 _SLUG_BYTES = 48
 _RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]|git~1) *(\..*)?")
 
-# The first that matches. English only; anything else is a `fact`. A rule opens every conversation, so none is guessed.
+# The first rule that matches gives the category, and other text is a `fact`. The patterns are English only. The
+# category `rule` is never guessed, since such facts open every conversation.
 _CATEGORY_RULES = {
     "decision": r"\b(decided|decision|chose|agreed|settled on|opted|going with|switched to|will use)\b",
     "preference": r"\b(prefers?|preference|likes|loves?|hates?|dislikes?|enjoys?|favou?rite|rather|(i|we) like)\b",
@@ -72,7 +73,7 @@ def check_claim(keys: Container[str]) -> None:
 
 
 def sentence_for(entity: object, key: object, value: object) -> str:
-    """The text of a fact that was given none."""
+    """The text of a fact that was stored with only an entity, a key and a value."""
     return f"{entity}'s {key} is {value}."
 
 
@@ -92,7 +93,7 @@ def checked_text(text: str) -> str:
 
 
 def checked_replacement(old: str, new: str | None) -> tuple[str, str]:
-    """The spaces around both count, and the new words may be none."""
+    """Checks the words to replace and their replacement. Surrounding spaces are kept, and `new` may be empty."""
     if not old.strip() or new is None:
         raise UsageError("give the old words as they stand, and the text to put in their place")
     old, new = (checked_text(f"[{each}]")[1:-1] for each in (old, new))
@@ -136,7 +137,7 @@ def choice(what: str, given: str | None, choices: Iterable[str]) -> str | None:
 
 
 def link_type(given: str, also: Sequence[str] = ()) -> str:
-    """In any spelling: `caused by`, `caused-by`, `CAUSED_BY`."""
+    """Checks a link type, which may be spelled `caused by`, `caused-by` or `CAUSED_BY`."""
     return choice("link type", re.sub(r"[ -]", "_", given.strip()), (*LINK_TYPES, *also)) or ""
 
 
@@ -152,7 +153,7 @@ def is_portable(name: str) -> bool:
 
 
 def slug(text: str) -> str:
-    """The first words, in lower case. It never starts as a date would, which would make the fact a daily log."""
+    """A file name from a text's first words. It never starts like a date, which would make the fact a daily log."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", meaning_of(mask_secrets(text)[:400])).lower())
     name = "-".join(words).encode()[: _SLUG_BYTES + 1].decode(errors="ignore")
     name = name.rpartition("-")[0] if len(name.encode()) > _SLUG_BYTES and "-" in name else name

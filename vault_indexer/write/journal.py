@@ -32,7 +32,8 @@ _FORMAT = 1
 
 
 class Record(NamedTuple):
-    """A change as the journal keeps it. `uncommitted` is why it must not be committed; the rest is as in Change."""
+    """A change as the journal keeps it. `uncommitted` says why no commit may be made; the other fields are a
+    Change's."""
 
     message: str
     edits: Sequence[FileEdit]
@@ -59,7 +60,7 @@ class Done(NamedTuple):
 
 
 class Journal:
-    """Use it only under the vault's lock."""
+    """The record of the change under way, and those of recent changes. Use a Journal only under the vault's lock."""
 
     def __init__(self, root: str) -> None:
         self._root = root
@@ -90,7 +91,7 @@ class Journal:
             raise VaultError(f"writing was interrupted ({error}); the next vault command finishes it") from error
 
     def recover(self) -> Record | None:
-        """Finishes or drops an interrupted change, and gives it if its commit is owed."""
+        """Finishes or drops an interrupted change, and returns its record if the change is still to be committed."""
         if record := self._load(self._staging):
             self._drop(record, self._staging)
         if record := self._load(self._applying):
@@ -112,7 +113,7 @@ class Journal:
             (self._done / done.name).unlink()
 
     def recent(self) -> list[Done]:
-        """The newest first."""
+        """The changes that are kept for `undo`, the newest first."""
         found = []
         for file in sorted(self._done.glob("[0-9]*"), reverse=True):
             number, _, commit = file.name.partition("-")
@@ -137,7 +138,8 @@ class Journal:
                     write_draft(path, edit.after)
                 draft.replace(path)
             elif now != edit.after and (edit.after is None or draft.exists() or edit.path in record.appends):
-                # Someone got there first. With its draft gone, their edit came after ours and stands on it.
+                # Someone else saved the file before our turn. Had our draft been renamed into place already, their edit
+                # would have come after ours, and would stand.
                 self._roll_back(record)
                 raise Conflict(f"{edit.path} was changed by someone else meanwhile; try again")
             else:
@@ -167,9 +169,9 @@ class Journal:
         faults.reach(f"journal:{next_name.name}")
 
     def _models(self, edits: Sequence[FileEdit]) -> list[Path]:
-        """Whose permissions each file gets: its own, or for a note that moves, those of the one that goes.
+        """For each edit, the file whose permissions it gets: the file itself, or for a moved note, the removed file.
 
-        Where that could be several, it is the most private.
+        If several removed files could be meant, the most private is taken.
         """
         going = [path for edit in edits if edit.after is None and (path := place_of(self._root, edit.path)).exists()]
         going.sort(key=lambda path: -(path.stat().st_mode & 0o077))
@@ -186,7 +188,7 @@ class Journal:
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError, zlib.error):
-            # Nothing can be done with it, and it must not block every later command.
+            # A damaged record is set aside, so that it does not block every later command.
             os.replace(file, self._folder.with_name(f"damaged-record-{time.time_ns()}"))
             return None
 

@@ -1,4 +1,4 @@
-"""Notes in a fact what stands beside the lines that it supersedes, to tell those from equal lines elsewhere."""
+"""Records in a fact which lines stand beside the lines that it supersedes, to tell those from equal lines elsewhere."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -14,7 +14,7 @@ _FOR_EACH_LINE = 3
 
 
 def add_landmarks(change: Change, path: str, superseded: Iterable[str]) -> None:
-    """For the fact at `path`, and the ids and citations that it has just come to supersede."""
+    """Adds landmarks to the fact at `path`, for the citations among what the fact has just come to supersede."""
     if lines := [Target.parse(each) for each in superseded if is_reference(each)]:
         document = change.document(path)
         found = (each for line in lines for each in _landmarks(change.view, line))
@@ -23,7 +23,7 @@ def add_landmarks(change: Change, path: str, superseded: Iterable[str]) -> None:
 
 
 def _landmarks(view: View, cited: Target) -> list[str]:
-    """The hashes of a few other lines of its note that stand nowhere else, siblings first. Failing those, its own."""
+    """The hashes of a few lines near the cited line that stand nowhere else, or failing those, the line's own hash."""
 
     def unique(entries: Iterable[Entry]) -> list[str]:
         hashes = ((entry_hash(as_cited(each.written)), each.owners) for each in entries)

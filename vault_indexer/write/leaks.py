@@ -27,13 +27,14 @@ def secrets_in(data: bytes | None) -> list[tuple[Secret, str]]:
 
 
 def require_no_secret(path: str, data: bytes | None) -> None:
-    """For a file that could not be committed, and so is not edited unasked."""
+    """Refuses to edit a file that holds a secret, since the edit could not be committed."""
     if secrets_in(data):
         raise Refused(f"{path} holds a secret, and is left alone; see `vault doctor`")
 
 
 def secrets_in_stream(stream: IO[bytes]) -> Iterator[tuple[Secret, str]]:
-    """One chunk is held at a time. Of a file that is not text, such as a video, only the first is looked at."""
+    """The secrets in a stream, read a chunk at a time. Of a binary file, such as a video, only the first chunk is
+    read."""
     lines_before, overlap = 0, b""
     while chunk := stream.read(CHUNK_BYTES):
         data = overlap + chunk
@@ -45,7 +46,7 @@ def secrets_in_stream(stream: IO[bytes]) -> Iterator[tuple[Secret, str]]:
 
 
 def leak_in(path: str, found: Iterable[tuple[Secret, str]]) -> str | None:
-    """A message that names every line."""
+    """A message that names every line of the file with a secret, or None if the file and its name are clean."""
     if find_secrets(path):
         return f"the name {mask_secrets(path)} holds a secret; rename it"
     if not (kinds := {secret.line: secret.kind for secret, _ in found}):
@@ -59,7 +60,7 @@ def secrets_at(repository: Repository, commit: str | None, path: str) -> set[str
 
 
 def uncommitted_secrets(repository: Repository, path: str, found: list[tuple[Secret, str]]) -> list[tuple[Secret, str]]:
-    """Holding a file back keeps nothing home that the last commit has, perhaps from before the rules knew it."""
+    """The found secrets that the last commit lacks. Holding the file back would not protect a committed secret."""
     known = secrets_at(repository, repository.head(), path) if found else set()
     return [(secret, value) for secret, value in found if value not in known]
 

@@ -1,7 +1,7 @@
-"""Raises a vault of an earlier format to the present one. No note changes.
+"""Raises a vault of an earlier format to the present format. No note changes.
 
-An earlier release would misread what this one writes: 0.1.0 would show scoped and superseded lines, and 0.2.0 would not
-know a reference with owners. The new number has a device that still runs one of those stop, and ask to be upgraded.
+An earlier release would misread what this release writes: 0.1.0 would show scoped and superseded lines, and 0.2.0 would
+not know a reference with owners. The new number makes such a release stop and ask to be upgraded.
 """
 
 import os
@@ -14,7 +14,7 @@ from vault_indexer.write.change import Change
 
 
 def _is_of_an_earlier_format(root: str) -> bool:
-    """Release 0.1.0 also takes a config that names no format for its own."""
+    """True for a config with an earlier format, or with none, since release 0.1.0 would open that too."""
     file = os.path.join(root, places.VAULT_CONFIG)
     return os.path.exists(file) and places.read_toml(file).get("format", 1) in range(1, FORMAT_VERSION)
 
@@ -24,7 +24,7 @@ def has_unrecorded_state(root: str) -> bool:
 
 
 def bring_up_to_date(change: Change) -> None:
-    """What other devices must learn before they read what this device writes next."""
+    """Plans what other devices must learn before they read this device's next write: project ids and the format."""
     for path in Successions(change.root).unrecorded():
         change.write(path, b"")
         change.describe("project", "Record which project goes on from which")

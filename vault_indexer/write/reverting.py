@@ -10,10 +10,10 @@ from vault_indexer.write.change import FileEdit
 
 
 def reverted(edit: FileEdit, data: bytes | None) -> bytes | None:
-    """A note with only this edit taken back.
+    """The note `data` with only this edit taken back.
 
-    None if that would touch a later edit, move a later line under other owners, or bring a line back under other owners
-    or for other readers than it had.
+    The result is None if that would touch a later edit, move a later line under other owners, or bring a line back with
+    other owners or another scope than it had.
     """
     if data is None or edit.after is None or not edit.path.lower().endswith((".md", ".toml")):
         return None
@@ -46,7 +46,7 @@ def _take_back(before: Document, after: Document, now: Document) -> bool:
     if not now.path.lower().endswith(".md"):
         now.splice(splices)
         return True
-    # The lines that the edit left may well go back to how they stood before it. Only later lines must not notice.
+    # Lines that existed at the edit may return to their earlier standing. Lines that were added later must keep theirs.
     stood, earlier = before.standings(), set(place.values())
     staying = origins_after(splices, len(now.lines))
     meant: dict[int, Standing | None] = {new: None for new, old in staying.items() if old in earlier}

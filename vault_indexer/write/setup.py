@@ -29,13 +29,13 @@ class Initialised(Saved):
 
 
 def record_layout(change: Change) -> None:
-    """Writes down the layout as it is now, so that creating `memory/` demotes nobody's notes."""
+    """Writes the present layout into the config, so that a new `memory/` does not turn the other notes into docs."""
     document = change.document(places.VAULT_CONFIG)
     text = "".join(document.lines)
     if re.search(r"(?im)^[^#\n]*\blayout\s*=", text):
         return
     layout = "auto"
-    with suppress(ConfigError):  # `config set` is how a bad value gets corrected.
+    with suppress(ConfigError):  # A bad value must not stop `config set`, which corrects it.
         layout = load_config(None).settings.notes.layout
     if layout == "auto":
         has_notes = os.path.isdir(change.root) and Tree(change.root).scan().notes

@@ -66,7 +66,7 @@ def undo(access: Access, which: str | None, dry_run: bool, diff: str | None) -> 
                 change.write(declined.marker_for_undo(step, path), b"")
         store = DeviceStore(change.root)
         for kind, key, before, after in record.records:
-            if store.stored(kind, key) == after:  # A record that was written since is newer than what would come back.
+            if store.stored(kind, key) == after:  # A record that was written since the change is newer, and stays.
                 change.set_record(kind, key, before)
         change.describe("undo", f"Undo: {record.subject}", *log.facts_in(record.message))
         change.restores, change.undoes, change.previewed = True, done.name, diff

@@ -33,7 +33,7 @@ class Writer:
 
     @property
     def _journal(self) -> Journal:
-        """Looked up for each use, since `init` and `clone` make the folder after they have made its Writer."""
+        """The journal is looked up for each use, since `init` and `clone` make the Writer before the vault's folder."""
         return Journal(self.root)
 
     @contextmanager
@@ -46,7 +46,8 @@ class Writer:
             yield
 
     def settle(self) -> None:
-        """For readers, who go on without it if the journal is a live writer's or cannot be written."""
+        """Settles an interrupted change before a read. The read goes on if a writer is at work or the disk is
+        read-only."""
         is_midway = os.path.exists(os.path.join(working_copy.journal_folder(self.root), "applying"))
         with suppress(Busy, OSError, StoreUnavailable), self.locked(_READER_WAIT_SECONDS if is_midway else 0):
             pass
@@ -58,15 +59,15 @@ class Writer:
         allow_secret: bool = False,
         first: Callable[[Change], None] | None = None,
     ) -> tuple[T, Saved]:
-        """`plan` fills in the change, and is run again if an editor saves one of its files at the same moment.
+        """`plan` fills in the change, and is run again if an editor saves one of the files at the same moment.
 
-        `first` plans a change of its own, which is saved ahead under the same lock, and whose failure stops nothing.
+        `first` plans another change, which is saved beforehand under the same lock, and whose failure stops nothing.
         """
         with self.locked():
             if first:
                 with suppress(VaultError, OSError):
                     self._attempt(first, dry_run, allow_secret=False)
-                # If that one was interrupted, its record must not be written over.
+                # If the first change was interrupted, its record must not be written over.
                 if record := self._journal.recover():
                     self._commit(Repository(self.root), record)
             for _ in range(_ATTEMPTS - 1):
@@ -120,9 +121,10 @@ class Writer:
     def _commit_hand_edits(
         self, repository: Repository, edits: Sequence[FileEdit], forgets: bool
     ) -> tuple[str | None, dict[str, bool]]:
-        """Says why the change cannot be committed, if it cannot, and gives the `_unseen_losses` of one that `forgets`.
+        """Commits the user's own edits to these files, ahead of the change.
 
-        A file that loses only lines that git has never seen is committed as typed, once the change is made.
+        Returns why no commit can be made, or None, and the `_unseen_losses` of a change that `forgets`. Those files are
+        not committed now, since that would put the forgotten lines into history.
         """
         try:
             repository.check_ready()
@@ -137,7 +139,8 @@ class Writer:
         return None, unseen
 
     def _commit(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
-        """The commit, or why there is none. The files are saved by now, so nothing here may fail the command."""
+        """Returns the commit, and why there is none. The files are saved by now, so nothing here may fail the
+        command."""
         commit, uncommitted = None, record.uncommitted
         try:
             if not uncommitted:
@@ -153,7 +156,7 @@ class Writer:
         paths = [edit.path for edit in record.edits if not is_on_device(edit.path)]
         ignored = repository.ignored(paths)
         paths = [path for path in paths if path not in ignored and not (record.undoes and path in record.unseen)]
-        # Read again: after a crash, someone may have typed into them since.
+        # The files are read again, because someone may have typed into them since a crash.
         if leak := self._leak_on_disk(repository, paths):
             return None, leak
         commit = repository.commit(paths, record.message) if paths else None
@@ -164,7 +167,8 @@ class Writer:
 
 
 def _unseen_losses(repository: Repository, edits: Sequence[FileEdit]) -> dict[str, bool]:
-    """The files that lose lines which the last commit lacks, and for each whether it loses only such lines."""
+    """The files that lose lines which were never committed, and for each whether all its lost lines are of that
+    kind."""
 
     def lines(data: bytes | None) -> set[bytes]:
         return {line.strip() for line in (data or b"").splitlines()} - {b""}
