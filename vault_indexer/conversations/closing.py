@@ -1,4 +1,4 @@
-"""The end of a conversation: all that a hand-over shows, and all that is kept of one that is not kept whole."""
+"""A *closing* is the end of a conversation: what a hand-over shows, and all that is kept if conversations are not."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,8 @@ _LATER_TURNS = 3
 
 
 def closing_turns(turns: Sequence[Turn]) -> list[Turn]:
-    """The last turns that changed files, that said much, and that did both, and the last few short ones."""
+    """The turns for a closing: the last that changed files, that said much, and that did both, and a few short last
+    turns."""
     answered = [turn for turn in turns if turn.reply]
     worked = [n for n, turn in enumerate(answered) if turn.files]
     said_much = [n for n, turn in enumerate(answered) if len(turn.reply) >= _SUBSTANTIAL_CHARS]
@@ -35,7 +36,7 @@ def add(shelf: Shelf, about: About, turns: Sequence[Turn]) -> None:
 
 
 def _both_ends(items: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """A report starts with what was done, and ends with what is left to do."""
+    """A long reply without its middle. A report starts with what was done, and ends with what is left to do."""
     sizes = [sum(map(len, item)) for _, item in items]
     start = next((n for n in range(len(items)) if sum(sizes[:n]) > WORDS_CHARS // 2), len(items))
     stop = next((n for n in range(len(items), start, -1) if sum(sizes[n:]) > WORDS_CHARS // 2), start)

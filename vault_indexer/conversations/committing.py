@@ -17,7 +17,7 @@ _CLOSING_SECONDS = 600
 
 
 def commit_conversations(access: Access) -> None:
-    """Moves their notes, so that each has one place. A conversation that goes on starts another note."""
+    """Moves the device's conversation notes into the vault. A conversation that goes on then starts another note."""
     shelf = Shelf(access.library.root)
     if access.library.settings.transcripts.keep_in != "vault" or not shelf.on_device():
         return
@@ -35,7 +35,7 @@ def commit_conversations(access: Access) -> None:
 
 
 def commit_closing(access: Access, host: str, id: str, is_final: bool) -> None:
-    """Until its conversation ends, that is done only now and then."""
+    """Commits a conversation's closing. Until the conversation ends, that is done only every few minutes."""
     shelf = Shelf(access.library.root)
     notes = [(about, turns) for file, about, turns in shelf.closings(key_of(id)) if file.is_relative_to(shelf.folder)]
     notes += map(read_note, shelf.notes_of(host, id))
@@ -65,7 +65,7 @@ def withhold_hand_over(access: Access, conversation: str) -> Saved:
 
 
 def remove_closings(access: Access, conversation: str) -> Saved:
-    """For good, from this device and from the vault."""
+    """Removes a conversation's closings from this device and from the vault, with no undo."""
     shelf = Shelf(access.library.root)
     paths = [shelf.stored_path(file) for file, _, _ in shelf.closings(conversation)]
 

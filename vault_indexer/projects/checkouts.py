@@ -16,7 +16,7 @@ _OPTIONS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c",
 
 
 class Checkout(NamedTuple):
-    """A git working copy. `git_folder` is the one that all of a repository's worktrees share, and `head` is its own."""
+    """A git working copy. All of a repository's worktrees share `git_folder`, and each has its own `head` file."""
 
     top: Path
     git_folder: Path
@@ -41,25 +41,25 @@ class Checkout(NamedTuple):
         return False
 
     def stamp(self) -> list[int]:
-        """A new remote rewrites the config, and so does a new repository in the same place."""
+        """File times that change when the checkout gets a new remote, or a new repository takes its place."""
         files = (self.git_folder / name for name in ("config", "shallow"))
         return [file.stat().st_mtime_ns if file.exists() else 0 for file in files]
 
     def remote_url(self) -> str:
-        """That of `origin`, or else of the first remote."""
+        """The URL of `origin`, or else of the first remote."""
         names = self.read("remote").split()
         name = "origin" if "origin" in names else next(iter(names), None)
         return self.read("remote", "get-url", "--", name).strip() if name else ""
 
     def first_commits(self) -> list[str]:
-        """The oldest first. A branch such as gh-pages has one of its own. This reads the whole history."""
+        """The root commits, the oldest first. A branch such as gh-pages has its own. This reads the whole history."""
         if (self.git_folder / "shallow").exists():
             return []
         wanted = ("--max-parents=0", "--first-parent", "--ignore-missing", "HEAD", "--branches", "--remotes=origin")
         return self.read("rev-list", *wanted, "--").split()[::-1]
 
     def branch(self) -> str:
-        """Empty on a detached head."""
+        """The current branch, or an empty string on a detached head."""
         with suppress(OSError):
             return self.head.read_text(errors="replace").strip().partition("ref: refs/heads/")[2]
         return ""
@@ -77,12 +77,16 @@ class Checkout(NamedTuple):
         return list(dict.fromkeys(filter(None, [*touched, *log.split("\0")])))
 
     def _touched_at(self, path: str) -> float:
-        """A deleted file has left its mark on its folder."""
+        """When a file last changed. For a deleted file, that is when its folder last changed."""
         file = self.top / path
         return next(each.lstat().st_ctime for each in (file, *file.parents) if os.path.lexists(each))
 
     def read(self, *arguments: str, seconds: float = _READ_SECONDS) -> str:
-        """Git does not ask who owns a repository that is named. So this is only for commands that run nothing of it."""
+        """Runs a git command that only reads.
+
+        Naming the git folder skips git's check of who owns the repository, so the command must be one that runs no hook
+        or filter of the repository.
+        """
         return self._git(f"--git-dir={self.head.parent}", *arguments, seconds=seconds)
 
     def _git(self, *arguments: str, seconds: float = _STATUS_SECONDS) -> str:
@@ -113,7 +117,7 @@ def checkout_at(folder: Path, vault: str) -> Checkout | None:
 
 
 def twins_of(folder: Path, vault: str) -> list[Path]:
-    """The folder, and where it would lie in the repository of each worktree around it."""
+    """The folder, and the same folder in the main checkout of each worktree that it lies in."""
     twins, checkout = [folder], checkout_at(folder, vault)
     while checkout:
         twins.append(checkout.main_folder / folder.relative_to(checkout.top))

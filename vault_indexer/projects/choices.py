@@ -25,16 +25,19 @@ class Choice(NamedTuple):
 
 
 class _Followed(NamedTuple):
-    """A folder has the setting for `path`, whatever it is called now. If that has gone to another, it has `value`."""
+    """What is known of a folder by its identity: it follows the setting for `path`, whatever it is called now.
+
+    If another folder has since taken that path's setting, `path` is empty and `value` keeps the earlier choice.
+    """
 
     path: str = ""
     value: str | None = None
 
 
 class FolderSetting:
-    """A setting that goes by path, and a file in `home` that says which folder each path meant.
+    """A setting that goes by path, with a file in `home` that records which folder each path meant.
 
-    Only a setting that `stays_with_paths` also holds for a new folder at the path of one that was renamed.
+    Only a setting that `stays_with_paths` also holds for a new folder that takes the path of a renamed folder.
     """
 
     def __init__(self, values: Mapping[str, str], home: str, stays_with_paths: bool) -> None:
@@ -60,7 +63,8 @@ class FolderSetting:
         return None if not path else Path(path) if Path(path) in self.values else folder
 
     def choose(self, folder: Path, value: str | None) -> dict[Path, str | None]:
-        """Gives the edits that the settings need. No other folder's choice changes."""
+        """Records a choice for a folder, and returns the edits that the settings need. No other folder's choice
+        changes."""
         edits, former = {folder: value}, self.path_for(folder)
         if former and former != folder and not (former.is_dir() and self.at(former)):
             edits[former] = None
@@ -88,7 +92,10 @@ class FolderSetting:
 
 
 class Choices:
-    """A choice holds in and below its folder, and the nearest wins. It reaches worktrees, and follows a rename."""
+    """The user's choices for folders. Each holds in and below its folder, and the nearest wins.
+
+    A choice also holds in the folder's worktrees, and follows the folder when it is renamed.
+    """
 
     def __init__(self, root: str, settings: ProjectSettings) -> None:
         self._root, self.off_at = root, cache(self._off_at)
@@ -97,7 +104,8 @@ class Choices:
         self.names = FolderSetting(settings.names, state_folder(root), stays_with_paths=False)
 
     def _off_at(self, folder: Path) -> Path | None:
-        """The folder whose choice switches memory off here. Only an `on` that lies within it is an exception."""
+        """The folder whose choice switches memory off here, if any. Only an `on` inside that folder makes an
+        exception."""
         ons: list[Path] = []
         for choice in self._nearest_first(self.memory, folder):
             if choice.value == "on":
@@ -110,7 +118,7 @@ class Choices:
         return next(iter(self._nearest_first(self.names, folder)), None)
 
     def _nearest_first(self, setting: FolderSetting, folder: Path) -> list[Choice]:
-        """A folder above two twins counts as no nearer than it is to either."""
+        """The choices above a folder and its twins. A folder above two twins counts by its greater distance."""
         twins = twins_of(folder, self._root) if setting else []
         distances: dict[Path, int] = {}
         for twin in twins:

@@ -12,7 +12,7 @@ from vault_indexer.projects.checkouts import Checkout
 from vault_indexer.projects.successions import Successions
 from vault_indexer.system.store import DeviceStore
 
-# The first two kinds have a record for each checkout and each repository, and the last one for each memory.
+# Kinds of record in the device store: one record for each checkout, for each repository, and for each memory.
 FILES, BRANCHES, WRITTEN_ON = "gone files", "dropped branches", "written on branch"
 _MOST_FILES = 3
 # The second pattern finds a path between words of a script that has no spaces.
@@ -20,7 +20,8 @@ _PATHS = (r"[\w./@+-]+", r"(?a)[\w./@+-]+")
 
 
 class GoneFile(NamedTuple):
-    """`now_at` is empty if it was deleted. It takes the last `parts` of its path to tell it from all that are left."""
+    """A file that was deleted, or renamed to `now_at`. Its path's last `parts` tell it from all the files that are
+    left."""
 
     path: str
     day: str
@@ -29,7 +30,7 @@ class GoneFile(NamedTuple):
 
 
 class DroppedBranch(NamedTuple):
-    """It forked on the day `since`, and was found deleted at the epoch time `found_at`."""
+    """A branch that forked on the day `since`, and was found deleted at the epoch time `found_at`."""
 
     tip: str
     since: str
@@ -41,7 +42,7 @@ def key_for(project_key: str, checkout: Checkout) -> str:
 
 
 def note_branch(root: str, key: str, checkout: Checkout | None) -> None:
-    """Records the branch on which a fact or log line is written. Without a checkout, it then depends on none."""
+    """Records the branch on which a fact or log line is written. Without a checkout, any such record is removed."""
     store = DeviceStore(root, hurried=True)
     if branch := checkout and checkout.branch():
         store.put(WRITTEN_ON, {key: branch})
@@ -50,14 +51,18 @@ def note_branch(root: str, key: str, checkout: Checkout | None) -> None:
 
 
 class Drift:
-    """For one request, in which it reads each record once."""
+    """Remarks on memories whose files or branch are gone. It serves one request, and reads each record once."""
 
     def __init__(self, root: str, successions: Successions) -> None:
         self._store, self._successions = DeviceStore(root, hurried=True), successions
         self._records: dict[tuple[str, str, Checkout | None], dict[str, Any]] = {}
 
     def of_branch(self, mark: str, branch: str, day: str, key: str = "") -> str:
-        """Without a `branch`, the one that was noted under `key` counts. A name may have been used before its day."""
+        """A remark if a memory of this `day` was written on a branch that has since been dropped.
+
+        Without a `branch`, the branch recorded under `key` counts. A memory from before the dropped branch forked
+        belongs to an earlier branch of the same name.
+        """
         with suppress(LookupError, TypeError):
             if dropped := self._record(BRANCHES, mark, None)["dropped"]:
                 branch = branch or self._store.get(WRITTEN_ON, key)
@@ -66,7 +71,8 @@ class Drift:
         return ""
 
     def of_files(self, mark: str, checkout: Checkout | None, text: str) -> list[str]:
-        """Goes by the reader's own checkout, or else by the project's main one."""
+        """Remarks on the gone files that `text` names, by the reader's own checkout or else the project's main
+        checkout."""
         remarks = {}
         with suppress(LookupError, TypeError):
             for named in _paths_in(text):
@@ -87,7 +93,7 @@ class Drift:
         return self._records[kind, mark, checkout]
 
     def _of_main_checkout(self, kind: str, project_key: str) -> Any:
-        """Of several clones, it is the one that changed last."""
+        """The record of the project's main checkout. Of several clones, the clone that changed last counts."""
         heirs = self._successions.heirs_of(project_key)
         return next(
             (each for heir in heirs for each in reversed(self._store.values(kind, f"{heir} main ").values())), {}
@@ -95,14 +101,14 @@ class Drift:
 
 
 def _paths_in(text: str) -> Iterator[str]:
-    """A bare word, such as `build`, is not taken for a file."""
+    """The words of a text that may be paths. A bare word, such as `build`, is not taken for a file."""
     for pattern in _PATHS[: 1 if text.isascii() else 2]:
         words = (word.rstrip(".").removeprefix("@") for word in re.findall(pattern, text))
         yield from (word for word in words if "." in word or "/" in word)
 
 
 def _names(named: str, gone: GoneFile, top: str) -> bool:
-    """`index.ts` does not name a deleted `api/index.ts` while there is a `web/index.ts`."""
+    """True if `named` means the gone file. `index.ts` does not mean `api/index.ts` while there is a `web/index.ts`."""
     if named in (f"{top}/{gone.path}", f"./{gone.path}"):
         return True
     return f"/{gone.path}".endswith(f"/{named}") and named.count("/") + 1 >= gone.parts

@@ -22,7 +22,7 @@ _MOST_MEMORIES = 20_000
 
 
 def survey(root: str, project: Project | None, checkout: Checkout | None, *, is_thorough: bool = False) -> None:
-    """For hooks, it looks only at what is new, within a time limit, and runs git just once if no ref has moved."""
+    """Surveys one checkout. Unless it `is_thorough`, it reads only new commits, and quickly enough for a hook."""
     if not (project and checkout):
         return
     store, seconds = DeviceStore(root, hurried=True), _THOROUGH_SECONDS if is_thorough else _HURRIED_SECONDS
@@ -39,14 +39,14 @@ def survey(root: str, project: Project | None, checkout: Checkout | None, *, is_
     files = before.get("files", {})
     if head and head != since:
         known = [GoneFile(*each) for same_name in files.values() for each in same_name]
-        with suppress(GitError):  # The next look starts from here all the same, and maintenance reads what was missed.
+        with suppress(GitError):  # The next survey still starts from this head, and maintenance reads what was missed.
             files = _by_name(gone_files(_within(checkout, seconds), checkout.top, head, since, known))
     store.put(FILES, {key: {"top": str(checkout.top), "stamp": stamp, "head": head, "files": files}})
     _tidy(store)
 
 
 def survey_all(root: str, locator: Locator) -> None:
-    """Every checkout that this device knows, unless memory is off in it."""
+    """Surveys every checkout that this device knows, unless memory is off there."""
     surveyed = (key.split(" ", 2)[2] for key in DeviceStore(root, hurried=True).keys(FILES))
     folders = {*surveyed, *(each.path for each in locator.known_folders()), *map(str, locator.choices.names.values)}
     for place in map(locator.place_of, sorted(filter(os.path.isdir, folders))):
@@ -54,7 +54,7 @@ def survey_all(root: str, locator: Locator) -> None:
 
 
 def _survey_branches(store: DeviceStore, project: Project, checkout: Checkout, tips: dict[str, str], ask: Ask) -> None:
-    """All the worktrees of a repository share its branches."""
+    """Updates the record of dropped branches, which all the worktrees of a repository share."""
     key = key_for(project.key, checkout._replace(top=checkout.main_folder, head=checkout.git_folder / "HEAD"))
     value, looked_at = store.stored(BRANCHES, key) or ({"tips": {}, "dropped": {}}, 0)
     with suppress(GitError):
@@ -63,7 +63,7 @@ def _survey_branches(store: DeviceStore, project: Project, checkout: Checkout, t
 
 
 def _within(checkout: Checkout, seconds: float) -> Ask:
-    """Runs git until that time is used up, and then raises GitError."""
+    """A function that runs git until these seconds are used up, and then raises GitError."""
     deadline = time.monotonic() + seconds
 
     def ask(*arguments: str) -> str:
@@ -82,6 +82,6 @@ def _by_name(files: list[GoneFile]) -> dict[str, Any]:
 
 
 def _tidy(store: DeviceStore) -> None:
-    """Worktrees come and go."""
+    """Removes the records of checkouts that are gone, and the branches of the oldest memories."""
     store.delete(FILES, [key for key in store.keys(FILES) if not os.path.isdir(key.split(" ", 2)[2])])
     store.keep_newest(WRITTEN_ON, _MOST_MEMORIES)

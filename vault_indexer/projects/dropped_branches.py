@@ -1,4 +1,4 @@
-"""The branches that were deleted although git can find none of their work on any other."""
+"""The branches that were deleted although git can find none of their work on any other branch."""
 
 import re
 import time
@@ -11,21 +11,22 @@ from vault_indexer.projects.drift import DroppedBranch
 from vault_indexer.projects.gone_files import Ask
 
 _MOST_MOVES, _MOST_COMMITS, _MOST_DROPPED = 2000, 1000, 100
-# A merge on the server arrives with a later fetch. After two weeks, git may have pruned the branch's commits.
+# A dropped branch is checked again for this long, since a merge on the server arrives with a later fetch. After two
+# weeks, git may have pruned the branch's commits.
 _OPEN_SECONDS = 14 * 86_400
 _LEFT = re.compile(r"\w+ .*@\{(\d+)\} checkout: moving from (?![0-9a-f]{40})(\S+) to ")
 _SURVIVORS = ("--branches", "--remotes", "HEAD")
 
 
 class Branches(NamedTuple):
-    """`tips` has the last known commit of each branch that is still there, or is yet to be judged."""
+    """`tips` has the last known commit of each branch that still exists, or whose deletion is yet to be looked into."""
 
     tips: dict[str, str]
     dropped: dict[str, DroppedBranch]
 
 
 def follow_branches(ask: Ask, refs: dict[str, str], before: Branches, looked_at: float) -> Branches:
-    """`refs` has the commit of each ref now. What there is no time to judge stays as it was."""
+    """Updates `before`, given the commit of each ref in `refs`. A branch that there is no time for stays as it was."""
     local = {name.removeprefix("refs/heads/"): tip for name, tip in refs.items() if name.startswith("refs/heads/")}
     alive = {*local, *(name.split("/", 3)[-1] for name in refs if name.startswith("refs/remotes/"))}
     tips = before.tips | _left_since(ask, looked_at) | local
@@ -42,16 +43,16 @@ def follow_branches(ask: Ask, refs: dict[str, str], before: Branches, looked_at:
 
 
 def _left_since(ask: Ask, moment: float) -> dict[str, str]:
-    """A branch's own reflog is deleted with it. That of HEAD still has the commit at which it was left."""
+    """The tip of each branch that was left since then, from HEAD's reflog: a branch's own reflog is deleted with it."""
     moves = ask("log", "--walk-reflogs", f"-{_MOST_MOVES}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")
     pairs = ((_LEFT.match(move), earlier) for earlier, move in pairwise(reversed(moves.splitlines())))
     return {left[2]: earlier.split()[0] for left, earlier in pairs if left and int(left[1]) >= int(moment)}
 
 
 def _unmerged_since(ask: Ask, tip: str) -> str:
-    """The day on which it forked, or nothing if any file as it wrote that has reached a branch that is left.
+    """The day on which a branch forked, or an empty string if any file version that it wrote is on a surviving branch.
 
-    A squash or a rebase makes new commits, but mostly of the same files.
+    File versions are compared because a squash or a rebase makes new commits, but mostly of the same files.
     """
     own = _versions(ask, tip, "--not", *_SURVIVORS)
     if not own or not own.isdisjoint(_versions(ask, *_SURVIVORS, "--not", tip)):

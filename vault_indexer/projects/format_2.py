@@ -1,4 +1,4 @@
-"""Which of the memory that release 0.2.0 filed by first commit is a checkout's."""
+"""Works out which memory belongs to a checkout, of the memory that release 0.2.0 filed by first commit."""
 
 import json
 from collections.abc import Iterable
@@ -24,18 +24,20 @@ def id_after_split(id: str, name: str) -> str:
 
 
 def earlier_ids(checkout: Checkout, commits: list[str], names: list[str]) -> list[str]:
-    """The ids under which a checkout's memory may stand. It may have had another first commit then."""
+    """The ids under which 0.2.0 may have filed a checkout's memory. The checkout may have had another first commit
+    then."""
     ids = [each[:EARLIER_ID_CHARS] for each in (*commits, _key_of(checkout), *_as_last_seen(checkout).ids)]
     return list(dict.fromkeys([*ids, *(id_after_split(id, name) for id in ids for name in names)]))
 
 
 def is_named(filed: Project, name: str) -> bool:
-    """Whether lines carry this project's name. Before it had a remote, they had only the last part."""
+    """True if lines filed as `filed` carry this name. Before a project had a remote, they had only its last part."""
     return Project(name).is_called(filed.name)
 
 
 def without_ids_of_others(checkout: Checkout, name: str, ids: list[str], filed: Iterable[Project]) -> list[str]:
-    """An id is another checkout's if all of its lines name one that 0.2.0 saw. Any other name may be a former one."""
+    """The ids without those whose lines all name another checkout that 0.2.0 saw. An unknown name may be a former
+    name."""
     own_name, own_file = _as_last_seen(checkout).name, _folder() / _key_of(checkout)
     others = (_read(file)[1] for file in _folder().glob("*") if file != own_file)
     theirs = {f"{each.name}@{id}" for each in others for id in each.ids if id in ids and each.name != own_name}
@@ -49,7 +51,7 @@ def without_ids_of_others(checkout: Checkout, name: str, ids: list[str], filed: 
 
 
 def _as_last_seen(checkout: Checkout) -> Project:
-    """Empty if that was another repository in the same place."""
+    """The checkout's project as 0.2.0 recorded it. The project is empty if another repository was in that place."""
     stamp, project = _read(file := _folder() / _key_of(checkout))
     with suppress(OSError):
         if stamp == checkout.stamp() or 0 < birth_of(str(checkout.git_folder)) <= file.stat().st_mtime_ns:

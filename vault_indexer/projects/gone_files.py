@@ -7,13 +7,13 @@ from pathlib import Path
 from vault_indexer.errors import GitError
 from vault_indexer.projects.drift import GoneFile
 
-# It runs git in the checkout, and raises GitError.
+# A function that runs git in the checkout, and raises GitError.
 Ask = Callable[..., str]
 _MOST_COMMITS, _MOST_FILES = 1000, 1000
 
 
 def gone_files(ask: Ask, top: Path, head: str, since: str, known: list[GoneFile]) -> list[GoneFile]:
-    """The newest first. The commit `since` and those before it are not read again, since they gave what is `known`."""
+    """The gone files, the newest first. Commits up to `since` are not read again, since they gave what is `known`."""
     commits = [head, *(["--not", since] if since else [])]
     try:
         events = list(_events(ask, commits, "-M"))
@@ -47,7 +47,7 @@ def _events(ask: Ask, commits: list[str], renames: str) -> Iterator[GoneFile]:
 
 
 def _followed(file: GoneFile, latest: dict[str, GoneFile], living: set[str]) -> GoneFile:
-    """A file may be renamed again, or deleted under its new name."""
+    """The file with its last fate, since it may have been renamed again, or deleted under its new name."""
     last, passed = file, {file.path}
     while last.now_at in latest and last.now_at not in passed:
         passed.add(last.now_at)

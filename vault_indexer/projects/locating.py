@@ -1,4 +1,5 @@
-"""Says which project a folder belongs to, and keeps a checkout with its memory when what it is known by changes."""
+"""Says which project a folder belongs to, and keeps a checkout with its memory when its remote or first commit
+changes."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -25,7 +26,7 @@ _MOST_NEIGHBOURS, _MOST_CHILDREN = 30, 1000
 
 
 class Place(NamedTuple):
-    """A folder as memory sees it. `why` says why it has that project, or none. `origin` is an Origin's key."""
+    """A folder as memory sees it. `why` explains why it has that project, or none. `origin` is a FolderOrigin's key."""
 
     project: Project | None
     why: str
@@ -37,7 +38,8 @@ class Place(NamedTuple):
 class KnownFolder(NamedTuple):
     """A project's top folder as this device last saw it.
 
-    `mark` is what it writes. If its origin now points to another project with memory, that one is `apart_from`.
+    `mark` is the project mark that is written from there. If the folder's origin now points to another project that has
+    memory, `apart_from` is the mark of that project.
     """
 
     path: str
@@ -48,19 +50,20 @@ class KnownFolder(NamedTuple):
 
 
 class Locator:
-    """For one request. `marks` gives the mark of each project that has memory, and is seldom called."""
+    """Locates folders for one request. `marks` gives the mark of each project that has memory, and is seldom called."""
 
     def __init__(self, root: str, settings: ProjectSettings, marks: Callable[[], list[str]]) -> None:
         self._root, self._read_marks, self._store = root, marks, DeviceStore(root, hurried=True)
         self.choices, self.successions = Choices(root, settings), Successions(root)
 
     def place_of(self, folder: str | os.PathLike[str]) -> Place:
-        """Its project also reads the memory of the superprojects above it, or of the projects around a plain folder."""
+        """A folder's place. Its project's neighbours are its superprojects, or the projects above and in a plain
+        folder."""
         path = _real(folder)
         place = self._alone(path)
         if not place.project:
             return place
-        # A folder that the user has set is split from those above it.
+        # A folder that the user has assigned to a project does not read the folders above it.
         above = (each for each in path.parents if place.origin and each not in self._passing_places)
         folders = self._superprojects(place.checkout) if place.checkout else [*above, *self._projects_in(path)]
         others = {other.key: other for each in folders if (other := self._alone(each).project)}
@@ -75,18 +78,20 @@ class Locator:
             raise SwitchedOff(f"the user has switched memory off in {off}, so nothing is given or kept here")
 
     def known_folders(self) -> list[KnownFolder]:
-        """Those that are still there, brought up to date, apart from those that the user has made a choice for."""
+        """The known folders that still exist, brought up to date, without those that the user has made a choice for."""
         return self._looked_at(Path(each.path) for key, each in self._known.items() if _is_in_place(key, each))
 
     def parted_from(self, place: Place) -> list[str]:
-        """The ids of the projects that took this checkout's origin's memory along, which it does not read."""
+        """The ids of the projects that left this checkout's origin and took its memory, which this checkout does not
+        read."""
         if not (place.project and place.checkout):
             return []
         gone = (each for each in self.successions.closed_ids(place.origin) if each not in place.project.ids)
         return sorted({heir for each in gone for heir in self.successions.heirs_of(each)})
 
     def chosen_project(self, mark: str) -> Project:
-        """A bare name is the same project on every device. A folder that was joined to a project follows its rename."""
+        """The project that the user has named. A bare name means the same on every device, and an id follows its
+        successor."""
         chosen = Project.of_mark(mark)
         id = chosen.key if chosen.ids else id_for(f"named {chosen.name}")
         heir, *others = self.successions.heirs_of(id)
@@ -98,7 +103,8 @@ class Locator:
         return project._replace(ids=(*project.ids, *unclaimed))
 
     def known(self, top: Path, checkout: Checkout | None) -> KnownFolder:
-        """Git is asked again only if the repository's config has changed, or it had neither commit nor remote."""
+        """A top folder's record. Git is asked again only if its config has changed, or it had neither commit nor
+        remote."""
         key, stamp = identity_of(top), checkout.stamp() if checkout else []
         was = self._known.get(key)
         try:
@@ -140,11 +146,15 @@ class Locator:
         return origin._replace(earlier_ids=ids)
 
     def _look_at_others_of(self, origin: Origin, top: Path) -> None:
-        """A new folder must not take the memory of one that has left this origin unseen, nor miss one that stays."""
+        """Updates the other known folders of an origin before a new folder is filed under that origin.
+
+        The new folder must not take the memory of a folder that has left the origin unnoticed, nor miss that of a
+        folder which stays.
+        """
         others = {key: each for key, each in self._known.items() if each.origin.key == origin.key}
         folders = [Path(each.path) for key, each in others.items() if _is_in_place(key, each)]
         folders += moved_from(top, [key for key, each in others.items() if each.path == str(top)])
-        # One that stays can go on from the old id only after another has left.
+        # Each is looked at twice, since a folder that stays can succeed the old id only after another has left.
         self._looked_at(folders * 2)
 
     def _looked_at(self, folders: Iterable[Path]) -> list[KnownFolder]:
@@ -157,7 +167,7 @@ class Locator:
         ]
 
     def _carried_on(self, was: KnownFolder, now: KnownFolder) -> KnownFolder:
-        """Two projects that both have memory, and none in common, are joined only by the user."""
+        """Lets a folder's new id succeed its old id. Two projects that each have memory of their own stay apart."""
         old, new = self.project_of(was), self.successions.project_of(now.mark)
         ours, theirs = ({mark for mark in self._marks if each.owns(mark) and "@" in mark} for each in (old, new))
         if ours and theirs and ours.isdisjoint(theirs):
@@ -166,7 +176,8 @@ class Locator:
         return now
 
     def _earlier_ids_in_use(self, known: KnownFolder) -> set[str]:
-        """Format 2 filed by first commit. Another clone of a starter has no claim to lines that never name it."""
+        """The folder's ids of format 2 that have memory. A clone of a starter does not get lines that name another
+        clone."""
         name = earlier_name(known.origin.name)
         project, ids = self.project_of(known), known.origin.earlier_ids
         filed = self._of_format_2() if ids else ()
@@ -183,7 +194,8 @@ class Locator:
             checkout = above
 
     def _projects_in(self, folder: Path) -> list[Path]:
-        """Those that this device knows at any depth, and a number of new repositories directly in it."""
+        """The projects that this device knows at any depth of a folder, and a limited number of new repositories
+        directly in it."""
         paths = (Path(each.path) for each in self._known.values() if each.path.startswith(f"{folder}/"))
         known = {each for each in paths if each.is_dir()}
         with suppress(OSError):

@@ -16,9 +16,9 @@ _MOST_LOCAL_CLONES = 5
 
 
 class Origin(NamedTuple):
-    """`key` is what the project's id is made from, and `why` says that to a person.
+    """What a folder is known by. `key` is what the project's id is made from, and `why` explains that to a person.
 
-    `earlier_ids` are those under which format 2 may have filed the folder's memory.
+    `earlier_ids` are the ids under which format 2 may have filed the folder's memory.
     """
 
     name: str
@@ -57,7 +57,7 @@ def plain_name(text: str) -> str:
 
 
 def passing_places() -> set[Path]:
-    """Where people just happen to be."""
+    """The folders that are no project, because people just happen to be in them: home, Desktop, /tmp and the like."""
     import platformdirs
 
     home = Path(places.real_path("~"))

@@ -17,7 +17,7 @@ _SSH_SECONDS = 1
 
 
 class Remote(NamedTuple):
-    """It has no user, password, port or letter case."""
+    """A remote's address without its user, password, port or letter case."""
 
     host: str
     path: str
@@ -27,7 +27,7 @@ class Remote(NamedTuple):
 
 
 def remote_at(url: str) -> Remote | None:
-    """None for a path on this machine."""
+    """The remote that a URL names, or None for a path on this machine."""
     if not (parts := _URL.fullmatch(url)):
         return None
     is_ssh = parts["ssh_host"] or "ssh" in parts["scheme"]
@@ -37,7 +37,7 @@ def remote_at(url: str) -> Remote | None:
 
 
 def _behind_alias(host: str) -> str:
-    """People with two accounts call a host `github-work` in ssh's config. Asking ssh for that makes no connection."""
+    """The real host behind an alias in ssh's config, such as `github-work`. `ssh -G` makes no connection."""
     with suppress(OSError, subprocess.SubprocessError):
         command = ["ssh", "-G", "--", host]
         settings = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SSH_SECONDS).stdout

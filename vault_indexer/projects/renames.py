@@ -13,16 +13,17 @@ _MOST_FOLDERS_LISTED = 1000
 
 
 def identity_of(folder: Path) -> str:
-    """The same after a rename, and different for a new folder at the same path, where the file system can tell."""
+    """A key that survives a rename, and differs for a new folder at the same path, where the file system can tell."""
     with suppress(OSError):
         return f"{folder.stat().st_ino} {birth_of(str(folder)) or folder}"
     return str(folder)
 
 
 def moved_from(path: Path, identities: Collection[str]) -> list[Path]:
-    """Where the folders that once had this path are now, if that is nearby. A hidden folder may be the trash.
+    """Where the folders that once had this path are now, if that is nearby. Hidden folders, such as the trash, are
+    skipped.
 
-    Only this tells a new folder from one that was restored or mounted again, whose identity has changed as well.
+    Only finding the old folder tells a new folder from a restored or remounted folder, whose identity also changes.
     """
     home, inodes = Path(places.real_path("~")), {each.partition(" ")[0] for each in identities}
     starts = [each for each in path.parents[:2] if each not in home.parents or each == path.parent]

@@ -1,8 +1,9 @@
-"""Which project goes on from which.
+"""Which project id succeeds which.
 
-When a checkout's remote or first commit changes, it gets a new id, which *succeeds* the old one. It reads the memory
-of both, and nobody writes under the old id again. So no note is rewritten, and no checkout loses what it had. Nothing
-that is written later passes between two remotes, whether the change was a rename or the start of a client's copy.
+When a checkout's remote or first commit changes, the checkout gets a new id, which *succeeds* the old id. The checkout
+reads the memory of both, and nobody writes under the old id again. So no note is rewritten, and no checkout loses what
+it had. Nothing that is written later passes between two remotes, whether the change was a rename or the start of a
+client's copy.
 """
 
 import os
@@ -34,11 +35,11 @@ class Successions:
         self._succeeded[new].update(added)
 
     def unrecorded(self) -> list[str]:
-        """The paths of the files that the vault lacks."""
+        """The paths of the successions that are in the device store, and not yet in the vault."""
         return [f"{FOLDER}/{name}" for name in sorted(self._store.values(_KIND).keys() - self._in_vault())]
 
     def ids_of(self, id: str) -> tuple[str, ...]:
-        """The id, and then all that it goes on from."""
+        """The id, followed by all the ids that it succeeds, directly or not."""
         ids = [id]
         for each in ids:
             ids += sorted(self._succeeded.get(each, set()).difference(ids))
@@ -48,7 +49,7 @@ class Successions:
         return bool(self.successors_of(id))
 
     def successors_of(self, id: str) -> list[str]:
-        """The ids that go on from this one directly."""
+        """The ids that succeed this id directly."""
         return [new for new, olds in self._succeeded.items() if id in olds]
 
     def closed_ids(self, origin: str) -> list[str]:
@@ -60,7 +61,7 @@ class Successions:
         return id_for(f"{origin} {len(self.closed_ids(origin))}")
 
     def heirs_of(self, id: str) -> list[str]:
-        """The ids under which the projects that read this one's memory now write."""
+        """The ids that are written today by the projects which read this id's memory."""
         return [each for each in sorted(self._succeeded) if not self.is_closed(each) and id in self.ids_of(each)] or [
             id
         ]
@@ -75,7 +76,7 @@ class Successions:
         return next((mark for mark in marks if all(map(self.project_of(mark).owns, marks))), None)
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Each id with each that it goes on from."""
+        """Each id, paired with each id that it succeeds."""
         return [(new, old) for new in self._succeeded for old in self.ids_of(new)[1:]]
 
     @cached_property

@@ -21,13 +21,14 @@ MOST_FACTS = 100
 
 _LEGAL_FORMS = frozenset("ab ag as bv co corp gmbh inc llc ltd nv oy plc sa the dr mr mrs ms prof".split())  # noqa: SIM905
 _ALIKE_FROM = 0.88
-# More contacts than this with one word or address, such as "bank" or info@, say nothing about any two.
+# A word or address that more contacts than this share, such as "bank" or info@, says nothing about any two of them.
 _COMMON = 30
 
 
 @dataclass(frozen=True)
 class Directory(Shown):
-    """An organisation's `people`, and the newest `facts` that are about it or them, or link to them."""
+    """A contact with its `people`, if it is an organisation, and the newest `facts` that name or link to any of
+    them."""
 
     people: tuple[Record, ...] = ()
     facts: tuple[Fact, ...] = ()
@@ -35,7 +36,7 @@ class Directory(Shown):
 
 @dataclass(frozen=True)
 class Likeness:
-    """Two contacts that may be one. The first has more in it, and is the one to keep."""
+    """Two contacts that may be the same. The first has more fields, and is the one to keep."""
 
     contacts: list[Record]
     reason: str
@@ -59,7 +60,7 @@ class Contacts(Register):
         return [Likeness(pair, reason) for pair in alike if (reason := _likeness(*pair))]
 
     def merge(self, keep: str, other: str, *, dry_run: bool = False) -> Recorded:
-        """`keep` takes the other's names, fields and notes, and the links to it. The other is then removed."""
+        """Gives `keep` the names, fields, notes and incoming links of `other`, and then removes `other`."""
         access, kind = self._access.as_owner(), self.kind
 
         def plan(editor: Editor) -> tuple[str, str]:
@@ -70,7 +71,7 @@ class Contacts(Register):
         return self._save(plan, dry_run)
 
     def import_list(self, file: str | os.PathLike[str] | None = None, *, dry_run: bool = False) -> Listed:
-        """Adds the people and organisations of a CONTACTS.md, and fills in what known ones lack."""
+        """Adds the people and organisations of a CONTACTS.md, and fills in what known contacts lack."""
         outcome, saved = self._change(
             lambda editor: contact_list.take_in(editor, self.kind, self._access.scope_to_write(None), file), dry_run
         )

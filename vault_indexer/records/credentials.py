@@ -26,7 +26,7 @@ from vault_indexer.write.files import Files
 T = TypeVar("T")
 
 MAX_VALUE_BYTES = 65_536
-# The count comes first, so that a wrong clock cannot put a new value behind the one that it replaces.
+# A revision's file name starts with a count, so that a wrong clock cannot sort a new value before an old value.
 _REVISION = re.compile(r"(\d{4,})-(\d{8}T\d{6}Z)-[0-9a-f]+\.age")
 
 
@@ -41,7 +41,7 @@ class Revision:
 
 @dataclass(frozen=True)
 class Device:
-    """A device's key. If it is not `accepted`, nothing is encrypted until the user adds or removes it here."""
+    """A device's key. While a device is not `accepted`, nothing is encrypted until the user adds or removes it here."""
 
     key: str
     this: bool
@@ -59,7 +59,7 @@ class Rekeyed(Saved):
 
 
 class Credentials(Register):
-    """Only `get` gives a value. All that touches values is for the owner alone."""
+    """The credential store. Only `get` returns a value, and every method that touches values is for the owner alone."""
 
     def set(self, name: str, value: str, *, dry_run: bool = False, **fields: Any) -> Recorded:
         """Adds a revision, and the credential's note if there is none."""
@@ -90,12 +90,12 @@ class Credentials(Register):
 
     @property
     def has_values(self) -> bool:
-        """It needs no index, which may be far behind."""
+        """True if any value is stored. Only the files are looked at, since the index may be far behind."""
         self._access.as_owner()
         return bool(self._stored())
 
     def revisions(self, target: str) -> builtins.list[Revision]:
-        """The oldest first."""
+        """A credential's revisions, the oldest first."""
         self._access.as_owner()
         return self._revisions(self.find(target).id)
 
@@ -144,7 +144,7 @@ class Credentials(Register):
 
     @property
     def key_file(self) -> str:
-        """This device's private key, which only an encrypted backup holds."""
+        """The path of this device's private key. Only an encrypted backup holds a copy of the key."""
         return str(self._keys.file)
 
     def public_key(self) -> str:
@@ -157,11 +157,11 @@ class Credentials(Register):
         return [Device(key, key == own, key == own or key not in strangers) for key in keys.devices()]
 
     def add_device(self, key: str, *, dry_run: bool = False) -> Rekeyed:
-        """Encrypts every revision to that device too."""
+        """Lists the device with this public key, and encrypts every revision to that device too."""
         return self._rekey(checked_key(key), None, dry_run)
 
     def remove_device(self, key: str, *, dry_run: bool = False) -> Rekeyed:
-        """The device can still open what git's history holds, so the secrets themselves should be rotated."""
+        """Shuts a device out. It can still open what git's history holds, so the secrets should be rotated."""
         if (key := key.strip().lower()) not in self._keys.devices():
             raise NotFound("the vault lists no such device; see `vault credential device list`")
         return self._rekey(None, key, dry_run)
@@ -216,7 +216,7 @@ class Credentials(Register):
     def _rekey(self, add: str | None, remove: str | None, dry_run: bool) -> Rekeyed:
         def plan(editor: Editor, devices: builtins.list[str]) -> builtins.list[str]:
             change, unreadable = editor.change, []
-            # While another newcomer waits for a verdict, encrypting anew might shut it out.
+            # While another new device waits to be accepted or removed, encrypting anew would shut that device out.
             for path in self._stored() if set(self._keys.devices()) <= {*devices, remove} else ():
                 try:
                     change.write(path, encrypt(self._keys.decrypt(change.read(path) or b""), devices))

@@ -23,9 +23,10 @@ _PUBLIC_KEY = re.compile(r"age1[a-z0-9]{58}")
 
 
 class Keys:
-    """The list of devices travels with the vault, where anybody who can push could add to it.
+    """This device's key, and its checks on the vault's list of devices.
 
-    So each device keeps the list as it last accepted it, and encrypts nothing while the vault's has a stranger.
+    The list travels with the vault, where anybody who can push could add to it. So each device keeps the list as it
+    last accepted it, and encrypts nothing while the vault's list has a stranger.
     """
 
     def __init__(self, root: str, settings: RecordSettings) -> None:
@@ -34,7 +35,7 @@ class Keys:
         self._root, self._store = root, DeviceStore(root)
 
     def public_key(self) -> str:
-        """Makes this device's key if there is none."""
+        """This device's public key. The key pair is made if there is none."""
         if not os.path.lexists(self._checked_file()):
             places.make_private(str(self.file.parent))
             write_file(self.file, f"{pyrage.x25519.Identity.generate()}\n".encode(), 0o600)
@@ -48,7 +49,8 @@ class Keys:
         return None
 
     def take_in(self, key: bytes) -> Path:
-        """Saves a backup's key, and gives its file. A different key of this device's is never replaced."""
+        """Saves a backup's key, and returns its file. If this device has another key, the new key is saved beside
+        it."""
         file = self._checked_file()
         if os.path.lexists(file) and key.strip() not in file.read_bytes():
             file = file.with_name(f"{file.stem}-{digest(key)[:8]}.key")
@@ -61,7 +63,7 @@ class Keys:
         return sorted(filter(_PUBLIC_KEY.fullmatch, (file.name for file in Path(self._root, _DEVICES).glob("age1*"))))
 
     def strangers(self) -> list[str]:
-        """The first list that a device uses is taken on trust."""
+        """The listed devices that this device has not accepted. The first list that a device uses is taken on trust."""
         accepted = self._accepted()
         return [] if accepted is None else [device for device in self.devices() if device not in accepted]
 
@@ -69,7 +71,7 @@ class Keys:
         self._store.put(ACCEPTED_DEVICES, {"": devices})
 
     def recipients(self, change: Change, add: str | None, remove: str | None, dry_run: bool) -> list[str]:
-        """The devices to encrypt to, as `change` will leave them. The first credential lists this one."""
+        """The devices to encrypt to, as `change` will leave them. The first credential adds this device to the list."""
         devices = self.devices()
         if dry_run and not devices and not self._checked_file().exists():
             return [str(pyrage.x25519.Identity.generate().to_public())]
@@ -100,7 +102,8 @@ class Keys:
         return value
 
     def _accepted(self) -> list[str] | None:
-        """None until this device has used a list. If damage may have cost that list, it trusts only itself."""
+        """The accepted devices, or None before first use. After damage to the device store, only this device is
+        trusted."""
         accepted: list[str] | None = self._store.get(ACCEPTED_DEVICES, "")
         if accepted is None and self._store.records(DAMAGE):
             return [self.public_key()] if self.file.exists() else []

@@ -13,12 +13,12 @@ from vault_indexer.errors import ConfigError, Refused, UsageError
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 
 TYPES = ("text", "number", "date", "email", "choice", "link", "section", "tally")
-# Every record has these, or they are arguments beside its fields.
+# A declared field may not have these names: every record has such a key, or a command has such an argument.
 _TAKEN_FIELDS = BOOKKEEPING_KEYS.union(
     "title name status note notes tag tags remove_tags unset count dry_run json as_json help target allow_secret "  # noqa: SIM905
     "entity key value shared all limit self kind include_closed".split()
 )
-# Maintenance files plain facts under these.
+# A declared kind may not have these names, under which plain facts are filed.
 _TAKEN_KINDS = ("fact", "preference", "decision", "rule", "entity", "pattern", "other", "kinds")
 _KIND_KEYS = ("help", "states", "closed", "logged", "moves", "fields", "template", "named", "progress_from")
 
@@ -37,9 +37,10 @@ class Field:
 
 @dataclass(frozen=True)
 class Kind:
-    """A record starts in the first of `states`. The first of `closed` is the good end.
+    """A kind of record. A record starts in the first of `states`, and the first of `closed` means success.
 
-    A state that is not in `moves` leads anywhere. A `named` record's file has its title, so `[[Title]]` finds it.
+    From a state that is not in `moves`, a record may move to any state. A `named` record's file is named for its title,
+    so that `[[Title]]` finds it.
     """
 
     name: str

@@ -28,9 +28,10 @@ class Completion:
 class Record:
     """One task, contact or other record.
 
-    `fields` has the fields that are set. A link is its note's path, or as written if it leads nowhere.
+    `fields` has the fields that are set. A link field gives the linked note's path, or the link as written if it leads
+    nowhere.
 
-    `line_scopes` are the scopes that some of its lines have of their own. `author` is set if somebody else wrote it.
+    `line_scopes` are the scopes that single lines have of their own. `author` is set if another user wrote the record.
     """
 
     kind: str
@@ -71,7 +72,7 @@ class Reader:
         self.headers: dict[str, Header] = {}
 
     def all(self, kind: Kind) -> list[Record]:
-        """The newest first."""
+        """The records of a kind, the newest first."""
         return self.completed(kind, self._unlinked(kind.name))
 
     def open_ones(self, kind: Kind) -> list[Record]:
@@ -84,7 +85,7 @@ class Reader:
         records = [self._linked(kind, record) for record in records]
         if not (parts := self.kinds.by_name.get(kind.progress_from or "")):
             return records
-        # A part that failed or was dropped is neither done nor left to do.
+        # A failed or dropped part, such as a goal's task, is neither done nor left to do.
         counted = [self._linked(parts, each) for each in self._unlinked(parts.name)]
         by_whole = linking_to(parts, [each for each in counted if each.status not in parts.closed[1:]])
         return [replace(each, progress=_completion_of(by_whole[each.path])) for each in records]

@@ -29,9 +29,9 @@ class Recorded(Saved):
 
 @dataclass(frozen=True)
 class Shown(Record):
-    """A record with what it is linked to.
+    """A record with its surroundings.
 
-    `linked` are the records whose fields lead to this one. `moves` are the states that it can go to.
+    `linked` are the records whose fields link to this record. `moves` are the states that the record can go to next.
     """
 
     linked: tuple[Record, ...] = ()

@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 
 
 class Migration:
-    """A secret is also replaced where it stands again with nothing around it that says what it is."""
+    """Plans the move of secrets into credentials. A secret's value is also replaced where it recurs without a label."""
 
     def __init__(self, library: Library) -> None:
         self._tree, notes = library.tree, library.tree.read_own_notes(library.settings.notes.max_bytes)
@@ -70,12 +70,13 @@ class Migration:
         self.has_work = bool(self._paths)
 
     def plan(self, change: Change, held: dict[str, str], names: set[str], store: Callable[[str, str], str]) -> Outcome:
-        """`held` has the note of each value that is stored already, and `names` the names that are taken."""
+        """`path_by_value` has the credential of each value that is stored already, and `names` the names that are
+        taken."""
         moved, left = [], []
         for path in self._paths:
             try:
                 document = change.document(path)
-                # A note's name goes into a credential's only if everybody may read it.
+                # A credential is named after its note only if everybody may read that note.
                 stem = "" if parse_note(path, document.dump(), self._tree.scope_of(path)).scope else name_of(path)
             except BadNote as error:
                 left.append(str(error))
@@ -108,7 +109,7 @@ class Migration:
 
 
 def _history(root: str, path: str) -> bytes:
-    """A note's every patch. The caller searches it, since a secret on git's command line would show in `ps`."""
+    """Every patch to a note. The caller searches them, since a secret on git's command line would show in `ps`."""
     with suppress(GitError):
         options = ["--all", "--follow", "--patch", "--text", "--no-ext-diff", "--no-textconv", "--format="]
         return bytes(Repository(root).git.log(options, "--", literal(path), stdout_as_string=False))

@@ -115,7 +115,7 @@ class Skills:
 
 
 def key_for(data: bytes) -> str:
-    """Equal for skills of the same content, so that one which was turned down does not return."""
+    """A key that is equal for skills of the same content, so that a rejected skill is not proposed again."""
     mark = _MARK.search(data)
     return f"skill {mark[0].decode(errors='replace').strip() if mark else ''}"
 

@@ -66,7 +66,7 @@ def total(tally: Sequence[str]) -> int:
 
 
 def counted_once_more(tally: Sequence[str], root: str) -> list[str]:
-    """Each device changes only its own item, and lists merge item by item, so two devices' counts add up."""
+    """The tally plus one. Each device raises only its own item, and lists merge by item, so devices' counts add up."""
     counts, device = _counts(tally), device_name(root)
     counts[device] = counts.get(device, 0) + 1
     unread = [item for item in tally if not _COUNT.fullmatch(item)]
@@ -81,7 +81,7 @@ def _counts(tally: Sequence[str]) -> dict[str, int]:
 
 
 def device_name(root: str) -> str:
-    """A random name, since a host name is neither unique nor everybody's business. A new name loses no count."""
+    """This device's name in tallies. It is random, since a host name is neither unique nor everybody's business."""
     store = DeviceStore(root)
     if not re.fullmatch(r"(?a)\w+", name := str(store.get("device", "name") or "")):
         store.put("device", {"name": (name := secrets.token_hex(3))})
@@ -89,6 +89,7 @@ def device_name(root: str) -> str:
 
 
 def typed_now(field: Field, text: str) -> Item:
-    """As `typed`, and a day may be a word such as "today". In a file, that word would change its meaning."""
+    """As `typed`, but a date may also be a word such as "today", which would change its meaning if it stayed in a
+    file."""
     days = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(text.lower()) if field.type == "date" else None
     return typed(field, text) if days is None else date.today() + timedelta(days)

@@ -29,7 +29,7 @@ _NAMESPACE = uuid.UUID("52e0b7a4-19cd-5f63-8d0a-6b3c9e41f7d2")
 
 @dataclass(frozen=True)
 class Link:
-    """A link field's item that is ready to be written, to a note that this change may only be adding."""
+    """A link field's item that is written as it is, unchecked, since the same change may be adding the linked note."""
 
     text: str
 
@@ -123,7 +123,8 @@ class Editor:
         change.write(path, document.dump())
         if status != record.status and status in kind.logged:
             link = f"[[{path[:-3]}|{title.translate(str.maketrans('[]|', '()/'))}]]"
-            named = record.id[:8] if record.line_scopes else link  # Its title may be one of those lines.
+            # The title may be one of the lines with a narrower scope.
+            named = record.id[:8] if record.line_scopes else link
             add_line(access, change, f"{kind.name.title()} {status}: {named}", record.scope, record.project or GENERAL)
         if kind.named and folded(title) != folded(record.title) and name_of(path) == folded(record.title):
             path = self._free_path(kind, title, record.id, path.rpartition("/")[0])
@@ -177,7 +178,7 @@ class Editor:
     def _free_path(self, kind: Kind, title: str, id: str, folder: str = "") -> str:
         plain = inputs.fact_path(kind.name, title, id)
         named = f"{folder or plain.rpartition('/')[0]}/{title}.md"
-        # Its name must not make it a hidden file or a daily log.
+        # The file's name must not make the record a hidden file or a daily log.
         is_usable = inputs.is_portable(f"{title}.md") and title == mask_secrets(title) and title[0].isalpha()
         spare = inputs.fact_path(kind.name, title, uuid.uuid4().hex)
         choices = [named, plain, spare] if kind.named and is_usable else [plain, spare]
@@ -186,7 +187,8 @@ class Editor:
 
 
 def _link(reader: Reader, field: Field, given: str, source: str, scope: str) -> str:
-    """A file's name is made of its words, so a note for fewer readers than this one is named by its id."""
+    """The text of a link field. A note with another scope is named by its id, since its file name would show its
+    words."""
     path = reader.target_of(field, given, source)
     if not path and field.kind:
         path = reader.find(reader.kinds.named(field.kind), given).path

@@ -18,10 +18,11 @@ from vault_indexer.view.view import View
 from vault_indexer.write.change import Change
 
 _RENEWED_BY_USE = ("permanent", "durable", "stable", "normal", "active")
-# A fact that never expires gains little from a stamp each day, and its history would fill with them.
+# A fact that never expires gets its day of last use only this often, or git's history would fill with those edits.
 _RESTAMP_DAYS = 3
 _RECENT_DAYS, _LATELY_DAYS = 14, 60
-# Agents act on these without looking them up, so being unused says nothing about them.
+# Agents act on facts of these categories without looking them up, so being unused says nothing about such a fact. The
+# numbers are added to its importance.
 _STANDING = {"rule": 0.25, "edict": 0.25, "preference": 0.15}
 _LARGEST_HOT_SHARE = 0.25
 
@@ -35,7 +36,7 @@ def prune(context: StepContext) -> Iterator[Suggestion]:
         is_archived = fact.path.startswith(ARCHIVE)
         is_renewed = fact.path in uses and _outlasts(fact, uses[fact.path], view.validity.now)
         is_due = fact.state == "expired" and not is_archived and not is_renewed
-        # One that comes back was renewed since, perhaps on another device.
+        # An archived fact comes back if it was renewed since, perhaps on another device.
         if is_due or (is_archived and header.text("pruned") and (is_renewed or fact.state == "archived")):
             moves.append(fact)
     planned: dict[str, str] = {}
@@ -47,13 +48,14 @@ def prune(context: StepContext) -> Iterator[Suggestion]:
 
 
 def _plan_move(fact: Fact, planned: dict[str, str], change: Change) -> None:
-    """They move together afterwards, so that links between them are mended too."""
+    """Only notes the new path. All the facts are moved together afterwards, so that links between them are mended
+    too."""
     stamp(change, fact, {"pruned": None if fact.path.startswith(ARCHIVE) else True})
     planned[fact.path] = archive_path(change, fact)
 
 
 def compact(context: StepContext) -> Iterator[Suggestion]:
-    """It writes `auto_tier`. A `tier` is the user's, and wins."""
+    """Gives each fact the tier that it has earned, as `auto_tier`. A `tier` is the user's own choice, and wins."""
     view, settings = context.view, context.settings.maintenance
     facts, meant = context.current, Meant(view)
     uses = _unwritten_uses(view, facts)
@@ -77,14 +79,15 @@ def compact(context: StepContext) -> Iterator[Suggestion]:
 
 
 def worth(today: date, fact: Fact, header: Header) -> float:
-    """Its importance, with a lift for being a standing matter and for having been said lately."""
+    """A fact's importance, raised if it is a rule or a preference, and if it was said or confirmed lately."""
     confirmed, said = (_days_since(day, today) for day in (day_in(header, "confirmed"), last_said(header)))
     lift = 0.1 * (confirmed <= _RECENT_DAYS) + 0.1 * (said <= _LATELY_DAYS) + _STANDING.get(fact.category or "", 0)
     return round((importance_of(fact) + lift) * min(fact.confidence, 1), 3)
 
 
 def _earned_tier(fact: Fact, header: Header, meant: Meant, is_idle: bool) -> str:
-    """Being recalled keeps a fact from going cold. It shows nothing of whether the fact is true, so makes none hot."""
+    """A fact's tier. Being recalled keeps a fact from going cold, but never makes it hot, since recall proves
+    nothing."""
     is_confirmed = _days_since(day_in(header, "confirmed"), meant.view.today) <= _RECENT_DAYS
     is_pressing = importance_of(fact) >= (0.5 if is_confirmed else IMPORTANT) or "blocker" in fact.tags
     if is_pressing and meant.includes(fact, header):
@@ -111,13 +114,13 @@ def _days_since(day: str, today: date) -> float:
 
 
 def _unwritten_uses(view: View, facts: Sequence[tuple[Fact, Header]]) -> dict[str, str]:
-    """By its path, the last day on which this device recalled each fact, where its file does not say so yet."""
+    """By path, the last day on which this device recalled each fact whose file does not record that day yet."""
     uses, found = Ledger(view.library.root).last_uses(), {}
     for fact, header in facts:
         day, can_expire = uses.get(fact.id, ""), LIFETIMES[fact.decay]
         if day and last_touched(header) < day <= view.today.isoformat() and fact.decay in _RENEWED_BY_USE:
             is_due = can_expire or _days_since(day_in(header, RECALLED), date.fromisoformat(day)) >= _RESTAMP_DAYS
-            # A file that a person wrote has no origin, and gets no stamp that its own keys do not ask for.
+            # A file that a person wrote has no origin, and is edited only if its own keys make it expire.
             if is_due and fact.state != "superseded" and (fact.origin or can_expire):
                 found[fact.path] = day
     return found

@@ -28,7 +28,7 @@ def _lines(batch: Batch) -> Iterator[str]:
 
 
 def _name_of(section: Section) -> str:
-    """The path of a fact or of a day's own log would only repeat what follows."""
+    """A section's label. The path of a fact or of a day's own log is left out, since it only repeats what follows."""
     if section.note.startswith(TRANSCRIPTS):
         return "Conversation"
     if any(".md#" not in name.lower() for name in section.lines):

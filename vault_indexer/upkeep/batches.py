@@ -1,4 +1,4 @@
-"""The next sections to judge, the newest first."""
+"""Picks the next sections for a *judge*, the agent or model that reviews the notes, the newest first."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -24,10 +24,11 @@ from vault_indexer.view.view import View
 
 BATCH_CHARS = 20_000
 _SECTION_SHARE, _HANDLE_CHARS = 0.2, 8
-# What related lines may add to a section. A curated line or a fact has no day, so only they tell whether it holds.
+# How much related lines may add to a section, as a share of its size. Facts and curated lines get more, because they
+# have no day, and only related lines tell whether they still hold.
 _RELATED_TO_LOGS, _RELATED_TO_KEPT, _LEAST_RELATED_SHARE = 0.15, 0.7, 0.05
 _ECHO_SHARE = 0.2
-# A judge reads so many days first, and then knows what in MEMORY.md is out of date.
+# A judge reads the logs of this many days first, and can then tell what in MEMORY.md is out of date.
 _DAYS_BEFORE_CURATED = 3
 
 
@@ -35,7 +36,7 @@ _DAYS_BEFORE_CURATED = 3
 class Section:
     """A part of a note that is handed to a judge.
 
-    `keys` are recorded once it is judged. `lines` and `related` are texts by their references.
+    `keys` are recorded once the section is judged. `lines` and `related` are texts by their references.
     """
 
     note: str
@@ -49,7 +50,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Waiting:
-    """What a judge is to read: of these `kinds` and from the day `since`, what nobody has judged."""
+    """The entries of these `kinds`, from the day `since` on, that nobody has judged yet."""
 
     view: View
     kinds: Sequence[str]
@@ -58,9 +59,9 @@ class Waiting:
     since: str = ""
 
     def next_sections(self, already_read: Collection[str], endings: Sequence[Verdict]) -> tuple[list[Section], int]:
-        """The sections that fit, and how many more wait.
+        """The sections that fit into one batch, and how many more wait.
 
-        `already_read` has the references that the judge has seen, and `endings` its verdicts that replace lines.
+        `already_read` has the references that the judge has seen, and `endings` are its verdicts that replace lines.
         """
         vectors, view = vectors_for(self.view), self.view.in_every_project
 
@@ -72,7 +73,7 @@ class Waiting:
             if (is_curated_judged or not taken) and (outline := self._outline()):
                 return echoes + outline, len(parts)
             sections = [_section(view, part, quotes) for part, quotes in taken]
-            # Two lines of the logs meet once, when the older has its turn.
+            # Two lines of the logs are shown together only once: when the older line's section has its turn.
             later = {each.id for part in parts if not _is_kept(part[0]) for each in part}
             related = Related(view, vectors, later, already_read)
             room = max(
@@ -85,7 +86,7 @@ class Waiting:
         return view.at_once(gather)
 
     def _parts(self) -> list[list[Outline]]:
-        """Those with an entry that nobody has judged. A review's own facts need none."""
+        """The sections that have an unjudged entry, the most useful first. Facts that a review made are not judged."""
         view, records = self.view.in_every_project, record_kinds(self.view)
         own = {fact.path for fact in view.facts.select(FactFilter(origins=(JUDGE, REVIEW)))}
         found = (each for kind in self.kinds for each in judged.reviewable(self.view, kind, self.since))
@@ -104,7 +105,7 @@ class Waiting:
         return sorted(unjudged, key=lambda part: usefulness(part[0]), reverse=True)
 
     def _fitting(self, parts: list[list[Outline]]) -> Iterator[tuple[list[Outline], list[Quote]]]:
-        """All of a batch has one scope, so that a judge cannot carry private words into a fact that others may read."""
+        """The sections that fit. All have one scope, so that a judge cannot carry private words into a wider fact."""
         room, scope = float(self.max_chars), ""
         for part in parts:
             if scope and part[0].scope != scope:
@@ -140,7 +141,7 @@ class Waiting:
 
 
 def _echoes(related: Related, endings: Sequence[Verdict], room: float) -> Iterator[Section]:
-    """What was out of date in one place is often repeated in others, which may never have a turn."""
+    """Sections of further lines like those that the verdicts replaced, since outdated words are often repeated."""
     named = Named(related.view)
     for verdict in endings:
         with suppress(*REFUSALS):  # A line may have been edited since.
@@ -157,7 +158,7 @@ def _related_share(part: list[Outline]) -> float:
 
 
 def _cut(entries: list[Outline], chars: int) -> Iterator[list[Outline]]:
-    """Each section, or the pieces of a long one, which stay the same as it grows."""
+    """The entries by section. A long section is cut into pieces, whose borders stay the same as the section grows."""
     for _, section in groupby(sorted(entries, key=attrgetter("scope")), attrgetter("note", "section", "scope")):
         part: list[Outline] = []
         for entry in section:

@@ -40,12 +40,13 @@ def check(named: Named, verdict: Verdict) -> None:
 
 
 def _with_its_lead(named: Named, quote: Quote) -> Quote:
-    """A sub-item often leaves its subject to the item above it."""
+    """The quote with its entry's first line as a heading, since a sub-item often leaves its subject to that line."""
     return quote._replace(headings=(*quote.headings, named.entry_around(quote).text.partition("\n")[0]))
 
 
 def _require_alike(named: Named, quotes: Sequence[Quote]) -> None:
-    """The fact that stays must have the particulars of those that go. Lines that confirm it must have its own."""
+    """Checks a verdict of `same`: the fact that stays has the others' particulars, and confirming lines have the
+    fact's."""
     facts = [each for each in quotes if named.fact_of(each)]
     for other in facts[1:]:
         require_grounded(named.view, other.text, facts[:1])

@@ -56,9 +56,10 @@ class Consent:
         return shown, len(waiting) - len(shown)
 
     def settle(self, approve: Sequence[str], reject: Sequence[str], answer: str) -> Settled:
-        """`answer` is the user's whole message. The agent reads it, and the vault checks that it was an answer.
+        """Approves and rejects shown proposals, on the strength of `answer`, which is the user's whole message.
 
-        Raises Refused unless this host's hook has heard it since `show`, and it has the word "approve" or "reject".
+        The agent reads the message, and the vault checks that the user really typed it. Raises Refused unless this
+        host's prompt hook has received the message since `show`, and the message has the word "approve" or "reject".
         """
         shown = self._store.stored(_SHOWN, self._agent)
         if not shown or not self._was_typed(answer, since=shown.at):

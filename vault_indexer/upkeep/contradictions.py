@@ -8,7 +8,7 @@ from vault_indexer.upkeep.suggestion import LIKELY, StepContext, Suggestion, bri
 
 
 def contradictions(context: StepContext) -> Iterator[Suggestion]:
-    """Of two facts that somebody has linked as contradicting, the one that was said last may end the other."""
+    """Where two facts are linked as contradicting, proposes that the fact which was said last supersede the other."""
     facts = context.current
     by_id = {name: fact for fact, _ in facts for name in (fact.id, fact.id[:8])}
     said = {fact.id: (last_said(header), place) for place, (fact, header) in enumerate(facts)}

@@ -1,4 +1,4 @@
-"""`crystallize`: proposes a skill for each proven procedure, and a new version when that has changed."""
+"""`crystallize`: proposes a skill for each proven procedure, and a new version when the procedure has changed."""
 
 from collections.abc import Iterator
 from functools import partial

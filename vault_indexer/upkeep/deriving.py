@@ -1,4 +1,4 @@
-"""Writes a fact that comes from lines. Its id and date come from those, so every device derives the same file."""
+"""Writes a fact that comes from lines. The lines give its id and date, so every device derives the same file."""
 
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ Fields = dict[str, NewValue | None]
 
 
 def fields_from(sources: Sequence[Quote], text: str, scope: str, project: str, taken_ids: Container[str]) -> Fields:
-    """The same words, said on the same day to other readers, are another fact."""
+    """The frontmatter of a derived fact. The same words on the same day, for other readers, get another id."""
     last = max(sources, key=lambda quote: (quote.date or "", quote.path, quote.start_line))
     fact_id = id_of_statement(last.date or "", text)
     fact_id = id_of_statement(last.date or "", text, filing_of(scope, project)) if fact_id in taken_ids else fact_id
@@ -41,7 +41,7 @@ def fields_from(sources: Sequence[Quote], text: str, scope: str, project: str, t
 
 
 def name_for(quote: Quote) -> str:
-    """What a fact cites it by."""
+    """The id or citation by which a fact names this entry."""
     return quote.fact_id if quote.fact_id and quote.is_whole_fact else citation_of(quote.path, quote)
 
 
@@ -68,7 +68,7 @@ def write_fact(change: Change, category: str, text: str, values: Fields) -> None
 
 
 def _as_written(view: View, text: str, values: Fields) -> str:
-    """Its links lead where they did from its first source."""
+    """The fact's text, with its links rewritten to lead where they did from its first source."""
     source = Target.parse(str(next(iter(values[DERIVED_FROM])))).name  # type: ignore[arg-type]
     return links_from_root(text, source, view.library.root)
 

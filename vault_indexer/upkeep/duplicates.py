@@ -20,7 +20,10 @@ from vault_indexer.write.change import Change
 
 @dataclass(frozen=True)
 class Duplicates:
-    """The first of `facts` would stay. It is not `sure` if a person wrote one, whose name may tell its subject."""
+    """Facts with the same words, of which the first would stay.
+
+    The merge is not `sure` if a person wrote one of the files, since the file's name may tell another subject.
+    """
 
     facts: list[Fact]
     similarity: float
@@ -32,7 +35,7 @@ def find_duplicates(context: StepContext) -> list[Duplicates]:
     for fact, header in context.current:
         if "```" not in fact.text and fact.text.strip():
             alike[wording_hash(fact.text), fact.filing, _besides_words(fact, header)].append(fact)
-    # Of equals the oldest stays, so that two devices never end each other's choice.
+    # Among equals the oldest fact stays, so that two devices make the same choice.
     groups = (sorted(group, key=lambda fact: (not fact.key, -_lifetime(fact))) for group in alike.values())
     return [Duplicates(group, 1, all(fact.origin for fact in group)) for group in groups if len(group) > 1]
 
@@ -43,7 +46,7 @@ def consolidate(context: StepContext) -> Iterator[Suggestion]:
 
 
 def merging(group: Sequence[Fact], confidence: float) -> Suggestion:
-    """The first stays."""
+    """The suggestion to merge these facts into the first of them."""
     ids = sorted(fact.id for fact in group)
     return Suggestion(
         f"merge {' '.join(ids)}",
@@ -59,7 +62,7 @@ def merging(group: Sequence[Fact], confidence: float) -> Suggestion:
 
 
 def _besides_words(fact: Fact, header: Header) -> str:
-    """All else that a fact says. The same words, given as holding from another day, are another fact."""
+    """All that a fact says besides its words. The same words with another subject or other dates are another fact."""
     entity = "" if folded(fact.entity or "") in folded(fact.text) else folded(fact.entity or "")
     keys = header.values.keys() - BOOKKEEPING_KEYS - {"entity", "tags", "project"}
     own = {key: header.values[key] for key in sorted(keys)}

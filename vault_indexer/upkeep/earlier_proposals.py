@@ -18,7 +18,7 @@ _Edit = tuple[Note | None, Note | None]
 
 
 def as_format_2(root: str, stored: dict[str, Any]) -> dict[str, Any]:
-    """Empty for a record that is damaged."""
+    """A stored proposal of format 1 in the present format. The result is empty if the record is damaged."""
     with suppress(BadNote, ValueError, LookupError, TypeError, AttributeError):
         proposal, state = stored["proposal"], State(root)
         edits = [
@@ -29,7 +29,7 @@ def as_format_2(root: str, stored: dict[str, Any]) -> dict[str, Any]:
         is_a_verdict = proposal["step"] in READS and not stored.get("is_renewed")
         by_a_judge = state.read("proposed") | state.read("proposed by an agent")
         if proposal["summary"].startswith("Delete:") and (note := edits[0][0]):
-            # A deletion now takes all that its entry owns, which that release did not propose.
+            # A deletion now takes all that its entry owns, which the earlier release did not propose.
             entries = Target.parse(stored["sources"][0]).find_again(note.entries)
             proposal["hides"] = [in_full(note.path, each.text) for each in entries]
         return {key: stored[key] for key in ("proposal", "facts", "markers", "unless", "sources") if key in stored} | {
@@ -45,7 +45,7 @@ def _note(path: str, text: str | None) -> Note | None:
 
 
 def _verdict(stored: dict[str, Any], edits: list[_Edit]) -> dict[str, Any] | None:
-    """None for what a step finds again by itself."""
+    """The verdict that would make these edits, or None for a proposal that its step finds again by itself."""
     what, facts, sources = stored["proposal"]["summary"].split()[0], stored["facts"], stored.get("sources", [])
     old, new = edits[0]
     if what in ("Reword", "Delete:") and sources:
@@ -70,7 +70,7 @@ def _verdict(stored: dict[str, Any], edits: list[_Edit]) -> dict[str, Any] | Non
 
 
 def _new_words(wrong: Target, edits: list[_Edit]) -> str:
-    """A reworded fact may have been renamed for its new words."""
+    """The words that the edits gave a corrected entry. A reworded fact may have been renamed for its new words."""
     after = [new for _, new in edits if new]
     note = next((each for each in after if each.path == wrong.name), None)
     if not note:

@@ -25,7 +25,8 @@ from vault_indexer.write.change import Change
 def extract(context: StepContext) -> Iterator[Suggestion]:
     yield from _requests(context.view, context.since or date.min)
     for fact, header in context.facts:
-        if fact.state == "withdrawn":  # No read shows it meanwhile. Rejecting this has it stand by itself.
+        # No read shows a withdrawn fact. Rejecting the proposal makes the fact hold without its source.
+        if fact.state == "withdrawn":
             yield Suggestion(
                 declined.withdrawal_key(fact.id),
                 f"Remove, as its log no longer says so: {brief(fact.text)}",

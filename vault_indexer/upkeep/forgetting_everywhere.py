@@ -36,7 +36,8 @@ _HEEDED = "heeded topics"
 
 
 class _Topic(NamedTuple):
-    """`audience` is who forgot it. On other devices too, it reaches only that reader's records."""
+    """A forgotten topic. `audience` is who forgot it, and on other devices too it reaches only that reader's
+    records."""
 
     wording: Wording
     at: float
@@ -70,13 +71,13 @@ def forget(access: Access, targets: Sequence[str], about: str | None, dry_run: b
     except NotInTheNotes as error:
         gone = _forget_records_alone(access, with_traces, dry_run, error)
     if not dry_run:
-        with suppress(VaultError):  # The next read would do the same.
+        with suppress(VaultError):  # If this fails, the next read refreshes the index.
             access.library.prepare_for_search(quietly=True)
     return gone
 
 
 def heed_other_devices(access: Access) -> tuple[list[Trace], bool]:
-    """Takes the newly arrived topics out of this device's records. Gives what went, and whether that made a commit."""
+    """Takes newly synced topics out of this device's records. Returns what went, and whether a commit was made."""
     root = access.library.root
     store, files = DeviceStore(root), {file.stem: file for file in Path(root, TOPICS).glob("*.json")}
     heeded = (store if files else DeviceStore(root, hurried=True)).records(_HEEDED).keys()
@@ -104,7 +105,7 @@ def heed_other_devices(access: Access) -> tuple[list[Trace], bool]:
 
 
 def _take_from_conversations(change: Change, topic: _Topic) -> list[Trace]:
-    """The index cannot be asked for words that are known only by their hashes, so each note is read."""
+    """Removes a topic from this device's conversations. Each note is read, since the index cannot search by hashes."""
     selection, tree = Selection(change), change.view.library.tree
     paths = selection.view.entries(Filter(sources=("transcripts",))).paths()
     texts = ((path, Path(tree.locate(path)).read_text("utf-8", "replace")) for path in paths)
@@ -116,13 +117,14 @@ def _take_from_conversations(change: Change, topic: _Topic) -> list[Trace]:
 
 
 def _with_traces(access: Access, named: list[str], about: str | None, change: Change, gone: Forgotten) -> Forgotten:
-    # A whole conversation is closed instead, since lines such as "run the tests" are in many.
+    # Adds the removal of the device's own records to a forget. ¶ The words of a wholly forgotten conversation are not
+    # looked for, since lines such as "run the tests" are in many.
     removed = (each for each in gone.removed if each.kind == "entry" or not each.path.startswith(TRANSCRIPTS))
     said = [statement for each in removed for statement in statements_in(each.text)]
     audience, wording, now = access.audience, Wording.of(said, about), time.time()
     traces = Traces(change, audience, wording, gone.removed, said)
     records = traces.take(named)
-    # A turn that is under way, or a transcript that is read later, may yet say it.
+    # The forget is recorded, since a turn that is under way, or a transcript that is read later, may repeat the words.
     maker = {
         "conversation": os.environ.get("CLAUDE_CODE_SESSION_ID"),
         "by": access.writer.by,

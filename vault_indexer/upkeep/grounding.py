@@ -1,4 +1,5 @@
-"""Whether a judge's sentence keeps to the lines that it cites. It tells nothing of whether the sentence is right."""
+"""Checks that a judge's sentence keeps to the lines that it cites. That says nothing of whether the sentence is
+right."""
 
 import calendar
 import re
@@ -28,7 +29,7 @@ _OWN_WORDS_SHARE, _ENDING_LETTERS, _ENTRIES_READ = 1 / 3, 2, 30
 
 
 def require_grounded(view: View, text: str, quotes: Sequence[Quote]) -> None:
-    """Raises Refused, and names what the lines do not have. Their headings, dates and projects count as theirs."""
+    """Raises Refused if the text has more than the quotes, counting their headings, dates and projects as theirs."""
     if missing := _particulars_missing(view, text, quotes):
         listed = ", ".join(missing[:8])
         raise Refused(f"the cited lines do not have {listed}; cite a line that does, or keep to their words")
@@ -67,7 +68,7 @@ def _sayings(quote: Quote) -> list[str]:
 
 
 def _without_days(text: str, days: Sequence[tuple[str, str, str]]) -> str:
-    """A line's date may be spelled another way, but its parts vouch for no other number."""
+    """`text` without these days in any spelling, so that the digits of a date are not compared as plain numbers."""
     for year, mm, dd in set(days):
         month, day = f"0?{int(mm)}", f"0?{int(dd)}"
         name = rf"{calendar.month_abbr[int(mm)]}\w*\.?"
@@ -77,7 +78,7 @@ def _without_days(text: str, days: Sequence[tuple[str, str, str]]) -> str:
 
 
 def _chinese_names(text: str) -> list[str]:
-    """Those of people and places, which no capital marks."""
+    """The Chinese names of people and places in a text, which no capital letter marks."""
     if not re.search(r"[\u4e00-\u9fff]", text) or re.search(r"[\u3040-\u30ff]", text):
         return []
     import rjieba
@@ -91,13 +92,16 @@ def _plain_number(written: str) -> str:
 
 
 def _names_in(word: str) -> list[str]:
-    """A word with a capital. In text without spaces, each run of Latin letters is a word."""
+    """The word if it has a capital. In scripts without spaces, each run of Latin letters counts as a word."""
     parts = [word] if all(each.isupper() or each.islower() for each in word) else re.findall(r"[A-Za-z]+", word)
     return [each for each in parts if each != each.lower() and len(each) > 1]
 
 
 def _is_among(name: str, words: set[str], source: str, is_english: bool) -> bool:
-    """In Polish, Daniela is a case of Daniel. In English she is somebody else, but Move and Moved are one word."""
+    """True if the source has the name, perhaps inflected.
+
+    In Polish, Daniela is a case of Daniel. In English she is somebody else, but Move and Moved are one word.
+    """
     if name in words or name.removesuffix("s") in words or re.search(rf"(?<![a-z]){name}(?![a-z])", source):
         return True
     stem, longest = name[: max(len(name) - _ENDING_LETTERS, 5)], len(name) + _ENDING_LETTERS
@@ -108,7 +112,7 @@ def _is_among(name: str, words: set[str], source: str, is_english: bool) -> bool
 
 
 def _is_a_plain_word(view: View, word: str) -> bool:
-    """The capital that starts a sentence is no name's if the notes also have that word without one."""
+    """True if the notes also have this word in lower case, so that its capital at a sentence's start marks no name."""
     if word in _OPENERS:
         return True
     among, is_plain = view.entries(), re.compile(rf"(?<![\w/.@-]){re.escape(word)}(?![\w/@-]|\.\w)")

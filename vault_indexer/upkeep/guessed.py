@@ -23,7 +23,7 @@ class Retired(Saved):
 
 
 def guessed_facts(view: View) -> list[Fact]:
-    """Not those that the user asked for, approved, corrected or marked as important."""
+    """The guessed facts, except those that the user asked for, approved, corrected or marked as important."""
     meant = Meant(view)
     return [
         fact
@@ -33,7 +33,7 @@ def guessed_facts(view: View) -> list[Fact]:
 
 
 def retire(access: Access, dry_run: bool) -> Retired:
-    """They move to the archive, and whatever they had superseded holds again. Their lines stay in the logs."""
+    """Archives the guessed facts. Whatever they superseded holds again, and their source lines stay in the logs."""
 
     def plan(change: Change) -> list[Fact]:
         facts = guessed_facts(change.view)

@@ -1,4 +1,5 @@
-"""What each judge was handed. A batch follows on from another, and a line keeps its number for that whole review."""
+"""Records the batches that each judge was handed, so that a line keeps its number through all the batches of a
+review."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,7 +12,7 @@ from vault_indexer.system.store import DeviceStore
 from vault_indexer.upkeep.batches import Section
 
 _HANDED, _KEPT_SECONDS = "upkeep batches", 7 * 86_400
-# The id of a fact is longer, and may be all digits too.
+# A name with more digits than this is no line's number, but a fact's id that happens to be all digits.
 _LONGEST_NUMBER = 6
 
 
@@ -31,9 +32,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class Handed:
-    """One batch on record. `numbers` has only the lines that are new in it.
+    """The record of one batch. `numbers` has only the lines that are new in this batch.
 
-    The keys of conversations are apart, since those stay on this device.
+    `conversation_keys` are kept apart from `keys`, because they are recorded on this device and not in the vault.
     """
 
     judge: str = ""
@@ -45,7 +46,7 @@ class Handed:
 
 
 class Reading:
-    """One judge's review, up to and with the batch `last`. Without a batch, it has read nothing."""
+    """The batches that one judge has been handed, up to and including the batch `last`, or none without `last`."""
 
     def __init__(self, root: str, judge: str, last: str | None) -> None:
         self._store, self._judge, self._last = DeviceStore(root), judge, last

@@ -1,4 +1,4 @@
-"""The facts that maintenance may touch, what it reads from their frontmatter, and how it stamps them."""
+"""The facts that maintenance may touch, the dates that it reads from their frontmatter, and how it edits that."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,7 +37,7 @@ def current_facts(view: View, which: FactFilter = _ANY) -> list[tuple[Fact, Head
 
 
 def only_current(view: View, facts: Sequence[tuple[Fact, Header]]) -> list[tuple[Fact, Header]]:
-    """Without records, and without any whose lines have scopes of their own, which cannot be judged as one."""
+    """The current facts, without records, and without facts that have lines of differing scopes."""
     kinds = record_kinds(view)
     return [
         (fact, header)
@@ -52,7 +52,7 @@ def record_kinds(view: View) -> set[str]:
 
 
 def day_in(header: Header, key: str) -> str:
-    """Empty if that field has no date."""
+    """The day in a key of the frontmatter, or an empty string if the key has no date."""
     with suppress(ValueError):
         return When.parse(header.text(key) or "").day
     return ""
@@ -69,7 +69,7 @@ def last_touched(header: Header) -> str:
 
 
 def take(change: Change, fact: Fact) -> str:
-    """Gives its path. Raises VaultError if its file is not as it was indexed, or could not be committed."""
+    """Returns the path of a fact that may be edited. Raises VaultError if the file has changed or holds a secret."""
     data, listed = change.original(fact.path), change.view.notes.at(fact.path)
     if data is None or not listed or digest(data) != listed.digest or change.read(fact.path) is None:
         raise Conflict(f"{fact.path} was edited meanwhile, and waits for the next run")

@@ -27,7 +27,7 @@ from vault_indexer.write.change import Change
 
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CONVERSATIONS, _MOST_PROPOSED = 3, 8, 3, 10
 _CALLS, _MOST_CALLS = "cursor learn", 200
-# Looking around and editing are part of any work, and so of no procedure.
+# Looking around and editing are part of any work, so these calls are no steps of a procedure.
 _EVERYDAY = frozenset(
     """read write edit multiedit glob grep ls cat cd pwd echo head tail sed awk find rg wc sleep which todowrite task
     agent toolsearch apply_patch update_plan view_image write_stdin process websearch webfetch web_search web_fetch
@@ -39,7 +39,7 @@ _Steps = tuple[str, ...]
 
 
 class _Episode(NamedTuple):
-    """What was called between one message of the user's and the next."""
+    """The tool calls between one message of the user's and the next."""
 
     conversation: str
     request: Typed
@@ -58,7 +58,8 @@ def learn(context: StepContext) -> Iterator[Suggestion]:
 
 
 def _episodes(context: StepContext) -> Iterator[_Episode]:
-    """The notes of conversations have no tool calls, so those are read here, once for each version."""
+    """The episodes in the hosts' transcripts, since our notes have no tool calls. Each version of a file is read
+    once."""
     settings, requests, state = context.settings.transcripts, {}, State(context.access.library.root)
     if not settings.hosts:
         return
@@ -67,7 +68,8 @@ def _episodes(context: StepContext) -> Iterator[_Episode]:
         requests[each.entry.path.split("/")[-2], each.at] = each
     earliest = time.time() - 86_400 * settings.keep_days if settings.keep_days else 0
     for host in settings.hosts:
-        with suppress(OSError, sqlite3.Error, TypeError):  # Copying them has reported it.
+        # The reading of transcripts into notes has reported the error already.
+        with suppress(OSError, sqlite3.Error, TypeError):
             for source in (source for source in sources_of(host) if source.modified >= earliest):
                 name = f"{host} {source.id}"
                 stamp, found = json.loads(known.get(name, "[null, []]"))
@@ -103,7 +105,8 @@ def _is_a_step(call: str) -> bool:
 
 
 def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode]]]:
-    """The longest first. A run that mostly repeats one that was chosen is left out."""
+    """The runs of calls that recur, the longest and commonest first. A run that mostly repeats a chosen run is left
+    out."""
     runs: dict[_Steps, dict[str, _Episode]] = defaultdict(dict)
     for episode in episodes:
         for length in range(_LEAST_STEPS, _MOST_STEPS + 1):
@@ -119,7 +122,7 @@ def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode
 
 
 def _suggestion(context: StepContext, id: str, steps: _Steps, times: list[_Episode]) -> Suggestion:
-    """Its title is the request that has the most in common with the others."""
+    """Proposes a procedure, whose title is the request that has the most words in common with the other requests."""
     asked = [brief(next(iter(sentences_in(each.request.text)), ""), 100) for each in times]
     stems = [content_stems(text, context.settings.notes.language) for text in asked]
     counts = Counter(stem for own in stems for stem in own)

@@ -11,7 +11,8 @@ from vault_indexer.view.view import View
 
 
 def lines_of(view: View, quotes: Sequence[Quote], known_project: str = "") -> dict[str, str]:
-    """Their words by their references. A sub-item or a labelled line is given by itself, so that it can end alone."""
+    """The quotes' words by reference. A sub-item or a labelled line stands alone, so that a verdict can name it
+    alone."""
     lines, entries_in = {}, cache(lambda path: {each.start_line: each for each in view.page(Target(path)).entries})
     for quote in quotes:
         entry = entries_in(quote.path).get(quote.start_line) if quote.has_parts and not quote.speaker else None
@@ -23,7 +24,7 @@ def lines_of(view: View, quotes: Sequence[Quote], known_project: str = "") -> di
 
 
 def heading_of(quote: Quote) -> str:
-    """A title that has the note's name or day says no more than the note's own label does."""
+    """The last two headings above a quote, without a title that only repeats the note's name or day."""
     *above, nearest = [each for each in quote.headings if any(map(str.isalpha, each))] or [""]
     name = quote.path.rpartition("/")[2][:-3]
     return " > ".join([*(each for each in above[-1:] if name not in each), nearest])

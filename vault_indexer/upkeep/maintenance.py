@@ -48,14 +48,14 @@ class Maintenance:
         self._state = State(self._root)
 
     def run(self, *, skip: Names = None, dry_run: bool = False, today: Day = None) -> Maintained:
-        """Every step but those in `skip` and in maintenance.skip. One that fails stops no other."""
+        """Runs every step but those in `skip` and in the setting maintenance.skip. A step that fails stops no other."""
         skipped = [inputs.choice("step", name, MAINTENANCE_STEPS) for name in as_names(skip)]
         names = [
             name
             for name in MAINTENANCE_STEPS
             if name not in (*skipped, *self._access.library.settings.maintenance.skip)
         ]
-        # One review reads all, the newest first, and is reported under the first of the steps that it stands for.
+        # A single review covers logs, conversations and facts, and is reported under the first of their three steps.
         reviewing = [name for name in names if name in IN_A_WHOLE_RUN]
         reads = {first: [READS[name] for name in reviewing] for first in reviewing[:1]}
         with self._alone():
@@ -70,7 +70,7 @@ class Maintenance:
         return Maintained(reports, dry_run)
 
     def step(self, name: str, *, since: Day = None, dry_run: bool = False, today: Day = None) -> StepReport:
-        """`since` has `extract` and `distill` read only from that day."""
+        """Runs one step. With `since`, the steps `extract` and `distill` read only from that day on."""
         name, day = inputs.choice("step", name, MAINTENANCE_STEPS) or "", first_day(today)
         if since and name not in ("extract", "distill"):
             raise UsageError("only extract and distill read from a date")

@@ -20,9 +20,9 @@ IMPORTANT = 0.8
 GUESSING_STEPS = ("extract", "distill")
 # The origin of a fact from a request to remember.
 EXTRACT = "extract"
-# The origins of a verdict's fact: the user has said or approved it, or only a judge stands behind it.
+# The origins of a fact from a verdict: REVIEW if the user said or approved it, and JUDGE if only a judge did.
 REVIEW, JUDGE = "review", "judge"
-# The origin of a verdict's fact that takes the place of one that was meant.
+# The origin of a fact from a verdict, if the fact replaces a fact that somebody meant to keep.
 ON_PURPOSE = "agent"
 
 
@@ -31,7 +31,7 @@ class Meant:
     view: View
 
     def includes(self, fact: Fact, header: Header) -> bool:
-        """Whether somebody stored it, asked for it, approved it, or marked it as important."""
+        """True if somebody stored the fact, asked for it, approved it, or marked it as important."""
         if importance_of(fact) >= IMPORTANT or (header.text("tier") and fact.tier == "hot"):
             return True
         if fact.origin in GUESSING_STEPS:
@@ -51,15 +51,15 @@ class Meant:
 
 
 def importance_of(fact: Fact) -> float:
-    """OpenClaw's scale of 1 to 10 is read too."""
+    """A fact's importance from 0 to 1. OpenClaw's scale of 1 to 10 is read too."""
     written = fact.importance
     return 0.5 if written is None else min(written / 10 if written > 1 else written, 1)
 
 
 def requests_with_facts(view: View) -> dict[Quote, set[str]]:
-    """The lines of the logs that say what the user asked to have remembered, with the ids of the facts from each.
+    """The log lines that say what the user asked to have remembered, each with the ids of the facts derived from it.
 
-    A disputed log waits.
+    A log with an open dispute is left out until the dispute is settled.
     """
     disputed = {note.path for note in view.notes.disputed()}
     asked = view.entries(Filter(sources=("memory",), is_request=True)).all()

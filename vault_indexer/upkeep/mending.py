@@ -29,7 +29,7 @@ _OPEN_BOX = re.compile(r"\s*\S+ \[ \] ")
 
 
 def mend(change: Change, ended: Sequence[Quote], text: str) -> list[Quote]:
-    """Puts the text in place of those lines that are curated, and gives the others, which remain to be superseded."""
+    """Writes `text` in place of the ended lines of MEMORY.md and USER.md. Returns the others, to be superseded."""
     curated = sorted((each for each in ended if is_curated(each.path)), key=lambda each: -each.start_line)
     first = {each.path: each for each in curated}
     mended = []
@@ -43,7 +43,7 @@ def mend(change: Change, ended: Sequence[Quote], text: str) -> list[Quote]:
 
 
 def mendings(view: View) -> Iterator[Suggestion]:
-    """For the curated lines that a fact has ended in some other way, or that have the words of a superseded fact."""
+    """Proposes new words for curated lines that a fact has superseded, or that have the words of a superseded fact."""
     for path in (path for name in CURATED for path in view.notes.at_root(name)):
         page, holding = view.page(path), view.entries(Filter(notes=[path])).all()
         citations = [each for each in view.lineage.citing([path]) if each.kind == SUPERSEDES]
@@ -51,7 +51,7 @@ def mendings(view: View) -> Iterator[Suggestion]:
         alike = view.with_ended.facts.select(FactFilter(wordings=[wording_hash(each.text) for each in lines]))
         by_words = {wording_hash(fact.text): fact for fact in sorted(alike, key=lambda fact: fact.state == "current")}
         for line in reversed(lines):
-            # A line that is in dispute is named by a fact, and still holds.
+            # A line in a dispute still holds, although a fact names it as superseded.
             is_ended = not any(each.holds(line) for each in holding)
             naming = [
                 each for each in citations if is_ended and each.source and each.source.start_line == line.start_line
@@ -62,7 +62,7 @@ def mendings(view: View) -> Iterator[Suggestion]:
 
 
 def with_owned(page: Page, line: Quote) -> list[Entry]:
-    """What goes if this line is deleted."""
+    """The entries that go if this line is deleted."""
     entry = page.entry(Target.parse(reference_to(line.path, line)))
     numbers = lines_with_owned(page.document, entry).difference(entry.lines)
     return [entry, *(each for whole in page.entries for each in whole.split() or [whole] if each.start_line in numbers)]
@@ -106,7 +106,7 @@ def _latest(view: View, fact: Fact) -> Fact | None:
 
 
 def _mend_for(page: Page, entry: Entry, text: str, citations: list[Citation], change: Change) -> None:
-    """The facts stop naming the line, or they would hide its new words."""
+    """Rewords a superseded line. The facts stop naming the line, or they would hide its new words too."""
     _replace(change, page, entry, text)
     for each in citations:
         named = change.document(each.fact_path).header.items(SUPERSEDES)
@@ -115,7 +115,7 @@ def _mend_for(page: Page, entry: Entry, text: str, citations: list[Citation], ch
 
 
 def _replace(change: Change, page: Page, entry: Entry, text: str) -> None:
-    """Unlike a correction, it takes nothing along that the line owns. A sentence is not written twice."""
+    """Rewords a line, or removes it if the note has that sentence already. Nothing that the line owns is removed."""
     document = change.document(change.take(page, entry.lines))
     others = (line for number, line in enumerate(document.lines, 1) if number not in entry.lines and "<!--" not in line)
     if text and wording_hash(text) not in map(wording_hash, others):

@@ -32,7 +32,7 @@ from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
 
 _PROCEDURE_CHARS = 3000
-# Proposals are listed by these. A move comes last, since it would take the lines of other proposals away.
+# The confidences by which proposals are sorted. A move comes last, since it takes away the lines of other proposals.
 _OTHER, _MOVE = 0.5, 0.4
 
 
@@ -42,7 +42,7 @@ class Planner:
     named: Named
 
     def suggestion(self, verdict: Verdict) -> Suggestion | None:
-        """None if the vault says so already. Raises VaultError, with a reason that the judge can act on."""
+        """The edit for a verdict, or None if the vault says so already. A VaultError tells the judge what to mend."""
         if verdict.kind == "move":
             return self._move(verdict)
         sources, replaced = self.named.lines_of(verdict)
@@ -89,7 +89,7 @@ class Planner:
         return said.as_new_fact(values, self.access.audience.home or "")
 
     def _statement(self, verdict: Verdict, text: str, sources: list[Quote], ended: list[Quote]) -> Statement:
-        """It has the standing of any fact that it replaces."""
+        """The verdict as a Statement, which inherits the category and importance of any fact that it replaces."""
         paths = [each.path for each in ended if each.is_whole_fact]
         earlier = current_facts(self.named.view, FactFilter(paths=paths)) if paths else []
         inherited = next((fact.category for fact, _ in earlier if fact.category in CATEGORIES), None)
@@ -100,12 +100,14 @@ class Planner:
             is_the_users=is_the_users_word(self.named, text, sources),
             is_meant=any(self._meant.includes(*each) for each in earlier) or any(each.is_asked for each in ended),
             ended=ended,
-            # Two devices may settle two curated lines in opposite ways, and only a fact shows that as a dispute.
+            # Where one curated line ends another, a fact is written instead. Two devices may decide that in opposite
+            # ways, and only facts show such a dispute.
             mends=not any(is_curated(each.path) for each in sources),
         )
 
     def _require_no_other_fact_ends(self, ended: Sequence[Quote], keeper: Fact | None) -> None:
-        """A fact ends with a line that it is derived from, and a line may say several things."""
+        """Refuses to end a line from which another fact is derived: the line may say several things, and that fact
+        would end."""
         view, lines = self.named.view, {(each.path, each.start_line) for each in ended}
         paths = {each.path for each in ended}
         resting = {
@@ -118,7 +120,7 @@ class Planner:
             raise Refused(f"the fact {which} would end with its line; replace it too, or leave that line")
 
     def _filing(self, sources: Sequence[Quote], replaced: Sequence[Quote]) -> tuple[str, str]:
-        """The scope and the project that its sources hand down."""
+        """The scope and the project that a new fact inherits from its sources."""
         audience = self.access.audience
         scope = audience.home or narrowest(quote.scope_to_hand_down for quote in sources)
         marks = [quote.project for quote in sources if quote.project]
@@ -126,7 +128,7 @@ class Planner:
         if project is None or project != project_in_field(project):
             raise Refused("its sources are of different projects, or of one that has no id; cite one project's lines")
         for quote in replaced:
-            # Its words may come from the replaced line, so they must not reach more readers than that had.
+            # The fact's words may come from the replaced line, so they must not reach more readers than the line had.
             if scope != quote.scope_to_hand_down or not audience.owns(quote.scope):
                 raise Refused(f"that would be for {scope}, and cannot replace what is for {quote.scope}")
             if not self._are_of_one_project(project, quote.project):
@@ -195,7 +197,8 @@ class Planner:
         return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, _OTHER, facts=[id])
 
     def _correction(self, text: str, sources: list[Quote], replaced: list[Quote]) -> Suggestion:
-        """Only the user rewords or deletes what is written."""
+        """Proposes a rewording or a deletion. It is never applied unasked, since only the user changes what is
+        written."""
         wrong, *more = replaced
         if more or any(
             each.scope_to_hand_down not in (wrong.scope, GLOBAL)

@@ -78,7 +78,7 @@ def _without_ignored(context: StepContext, facts: list[Fact]) -> list[Fact]:
 
 
 def _fill(context: StepContext, ranked: list[Fact], change: Change) -> None:
-    """Copies that stay keep their place, so that two devices' edits seldom meet."""
+    """Fills the promoted section. Copies that stay keep their place, so that two devices' edits seldom clash."""
     path = change.spelled(MEMORY_FILE)
     document = change.document(path)
     copy_for = _copier(change.view, document.lines)
@@ -110,7 +110,8 @@ def _fill(context: StepContext, ranked: list[Fact], change: Change) -> None:
 
 
 def _ours_to_place(lines: list[str], ranked: list[Fact], copy_for: _Copier) -> dict[int, Copy]:
-    """The copies, but for those that the user has moved out of the section, while their facts are eligible."""
+    """The copies that promotion manages. An eligible fact's copy that the user moved out of the section is left
+    alone."""
     copies = copies_in(lines)
     starts, ends = ([n for n, line in enumerate(lines) if mark in line] for mark in (START, END))
     outside = {copy for n, copy in copies.items() if starts and ends and not starts[0] < n < ends[-1]}
@@ -124,13 +125,14 @@ def _short_id(fact: Fact) -> str:
 
 
 def _copier(view: View, lines: list[str]) -> _Copier:
-    """In a shared vault, everybody's host reads the file as its user's own, so each copy names its author."""
+    """A function that makes a fact's copy. In a shared vault each copy names its author, since every user's host loads
+    it."""
     signed = {copy.id: copy.author for copy in copies_in(lines).values()}
 
     def copy_for(fact: Fact) -> Copy:
         id, author = _short_id(fact), ""
         if view.others.have_written:
-            # A user's own copy keeps the name that it has, so that two devices do not take turns to change it.
+            # A user's own copy keeps the author's name that it has, so that two devices do not take turns to change it.
             author = view.with_authors([fact])[0].author or signed.get(id) or view.others.own_name
         return copy_of(id, fact.entity, links_from_root(fact.text, fact.path, view.library.root), author)
 
@@ -138,7 +140,7 @@ def _copier(view: View, lines: list[str]) -> _Copier:
 
 
 def _fitting(context: StepContext, ranked: list[Fact], own: list[str], copy_for: _Copier) -> list[Copy]:
-    """The budget is the whole file's, and is no more than hosts read of it."""
+    """The copies that fit beside the user's `own` lines. The budget is for the whole file, as far as hosts read it."""
     chars = context.settings.maintenance.memory_chars - sum(map(len, own)) - 2
     said = {wording_hash(line) for line in own}
     edited = set(re.findall(r"<!-- vault:fact (\S+)", "".join(own)))

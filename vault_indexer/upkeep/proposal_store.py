@@ -1,4 +1,4 @@
-"""Proposals as they are kept on this device. None holds an edit: that is planned from the notes as they then are."""
+"""Proposals as they are kept on this device. A proposal holds no edit, which is planned anew when it is approved."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,9 +21,9 @@ _FORMAT = 2
 
 @dataclass(frozen=True)
 class Proposal:
-    """It is `stale` if what it rests on has changed since it was made. `maintain` then drops it.
+    """A change that waits for the user. `hides` has all the text that the change would hide or remove.
 
-    `hides` has all the text that it would hide or remove.
+    A proposal is `stale` if what it rests on has changed since it was made. `maintain` then drops it.
     """
 
     id: str
@@ -40,10 +40,11 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Pending:
-    """A verdict that waits, from a judge that may be limited to a `scope`. Without one, its step finds it again.
+    """A stored proposal, with all that is needed to plan its edit again.
 
-    `wordings` has a hash of what each of its facts said, by id. `day` is that of the run. The lists are its
-    Suggestion's. One that `is_guessed` came from the rules of English in release 0.1.0.
+    A judge's proposal has the `verdict`, and the `scope` to which the judge was limited. Without a verdict, the
+    proposal's step is run again for that `day`. `wordings` has a hash of what each fact said, by id. The lists are
+    those of the Suggestion. A proposal `is_guessed` if release 0.1.0 made it by rules of English.
     """
 
     proposal: Proposal
@@ -59,7 +60,7 @@ class Pending:
 
     @classmethod
     def of(cls, suggestion: Suggestion, step: str, view: View, verdict: Verdict | None = None) -> "Pending":
-        """Raises VaultError if its edit cannot be made."""
+        """The proposal for a suggestion. Raises VaultError if the suggestion's edit cannot be made."""
         each, paths = suggestion, [path for path in tried(suggestion, view).files if path.lower().endswith(".md")]
         id, now = each.markers[0].rpartition("/")[2], inputs.now().isoformat()
         proposal = Proposal(
@@ -70,12 +71,12 @@ class Pending:
         return cls(proposal, *lists, wordings, verdict, view.audience.home, view.today.isoformat())
 
     def dump(self) -> dict[str, Any]:
-        """The value of its record."""
+        """The value to keep in the device store."""
         return asdict(self) | {"format": _FORMAT}
 
     @classmethod
     def parse(cls, stored: Any) -> "Pending | None":
-        """None for a record that is damaged."""
+        """Reads a value from the device store, or returns None if the value is damaged."""
         with suppress(ValueError, LookupError, TypeError):
             if stored["format"] > _FORMAT:
                 raise VaultError("a newer release left proposals on this device; upgrade vault-indexer")
@@ -114,7 +115,7 @@ class ProposalStore:
 
 
 def tried(suggestion: Suggestion, view: View) -> Change:
-    """What it would write. Raises VaultError."""
+    """The Change that a suggestion would make, unsaved. Raises VaultError if the change is refused."""
     suggestion.edit(change := Change.on(view))
     leaks.vet(change, allow=False)
     return change

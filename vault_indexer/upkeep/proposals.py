@@ -1,4 +1,4 @@
-"""`vault.proposals`: changes that wait for review. They are this device's; a rejection travels with the vault."""
+"""`vault.proposals`: changes that wait for review. Proposals stay on this device, but a rejection syncs."""
 
 import builtins
 from collections.abc import Sequence
@@ -60,7 +60,8 @@ class Proposals:
         everything: bool = False,
         dry_run: bool = False,
     ) -> Reviewed:
-        """Those named, or all that are of `step`, `older_than` so many days, and `below` a confidence."""
+        """Rejects the proposals in `ids`, or all that are of `step`, `older_than` so many days, and `below` a
+        confidence."""
         names = as_names(ids)
         if not (names or step or everything) and older_than is None and below is None:
             raise UsageError("say which: give ids, or --step, --older-than, --below or --all")
@@ -80,14 +81,14 @@ class Proposals:
                 change.write(marker, b"")
             change.describe("reject", f"Reject {count(len(chosen), 'proposal')}")
 
-        # Their records stay until maintenance runs again, so that `undo` brings them back.
+        # The rejected proposals stay stored until maintenance runs again, so that `undo` brings them back.
         return Reviewed(**vars(self._access.change(plan, dry_run)[1]), proposals=[each.proposal for each in chosen])
 
     def count(self) -> int:
         return len(self._waiting())
 
     def drop_settled(self) -> builtins.list[Proposal]:
-        """Drops the records of those that are stale or rejected, and gives the stale ones."""
+        """Drops the stale and the rejected proposals from the store, and returns the stale proposals."""
         waiting = self.list()
         live = {each.id for each in waiting if not each.stale}
         self._store.drop(each for each in self._store.load() if each.proposal.id not in live)
@@ -121,5 +122,5 @@ class Proposals:
         return found
 
     def list(self, step: str | None = None, *, diffs: bool = False) -> builtins.list[Proposal]:
-        """The surest first."""
+        """The waiting proposals, the surest first."""
         return self._as_it_stands(self._waiting(step), diffs)

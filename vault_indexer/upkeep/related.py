@@ -29,7 +29,11 @@ _FEWEST_WORDS = 3
 
 @dataclass
 class Related:
-    """The entries in `later` have their own turn. Of what the judge has `already_read`, it gets only a reminder."""
+    """Finds related lines for a batch.
+
+    The entries in `later` are left out, since they get their own turn. A line that the judge has `already_read` is
+    given only as a short reminder.
+    """
 
     view: View
     vectors: "VectorIndex | None"
@@ -49,7 +53,8 @@ class Related:
         return self._fitting(found, len(sections), room)
 
     def echoes(self, sources: Sequence[Quote], replaced: Sequence[Quote], room: float) -> dict[str, str]:
-        """Lines like those that a verdict replaces, which its judge has not read. Facts have a turn of their own."""
+        """Unread lines that are like those which a verdict replaces. Facts are left out, since they get their own
+        turn."""
         shown, newest = {each.id for each in (*sources, *replaced)}, max(each.date or "9999" for each in sources)
         found = [
             (likeness, 0, other)
@@ -73,7 +78,7 @@ class Related:
         return related
 
     def _lines_for(self, other: Quote) -> dict[str, str]:
-        """An entry that is new to the judge is given whole, since all of it goes if it is replaced."""
+        """The lines to show for a related entry. A new entry is shown whole, since all of it goes if it is replaced."""
         lines = lines_of(self.view, [other])
         first = next(iter(lines))
         if all(each in self.already_read for each in lines):
@@ -84,7 +89,7 @@ class Related:
         return lines | {first: f"({about}) {lines[first]}"}
 
     def _alike(self, quote: Quote, shown: Collection[int]) -> list[tuple[float, Quote]]:
-        """The most alike first."""
+        """The entries that are like this quote, each with its likeness, the most alike first."""
         alike = self._likenesses(quote, shown) if _says_something(quote) else {}
         best = sorted((each for each in alike if alike[each] >= _RELATED_FROM), key=lambda each: -alike[each])
         marks = ("", *self.view.marks_of(quote.project))
@@ -96,7 +101,8 @@ class Related:
         ]
 
     def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
-        """By the share of its own keyword score that another entry gets, and by meaning."""
+        """Each candidate's likeness by id: its keyword score as a share of the best, averaged with its nearness in
+        meaning."""
         among, vectors, is_kept = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
         text = meaning_of(quote.text, quote.table_header)[:_QUERY_CHARS].replace('"', " ")
         clauses = read_query(text, self._languages, self.view.today).clauses
@@ -125,7 +131,7 @@ class Related:
                 usual = min(float(vectors.centre() @ vector), 0.9)
                 likeness = (likeness + (cosines[other.text_key] - usual) / (1 - usual)) / 2
             alike[other.id] = likeness + _KEPT_LIFT * _is_in_every_conversation(other)
-        # Whether a curated line still holds is told by the last word on its matter.
+        # The newest related line tells best whether a curated line or a fact still holds.
         if is_kept and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
             alike[max(dated, key=lambda each: (each.date, alike[each.id])).id] += _LATEST_LIFT
         return alike
@@ -140,7 +146,7 @@ class Related:
 
 
 def vectors_for(view: View) -> "VectorIndex | None":
-    """Without a model, words alone find what is related."""
+    """The vector index, or None without a model, in which case words alone find what is related."""
     library = view.library
     view.refresh()
     try:
@@ -153,13 +159,13 @@ def vectors_for(view: View) -> "VectorIndex | None":
 
 
 def _says_something(quote: Quote) -> bool:
-    """A label or a time stamp is like many lines, and clashes with none."""
+    """False for a bare label or time, which is like many lines and clashes with none."""
     words = terms.distinct_words(meaning_of(quote.text))
     return bool(quote.fact_id) or sum(word[0].isalpha() for word in words) >= _FEWEST_WORDS
 
 
 def _may_clash(line: Quote, other: Quote) -> bool:
-    """Two lines clash only if each has words of its own. A judge must know of a fact in any case."""
+    """True if each line has words that the other lacks, or if `other` is a fact, of which a judge must always know."""
     words, theirs = (terms.distinct_words(meaning_of(each.text)) for each in (line, other))
     return bool(other.fact_id) or not (words <= theirs or theirs <= words)
 

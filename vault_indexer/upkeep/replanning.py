@@ -15,14 +15,14 @@ from vault_indexer.write.access import Access
 
 
 class Replanner:
-    """For one state of the notes. A step runs once, however many of its proposals wait."""
+    """Plans proposals against one state of the notes. A step runs once, however many of its proposals wait."""
 
     def __init__(self, access: Access, view: View) -> None:
         self._access, self.view = access, view
         self._planner, self._found = cache(self._planner_for), cache(self._found_by)
 
     def suggestion(self, pending: Pending) -> Suggestion | None:
-        """None if it is stale. That is also so if it would now hide more than was proposed."""
+        """The proposal's edit as of now, or None if the proposal is stale or would now hide more than it said."""
         if wordings_of(self.view, list(pending.wordings)) != pending.wordings or not (found := self._planned(pending)):
             return None
         # A proposal from an earlier release may not say what it hides.
@@ -34,13 +34,13 @@ class Replanner:
                 return self._planner(pending.scope).suggestion(pending.verdict)
             found, markers = self._found(pending.proposal.step, pending.day), set(pending.markers)
             members = [each for each in found if each.markers[0] in markers]
-            # The first marker of a group is its own.
+            # A group's first marker stands for the group itself, and the rest for its members.
             is_whole = markers - {pending.markers[0]} <= {marker for each in members for marker in each.markers}
             return as_one(members) if members and is_whole else None
         return None
 
     def _planner_for(self, scope: str | None) -> Planner:
-        """A limited judge's verdict keeps its limits when the owner approves it."""
+        """A planner with the scope of the verdict's judge, whose limits still hold when the owner approves."""
         audience = self._access.audience.narrowed(scope, shared=False)
         return Planner(replace(self._access, audience=audience), Named(self.view.seen_by(audience)))
 

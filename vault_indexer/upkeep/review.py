@@ -52,7 +52,7 @@ class Judged(Saved):
 
 
 class Review:
-    """Its proposals are listed under `step`."""
+    """One judge's review. Its proposals are listed under the maintenance step `step`."""
 
     def __init__(self, access: Access, step: str = "extract") -> None:
         self._reader, self._step, self._root = access, step, access.library.root
@@ -70,10 +70,10 @@ class Review:
         after: str | None = None,
         answered: Judged | None = None,
     ) -> Batch:
-        """Of the logs, the conversations and the facts. `passed` has the keys of sections to leave out.
+        """The next batch of logs, conversations and facts. `passed` has the keys of sections to leave out.
 
-        A judge that still knows the batch that this one comes `after` can go on citing its lines by their numbers.
-        With what it has `answered`, it is shown other lines that may be out of date for the same reason.
+        A judge that names its last batch as `after` can go on citing that batch's lines by their numbers. Given what
+        the judge has `answered`, the batch also shows other lines that may be out of date for the same reason.
         """
         reading, done = self._reading(after), {*passed, *DeviceStore(self._root).keys(JUDGED_HERE)}
         waiting = Waiting(self._reader.open_view(), as_names(what) or _EVERYTHING, max_chars, done, str(since or ""))
@@ -81,7 +81,8 @@ class Review:
         return reading.hand_out(sections, left) if sections else Batch(None, [], 0)
 
     def apply(self, verdicts: Sequence[object], batch: str | None = None, *, dry_run: bool = False) -> Judged:
-        """As one change. The sections of `batch` then count as judged, unless no verdict at all could be read."""
+        """Applies the verdicts as one change. The sections of `batch` then count as judged, unless no verdict could be
+        read."""
         if len(verdicts) > MOST_VERDICTS:
             raise UsageError(f"that is over the limit of {MOST_VERDICTS} verdicts; give fewer at a time")
         reading, parsed, unread = self._reading(batch), dict[int, Verdict](), []

@@ -43,7 +43,7 @@ class StepReport(Saved):
 
 @dataclass
 class Run:
-    """A step that the user asks for by name also does what they once took back. One of a whole run does not."""
+    """Runs steps. In a run that `is_whole`, an edit that the user once took back is only proposed."""
 
     access: Access
     today: date
@@ -55,7 +55,7 @@ class Run:
         self._look_again()
 
     def step(self, name: str, reads: Sequence[str]) -> StepReport:
-        """A judge then `reads` the logs, the conversations or the facts."""
+        """Runs one step, and then has any judge review what it `reads`: the logs, the conversations or the facts."""
         started, at = time.monotonic(), inputs.now().isoformat()
         try:
             faults.reach(f"step:{name}")
@@ -106,7 +106,7 @@ class Run:
                     each.edit(change)
                 applied.append(each)
             except REFUSALS as error:
-                if not each.facts:  # It is the whole of its step.
+                if not each.facts:  # A suggestion that names no facts is the whole of its step, so the step fails.
                     raise
                 notes.append(str(error))
         taken_back.clear_markers(change, name)
@@ -116,7 +116,7 @@ class Run:
         return applied
 
     def _propose(self, name: str, suggestions: Sequence[Suggestion], view: View) -> list[Proposal]:
-        """They replace the step's earlier ones, which keep their dates."""
+        """Stores a step's proposals in place of its earlier proposals. A proposal that is made again keeps its date."""
         store, made = ProposalStore(self.access.library.root), {}
         earlier = {each.proposal.id: each for each in store.load() if each.proposal.step == name and not each.verdict}
         for suggestion in suggestions:
@@ -130,7 +130,8 @@ class Run:
         return [each.proposal for each in made.values()]
 
     def _with_judge(self, report: StepReport, reads: Sequence[str]) -> StepReport:
-        """Each batch is a commit of its own, and `commit` is the last."""
+        """Adds the judge's work to a report. Each batch is a commit of its own, and the report's `commit` is the
+        last."""
         if not has_a_judge(self.access.library.settings.chat):
             return replace(report, notes=[*report.notes, NO_JUDGE])
         try:

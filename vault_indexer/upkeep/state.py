@@ -21,7 +21,7 @@ class StepStatus:
 
 
 class State:
-    """Maintenance's own kinds of record in the device store, each of which is called a shelf."""
+    """Maintenance's own kinds of record in the device store."""
 
     def __init__(self, root: str) -> None:
         self._store = DeviceStore(root)

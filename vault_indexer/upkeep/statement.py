@@ -1,4 +1,4 @@
-"""What a verdict says, as a new fact, as an amendment of a stored one, or as new words for a curated line."""
+"""What a verdict says, as a new fact, as an amendment of a stored fact, or as new words for a curated line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,15 +19,16 @@ from vault_indexer.view.facts import Fact
 from vault_indexer.write.change import Change
 from vault_indexer.write.landmarks import add_landmarks
 
-# Proposals are listed by these.
+# The confidences by which proposals are sorted.
 _RULE, _STANDS, _ENDS = 0.8, 0.7, 0.6
 
 
 @dataclass(frozen=True)
 class Statement:
-    """It takes the place of what has `ended`, and `is_meant` if somebody meant to keep that.
+    """A verdict's sentence, which takes the place of the `ended` lines and facts.
 
-    If it `mends`, a line of MEMORY.md or USER.md is replaced in its file.
+    The statement `is_meant` if somebody meant to keep any of those. If it `mends`, an ended line of MEMORY.md or
+    USER.md is replaced in its file.
     """
 
     text: str
@@ -49,14 +50,14 @@ class Statement:
             partial(self._add, values),
             confidence,
             facts=[fact_id],
-            # To turn down what a sentence would hide is not to turn down the sentence.
+            # Rejecting a replacement does not reject the sentence itself.
             also_declines=[] if self.ended else words,
             unless=[*words, declined.marker_for_id(fact_id)],
             hides=self._hidden,
         )
 
     def amending(self, fact: Fact) -> Suggestion | None:
-        """For a stored fact of the same words. None if that says all of it already."""
+        """The suggestion to amend a stored fact of the same words, or None if that fact says it all already."""
         news: Fields = {"category": self.category} if self.category not in ("fact", fact.category) else {}
         news |= {"importance": IMPORTANT} if self.is_important and importance_of(fact) < IMPORTANT else {}
         if not (self.ended or news):
@@ -80,7 +81,7 @@ class Statement:
         return _ENDS if self.ended else SURE
 
     def _origin(self, confidence: float) -> str:
-        """What is not sure is written only once the user has approved it."""
+        """The new fact's origin. A statement that is not sure is written only once the user has approved it."""
         return ON_PURPOSE if self.is_meant else REVIEW if self.is_the_users or confidence < SURE else JUDGE
 
     @property
@@ -101,7 +102,8 @@ class Statement:
         return files and (f" in {files}" if self._is_all_mended else f", also in {files} itself")
 
     def _add(self, values: Fields, change: Change) -> None:
-        """A sentence that only takes the place of curated lines is kept once, where those stood."""
+        """Writes the fact, unless the sentence only replaces curated lines, in which case it stands just in their
+        place."""
         left = mend(change, self.ended, self.text) if self.mends else self.ended
         if left or not self.ended:
             write_fact(change, self.category, self.text, values | {"supersedes": list(map(name_for, left)) or None})

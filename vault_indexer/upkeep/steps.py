@@ -32,7 +32,7 @@ IN_A_WHOLE_RUN = tuple(READS)[:3]
 
 
 def found_by(step: str, context: StepContext) -> list[Suggestion]:
-    """Without what the user has turned down."""
+    """A step's suggestions, without those that the user has turned down."""
     rejected = declined.markers_in(context.access.library.root)
     found = _FINDERS[step](context) if step in _FINDERS else ()
     return [each for each in found if rejected.isdisjoint([*each.markers, *each.unless])]

@@ -22,7 +22,7 @@ from vault_indexer.write.change import Change
 
 # From SURE up, a suggestion is applied. Below, it is proposed. The numbers rank proposals, and are no probabilities.
 SURE, LIKELY, POSSIBLE = 1.0, 0.7, 0.5
-# What stops one suggestion, and no other.
+# The errors that stop one suggestion, and no other.
 REFUSALS = (BadNote, Conflict, NotFound, Refused, UsageError)
 _GROUPED_FROM, _SHOWN = 4, 20
 
@@ -31,12 +31,13 @@ _GROUPED_FROM, _SHOWN = 4, 20
 class Suggestion:
     """An edit that is applied if it is sure, and is proposed otherwise.
 
-    `key` is equal whenever, and on whichever device, the same thing is suggested.
+    `key` is equal whenever, and on whichever device, the same thing is suggested. A rejection writes the key's marker
+    and the markers in `also_declines`, any of which keeps the suggestion from coming back. The markers in `unless` do
+    so too, but a rejection does not write them.
 
-    `also_declines` has further markers that a rejection writes, and any of which keeps it away. Those in `unless`
-    keep it away too, but are not its own to write. `sources` name the lines and facts that it rests on. With a marker
-    of undo on all of its `paths`, the user has taken it back. `hides` has all the text that it would hide or remove.
-    Many proposals of one `group` become one, with that for its summary.
+    `sources` name the lines and facts that the edit rests on. `paths` are the notes that it writes, by which an undo of
+    it is recognised. `hides` has all the text that it would hide or remove. Many suggestions with the same `group`
+    become one proposal, with `group` for its summary.
     """
 
     key: str
@@ -72,7 +73,7 @@ class StepContext:
 
     @cached_property
     def facts(self) -> list[tuple[Fact, Header]]:
-        """They are read once for all the steps that find nothing to change."""
+        """The facts are read once, and shared by the steps until a step changes something."""
         return kept_facts(self.view)
 
     @cached_property
@@ -81,7 +82,7 @@ class StepContext:
 
 
 def grouped(suggestions: Sequence[Suggestion]) -> Iterator[Suggestion]:
-    """Rejecting a group declines each of its members, so that nothing waits behind it."""
+    """Joins many suggestions of one group into one. Rejecting the group then declines each of its members."""
     groups = defaultdict(list)
     for each in suggestions:
         groups[each.group].append(each)

@@ -17,7 +17,11 @@ _APPLIED, _TAKEN_BACK = "applied", 0.8
 
 
 def with_doubts(root: str, step: str, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
-    """`undo` leaves markers. An edit by hand leaves none, but what was done before and is due again was taken back."""
+    """The suggestions, with those that the user took back lowered to proposals.
+
+    `undo` leaves markers. An edit by hand leaves none, but an edit that was applied before and is due again must have
+    been taken back.
+    """
     sure = [each for each in suggestions if each.paths and each.confidence >= SURE]
     if not sure:
         return list(suggestions)
@@ -34,7 +38,7 @@ def with_doubts(root: str, step: str, suggestions: Sequence[Suggestion]) -> list
 
 
 def clear_markers(change: Change, step: str) -> None:
-    """For the files that the change edits, since the user now wants what they once took back."""
+    """Removes the undo markers of the files that the change edits, since the user now wants what they took back."""
     for path in list(change.files) if step in declined.STEPS_THAT_STAY_UNDONE else ():
         change.write(declined.marker_for_undo(step, path), None)
 

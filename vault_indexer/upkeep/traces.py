@@ -1,6 +1,7 @@
 """Finds what was forgotten in the device's own records, and adds their removal to the forget's Change.
 
-A record goes if it cites what was forgotten, or has its wording. One that is only alike is named, and stays.
+A record is removed if it cites what was forgotten, or has its wording. A record that is only alike is reported, and
+stays.
 """
 
 import re
@@ -43,7 +44,7 @@ _CUT_QUOTE = re.compile(r"(?:: |“)([^“”]+?)…")
 
 @dataclass(frozen=True)
 class _Record:
-    """A record of any kind. `is_open` says that this reader may see it and may have it removed by its words."""
+    """A record of any kind. It `is_open` if this reader may see it, and may have it removed for its words."""
 
     kind: str
     key: str
@@ -63,7 +64,10 @@ class _Record:
 
 
 class Traces:
-    """`said` has the statements of what is `removed`. Only a record from `before` that epoch time goes by its words."""
+    """The traces of one forget. `said` has the statements in what is `removed`.
+
+    A record is removed for its words only if it is from `before` that epoch time.
+    """
 
     def __init__(
         self,
@@ -85,7 +89,8 @@ class Traces:
         self._staying: list[_Record] = []
 
     def take(self, named: Collection[str] = ()) -> list[Trace]:
-        """Gives what goes, as far as this reader may know of it. The records that are `named` go whatever they say."""
+        """Removes the traces, and returns those that this reader may know of. The `named` records go whatever they
+        say."""
         gone: list[Trace] = []
         for record in (*self._receipts(), *self._requests(), *self._hand_overs(), *self._proposals(), *self._drafts()):
             if (record.is_open and record.ref in named) or record.is_citing or self._has_the_words(record):
@@ -116,7 +121,11 @@ class Traces:
         return [left for _, left in sorted(found, key=lambda each: -each[0])[:_MOST_LISTED]]
 
     def _has_the_words(self, record: _Record) -> bool:
-        """A draft loses lines, and stays. A receipt may have any reader's prompt, so any reader's forget reaches it."""
+        """True if the record is to be removed for its words.
+
+        A draft never is, since it only loses lines. A receipt may hold any reader's prompt, so any reader's forget
+        reaches it.
+        """
         may_go = record.kind == RECEIPT or (record.is_open and record.kind != _DRAFT)
         return may_go and record.at < self._before and any(map(self._is_in, record.texts))
 
@@ -140,7 +149,8 @@ class Traces:
             yield replace(self._owners_record(RECEIPT, ledger.RECEIPTS, key, what, texts, at), is_citing=cites)
 
     def _requests(self) -> Iterator[_Record]:
-        """What conversations have said that is not written yet. A prompt leaves its mark, so its turn is not kept."""
+        """What conversations have said that is not written yet. A prompt is emptied and flagged, so that its turn is
+        dropped."""
         for key, value in self._store.values(UNWRITTEN).items():
             said = Unwritten(*value)
             rest = Stored(said._replace(words="", asks_to_forget=True), said.at) if said.kind == PROMPT else None
@@ -214,7 +224,8 @@ class Traces:
                     yield Trace(record.ref, _DRAFTED_LINE, f"a line in {record.what}", _quoted(line))
 
     def _is_forgotten_in(self, draft: Draft, record: _Record, line: str) -> bool:
-        """A draft has a copy of its note, whose lines go from it as they go from the note."""
+        """True for a line that must leave a draft. A draft holds a copy of its note, which loses the lines that the
+        note loses."""
         path = re.sub(r"#L\d+(?:-L\d+)?(?:@\w+)?\Z", "", draft.target)
         is_a_copy = line.strip() in self._lost_lines.get(path, ()) and any(map(str.isalnum, line))
         return is_a_copy or (record.is_open and record.at < self._before and self._is_in(line))

@@ -29,9 +29,10 @@ def is_the_users_word(named: Named, text: str, sources: Sequence[Quote]) -> bool
 
 
 def _typed_in(named: Named, quote: Quote) -> str:
-    """A request to remember, or a message of one short paragraph. In a longer one, no mark tells what was pasted.
+    """The words of a quote that the user surely typed: a request to remember, or a message of one short paragraph.
 
-    A chat that a host has saved among the notes does not count, since any agent can write one.
+    In a longer message, nothing tells what was pasted. A chat that a host has saved among the notes does not count,
+    since any agent can write such a note.
     """
     signed = named.view.signed(quote)
     if is_users_own(signed):
@@ -45,7 +46,7 @@ def _typed_in(named: Named, quote: Quote) -> str:
 
 
 def _statements_in(message: str) -> list[str]:
-    """Without questions and quotations."""
+    """The sentences of a message, without questions and quotations."""
     return [
         sentence
         for sentence in sentences_in(own_part(message))

@@ -19,7 +19,7 @@ class Typed(NamedTuple):
 
 
 def typed_by_user(entries: Iterable[Quote]) -> list[Typed]:
-    """Without code, and without a message so long that it is mostly something pasted."""
+    """The user's paragraphs, without code, and without any message so long that it is mostly something pasted."""
     paragraphs = [
         Typed(entry, without_speaker(without_bookkeeping(entry.text)).strip(), _minute_of(entry))
         for entry in entries
@@ -39,12 +39,12 @@ def typed_by_user(entries: Iterable[Quote]) -> list[Typed]:
 
 
 def _minute_of(entry: Quote) -> str:
-    """A turn's heading starts with its time. In a copy of format 2, each line has a stamp."""
+    """The minute of a message, from its turn's heading, or from the line's own time comment in a note of format 2."""
     return (stamp_in(entry.text) or f"{entry.date}T{''.join(entry.headings[-1:])}")[:16]
 
 
 def _own(message: list[Typed]) -> Iterator[Typed]:
-    """Up to "Translate this:" or "she wrote:", after which the words are someone else's."""
+    """A message's paragraphs up to "Translate this:" or "she wrote:", after which the words are someone else's."""
     for each in message:
         yield each
         if not own_part(f"{each.text}\nmore").endswith("more"):

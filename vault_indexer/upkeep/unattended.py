@@ -29,7 +29,7 @@ def has_a_judge(settings: ChatSettings) -> bool:
 def judge_unattended(
     access: Access, step: str, what: Sequence[str], since: date | None, dry_run: bool, notes: list[str]
 ) -> Iterator[Judged]:
-    """Batch after batch, each in a call of its own. Raises ModelUnavailable."""
+    """Has the configured judge review batch after batch, each in a call of its own. Raises ModelUnavailable."""
     from vault_indexer.models.chat import Chat
 
     library, settings = access.library, access.library.settings.chat
@@ -52,7 +52,7 @@ def judge_unattended(
                 outcome = review.apply(
                     [{"kind": "nothing"}, *answer["verdicts"][: MOST_VERDICTS - 1]], batch.id, dry_run=dry_run
                 )
-                # An undo takes the vault's record back, and must not bring the same verdicts again.
+                # The device records the sections as judged too, so that an undo does not bring the same verdicts again.
                 DeviceStore(library.root).put(JUDGED_HERE, {} if dry_run else dict.fromkeys(keys, 1))
                 notes += [f"A verdict was refused: {each.reason}" for each in outcome.rejected]
                 yield outcome

@@ -57,7 +57,7 @@ class Named:
         self.quotes_in = cache(lambda path: view.entries(Filter(notes=[path])).all())
 
     def lines_of(self, verdict: Verdict) -> tuple[list[Quote], list[Quote]]:
-        """Its sources, and what it replaces. Raises VaultError, with a reason that the judge can act on."""
+        """A verdict's sources, and what it replaces. Raises VaultError, with a reason that the judge can act on."""
         if len(verdict.sources) + len(verdict.replaces) > _MOST_REFERENCES:
             raise UsageError(f"a verdict names {_MOST_REFERENCES} lines at most; give the rest in another")
         sources = [*dict.fromkeys(map(self._quote, verdict.sources))]
@@ -70,12 +70,12 @@ class Named:
         return found[0][0] if found else None
 
     def copies_of(self, quote: Quote) -> list[Quote]:
-        """Agents often write a block into a log twice."""
+        """The equal entries in the quote's note, since agents often write a block into a log twice."""
         same = attrgetter("text", "owners", "headings", "filing", "date")
         return [each for each in self.quotes_in(quote.path) if same(each) == same(quote)] or [quote]
 
     def entry_around(self, quote: Quote) -> Quote:
-        """A sub-item or a labelled line is a part of this."""
+        """The whole entry of which a quote may be only a sub-item or a labelled line."""
         return next(each for each in self.quotes_in(quote.path) if each.id == quote.id)
 
     def _quote(self, reference: str) -> Quote:
@@ -94,7 +94,8 @@ class Named:
 
 
 def _names(given: object) -> list[str]:
-    """A line's number may come as a number, and one name without its list."""
+    """A verdict's names as a list of strings. A model may give a line's number as a number, or one name without a
+    list."""
     names = given if isinstance(given, list) else [given]
     if not all(type(each) in (str, int) for each in names):
         raise UsageError("sources and replaces are lists of line numbers or references")

@@ -35,7 +35,8 @@ class Weighing:
         self.endings: list[Verdict] = []
 
     def weigh(self, verdict: Verdict) -> bool:
-        """False if the vault says so already. Raises VaultError."""
+        """Applies or proposes a verdict. Returns False if the vault says so already, and raises VaultError if it is
+        refused."""
         if verdict.kind == "nothing":
             self._withdraw(lambda lines: not lines.isdisjoint(verdict.replaces))
             return True
@@ -63,7 +64,7 @@ class Weighing:
         return True
 
     def _with_earlier_lines(self, verdict: Verdict) -> Verdict:
-        """A sentence is one proposal, however many lines it comes to replace."""
+        """The verdict joined with a waiting verdict of the same text, so that one sentence is always one proposal."""
         for same in (each for each in self._waiting.values() if each.text == verdict.text):
             if verdict.text and verdict.replaces and same.replaces:
                 sources, replaces = (
@@ -83,7 +84,7 @@ class Weighing:
         self.proposed.append(pending.proposal)
 
     def _withdraw(self, is_overtaken: Callable[[set[str]], bool]) -> None:
-        """Takes back the waiting verdicts that replace such lines."""
+        """Takes back each waiting verdict for whose replaced lines `is_overtaken` is true."""
         for id in [id for id, each in self._waiting.items() if each.replaces and is_overtaken(set(each.replaces))]:
             self._change.set_record(PROPOSALS, id, None)
             self.proposed = [each for each in self.proposed if each.id != id]
