@@ -1,4 +1,4 @@
-"""Named commits of hand edits, and going back to one as a new commit."""
+"""Checkpoints: named commits of the hand edits, and going back to a checkpoint as a new commit."""
 
 import os
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def list_checkpoints(access: Access) -> list[log.Commit]:
 
 
 def restore_checkpoint(access: Access, name: str, dry_run: bool) -> Checkpointed:
-    """Notes only: settings and attachments stay as they are now."""
+    """Restores the notes only. Settings and attachments stay as they are now."""
     repository, tree = Repository(access.library.root), access.library.tree
 
     def plan(change: Change) -> None:

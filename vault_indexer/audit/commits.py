@@ -41,7 +41,8 @@ def audit_log(
 
 
 def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
-    """Other readers get only the paths that they can read now, and nothing that a person typed."""
+    """A commit as this reader may see it. All but the owner get only the paths that they can read now, and no
+    subject."""
     if access.audience.is_owner:
         return commit
     paths = {path: how for path, how in commit.paths.items() if path in visible}
@@ -66,10 +67,10 @@ def standing_entries(access: Access, commits: Sequence[Commit]) -> dict[str, Ref
 
 
 def _all(repository: Repository) -> Iterable[Commit]:
-    """In growing pages, because most callers want only the first few."""
+    """Every commit, read in growing pages, because most callers want only the first few."""
     skip, size = 0, _PAGE // 10
     while commits := log.read_log(repository, f"--skip={skip}", f"--max-count={size}"):
-        # A checkpoint may change no file. Other commits with none are about the rest of a larger repository.
+        # A checkpoint may change no file. Any other commit without paths is about the rest of a larger repository.
         yield from (commit for commit in commits if commit.paths or commit.checkpoint)
         skip, size = skip + size, max(2 * size, _PAGE)
 

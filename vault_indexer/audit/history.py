@@ -32,20 +32,22 @@ class History:
         author: str | None = None,
         limit: int = 20,
     ) -> builtins.list[Commit]:
-        """Newest first. `author` is any part of a git name or address, or of who acted: cli, hand, agent:NAME."""
+        """The commits, the newest first. `author` is part of a git name or address, or who acted: cli, hand,
+        agent:NAME."""
         return audit_log(self._access, target, since, until, author, limit)
 
     def provenance(self, target: str) -> Provenance:
-        """For a fact, a note, or `PATH:FIRST-LAST`."""
+        """Who wrote a fact, a note or `PATH:FIRST-LAST`, and from what."""
         return trace(self._access, target)
 
     def successions(self, places: Sequence[tuple[str, int]]) -> builtins.list[Succession]:
-        """For the entry that starts at each path and line. Unlike `provenance`, this does not ask git."""
+        """What superseded, or was superseded by, the entry at each path and line. Unlike `provenance`, this asks no
+        git."""
         view = self._access.open_view()
         return view.at_once(lambda: [succession(view, path, line) for path, line in places])
 
     def standing_entries(self, commits: Sequence[Commit]) -> dict[str, Referenced]:
-        """By commit, the first entry that it wrote and that its note still has. Forgotten text is never given."""
+        """For each commit, the first entry that it wrote and that still stands. Forgotten text is never given."""
         return standing_entries(self._access.as_owner(), commits)
 
     def renamed_to(self, path: str) -> str | None:
@@ -57,7 +59,7 @@ class History:
     def undo(self, change: str | None = None, *, dry_run: bool = False, diff: str | None = None) -> Undone:
         """Takes back one of the `recent` changes, by default the last, as a new commit.
 
-        Given the `diff` of a dry run, it does that or nothing.
+        Given the `diff` of a dry run, it makes exactly that change or none.
         """
         return undo(self._access.as_owner(), change, dry_run, diff)
 

@@ -29,7 +29,7 @@ class Authorship:
 
 @dataclass(frozen=True)
 class Origin:
-    """One cited reference, where it is now. `path` is None if it is gone or has been reworded."""
+    """A line that a fact cites, and where the line is now. `path` is None if the line is gone or has been reworded."""
 
     reference: str
     path: str | None = None
@@ -58,7 +58,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Succession:
-    """What a fact has superseded, and the facts that have superseded it or a line."""
+    """What a fact has superseded, and the facts that have superseded this fact or line."""
 
     replaced: list[Origin]
     replaced_by: list[Origin]
@@ -129,7 +129,7 @@ def _origin(view: View, citation: Citation) -> Origin:
 
 
 def _replaced(view: View, fact: Fact) -> list[Fact]:
-    """What it names under `supersedes`, and the value before it in its timeline."""
+    """The facts that a fact names under `supersedes`, and the earlier value for the same entity and key."""
     found = view.facts.named_by(fact.path)
     if fact.entity and fact.key and not fact.multi:
         slot = replace(in_slot(fact.entity, fact.key, fact.scope), multi=False, projects=[fact.project or ""])

@@ -20,8 +20,8 @@ _FORGETS = re.compile(r"\bvault(?:-indexer)?\b[^\n;|&]* forget ")
 class Message(NamedTuple):
     """One thing that happened in a conversation.
 
-    A tool's `text` is its name, and the program that it ran if it is a shell. An edit's is the file. A notice is a
-    prompt that came from a timer or the host.
+    For a tool call, `text` is the tool's name, with the program if the tool is a shell. For an edit, `text` is the
+    file. A notice is a prompt that came from a timer or the host.
     """
 
     role: str
@@ -33,7 +33,7 @@ class Message(NamedTuple):
 class Transcript:
     """A stretch of one conversation, as read from a host's file. Reading goes on at `position`, unless it `has_ended`.
 
-    `skipped` counts lines that were damaged or of a kind that we do not know. `summary` is that of the last compaction.
+    `skipped` counts the lines that were damaged or of an unknown kind. `summary` comes from the host's last compaction.
     """
 
     messages: list[Message] = field(default_factory=list)
@@ -67,7 +67,7 @@ def read_events(host: str, lines: Iterable[bytes | str], transcript: Transcript)
 
 
 def files_edited_by(tool: str, arguments: object) -> list[str]:
-    """From a call's arguments, as a transcript or a hook has them."""
+    """The files that a tool call edits, from its arguments as a transcript or a hook gives them."""
     if not _EDITS.search(tool) or "memory_" in tool:
         return []
     texts = list(_texts_in(arguments))
@@ -85,7 +85,7 @@ def _texts_in(value: object, key: str = "", depth: int = 3) -> Iterator[tuple[st
 
 
 def _claude_code(event: Event, transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """A fork starts with a copy of the conversation that it left, which is kept as that one."""
+    """Reads an event of Claude Code. A fork starts with a copy of its parent conversation, which is skipped."""
     transcript.note_folder(event.get("cwd"))
     transcript.branch = str(event.get("gitBranch") or transcript.branch)
     transcript.is_scripted |= str(event.get("entrypoint")).startswith("sdk")
@@ -108,7 +108,8 @@ def _vscode(event: Event, _: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def _codex(event: Event, transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """`response_item` messages repeat the conversation with instructions mixed in, so only its calls are read."""
+    """Reads an event of Codex. `response_item` repeats the messages with instructions mixed in, so only its calls
+    count."""
     payload = event["payload"]
     kind = payload.get("type")
     if event["type"] == "session_meta":
@@ -116,7 +117,7 @@ def _codex(event: Event, transcript: Transcript) -> Iterator[tuple[str, str]]:
         transcript.branch = str((payload.get("git") or {}).get("branch") or "")
         transcript.is_scripted = payload.get("source") == "exec"
         transcript.is_subagent = isinstance(payload.get("source"), dict) and "subagent" in payload["source"]
-    elif event["type"] == "compacted":  # Its first line only introduces the summary.
+    elif event["type"] == "compacted":  # The message's first line only introduces the summary.
         transcript.summary = str(payload.get("message") or "").partition("\n")[2]
     elif event["type"] == "response_item" and kind in ("function_call", "custom_tool_call"):
         yield from _call(
@@ -166,7 +167,7 @@ def can_read(host: str) -> bool:
 
 
 _Reader = Callable[[Event, Transcript], Iterator[tuple[str, str]]]
-# Each host's reader, and the kinds of line that it is known to write, if we have a list of them.
+# Each host's reader, and the kinds of line that the host is known to write, if we have a list of them.
 _READERS: dict[str, tuple[_Reader, list[str]]] = {
     "claude-code": (
         _claude_code,

@@ -1,4 +1,4 @@
-"""Groups a conversation's messages into exchanges, and makes of each the turn that its note gets."""
+"""Groups a conversation's messages into exchanges, and turns each exchange into a turn for the conversation's note."""
 
 import re
 import zlib
@@ -22,7 +22,7 @@ _FEWEST_REPEATED_WORDS = 2
 
 @dataclass
 class Exchange:
-    """A prompt, and all that happened up to the next. At the start of a stretch it may lack the prompt."""
+    """A prompt, and all that happened until the next prompt. The first exchange of a stretch may lack its prompt."""
 
     at: datetime
     until: datetime
@@ -35,12 +35,12 @@ class Exchange:
 
     @property
     def said(self) -> list[str]:
-        """The replies that say something."""
+        """The replies worth keeping: the final answer, and the longer replies before it."""
         last = len(self.replies) - self.is_answered
         return [reply for n, reply in enumerate(self.replies) if n == last or len(reply) > _NARRATION_CHARS]
 
     def answer(self, reply: str) -> None:
-        """A hook gives the last reply, which the transcript may have in whole, in part, or not yet."""
+        """Sets the final reply from a hook, in place of whatever part of that reply the transcript has already."""
         while self.replies and self.is_answered and "".join(self.replies[-1].split()) in "".join(reply.split()):
             self.replies.pop()
         self.replies.append(reply)
@@ -54,7 +54,7 @@ def is_off_the_record(message: Message) -> bool:
 
 
 def typed_words(prompt: str) -> str:
-    """Empty if no person typed it."""
+    """What a person typed in a prompt, or an empty string if the prompt came from a program."""
     words = as_typed(prompt)
     return "" if phrases.NOT_A_PERSON.match(words) else words
 
@@ -76,7 +76,7 @@ def exchanges_in(messages: Iterable[Message], undated: datetime) -> list[Exchang
 
 
 def turn_of(exchange: Exchange, speaker: str, recalled: Sequence[set[int]] = ()) -> Turn:
-    """`recalled` has the words of each line that the agent was given."""
+    """The turn for an exchange. `recalled` has the hashed words of each line that recall gave the agent."""
     asked = [(speaker, item) for item in items_of(exchange.prompt, keeps_pasted_code=True)]
     answered = (item for reply in exchange.said for item in items_of(reply, keeps_pasted_code=False))
     return Turn(exchange.at, [*asked, *_attributed(answered, exchange, recalled)], list(dict.fromkeys(exchange.files)))
@@ -87,7 +87,8 @@ def hashed_words(text: str) -> set[int]:
 
 
 def _attributed(items: Iterable[Item], exchange: Exchange, recalled: Sequence[set[int]]) -> Iterator[tuple[str, Item]]:
-    """Where the agent changed nothing, and answers straight from its memory or repeats a line, it says nothing new."""
+    """Each item with its speaker: FROM_MEMORY if the agent changed no file, and answered from memory or repeated a
+    line."""
     has_looked = any(map(_READS_MEMORY.search, exchange.calls)) and "memory_" in exchange.calls[-1]
     lines = [words for words in recalled if len(words) >= _FEWEST_REPEATED_WORDS]
     for item in items:

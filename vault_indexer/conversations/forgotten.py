@@ -18,13 +18,19 @@ from vault_indexer.system.store import DeviceStore, Stored
 
 @dataclass
 class Forgettings:
-    """A forget reaches what was said before it. Each has left its time, its maker, and the hashes of its words."""
+    """The forgets `since` an epoch time. Each is stored with its time, its maker and the hashes of its words.
+
+    A forget reaches only what was said before it.
+    """
 
     root: str
     since: float
 
     def is_made_in(self, exchange: Exchange, about: About, was_asked_to: bool) -> bool:
-        """Both the request to forget and the agent's report are likely to say what it was, in words of their own."""
+        """True if a forget was made during this exchange.
+
+        Such an exchange is not kept, since the request and the agent's report both tend to retell what was forgotten.
+        """
         if any("memory_forget" in call for call in exchange.calls):
             return True
         return any(
@@ -40,17 +46,19 @@ class Forgettings:
         return any(Wording(**made["wording"]).is_in(words) for made, at in self._forgettings if at >= said_at)
 
     def taken_from(self, turn: Turn, ever: bool = False) -> Turn:
-        """With `ever`, the turn retells what was said earlier, so earlier forgets reach it too."""
+        """The turn without what was forgotten. With `ever`, the turn retells older talk, so earlier forgets reach it
+        too."""
         since = self.since if ever else turn.at.timestamp()
         for wording in (Wording(**made["wording"]) for made, at in self._forgettings if at >= since):
             items = [(who, item) for who, item in turn.items if not wording.is_in(f"{who}: {' '.join(item)}")]
-            if wording.topic and wording.is_in(turn.request):  # As `forget --about` takes what a heading owns.
+            # The request is the turn's heading, and `forget --about` takes all that a heading owns.
+            if wording.topic and wording.is_in(turn.request):
                 items = []
             turn = Turn(turn.at, items, [name for name in turn.files if not wording.is_in(name)])
         return turn
 
     def taken_from_a_copy(self, exchange: Exchange, host: str, id: str) -> None:
-        """Format 2 left a tombstone in the vault for each paragraph that was forgotten."""
+        """Takes out of an exchange the paragraphs that were forgotten in format 2, which left a tombstone for each."""
         path = f"{TRANSCRIPTS}/{host}/{exchange.at.date()}-{name_in_format_2(id)}.md"
         if not any(marker.startswith(declined.transcript_prefix(path)) for marker in self._tombstones):
             return

@@ -11,7 +11,7 @@ from vault_indexer.notes.text import abridged, split_lines
 from vault_indexer.secrets.finding import ALLOW_MARK, mask_secrets
 
 MAX_MESSAGE_CHARS = 20_000
-# Recall has room for about ten items, and small ones rank the sentence that matters.
+# Recall has room for about ten items, and small items let a search rank the very sentence that matters.
 _ITEM_CHARS, _SENTENCE_CHARS, _CODE_CHARS = 220, 400, 240
 _MARKUP = re.compile(rf"\A[\s>]*(?:{LIST_MARKER}\s+|#{{1,6}}\s+)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])")
@@ -23,7 +23,7 @@ Item = list[str]
 
 
 class _Piece(NamedTuple):
-    """A paragraph, which starts an item, or something that is listed under what stands before it."""
+    """A piece of a message: a paragraph, which starts an item, or something that `is_listed` under the piece before."""
 
     text: str
     is_listed: bool
@@ -32,7 +32,10 @@ class _Piece(NamedTuple):
 
 
 def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
-    """Secrets are masked. Of long code, only the start of what a user has pasted is kept, since that names an error."""
+    """A message as items, with its secrets masked.
+
+    Long code is left out. With `keeps_pasted_code` its two ends stay, since what a user pastes often names an error.
+    """
     text = message.replace(ALLOW_MARK, "").replace("\0", "")
     lines = split_lines(abridged(mask_secrets(abridged(text, 10 * MAX_MESSAGE_CHARS)), MAX_MESSAGE_CHARS))
     try:
@@ -83,7 +86,7 @@ def _code_in(node: Node, lines: Sequence[str]) -> str:
 
 
 def _short_parts(text: str) -> Iterator[str]:
-    """Whole sentences, where they fit."""
+    """The text in parts of about an item's size, cut between sentences where those are short enough."""
     part = ""
     for sentence in _SENTENCE_END.split(text):
         for words in re.findall(rf".{{1,{_SENTENCE_CHARS}}}(?:\s|\Z)|.{{{_SENTENCE_CHARS}}}", sentence):

@@ -1,4 +1,5 @@
-"""Writes what is new in one conversation. Its hooks and its transcript both come through here, so nothing doubles."""
+"""Writes what is new in one conversation. Hooks and the transcript both come through here, so nothing is written
+twice."""
 
 import os
 import time
@@ -33,7 +34,7 @@ _MOST_AHEAD = 500
 
 @dataclass
 class Keeper:
-    """For one conversation, under a lock. It is kept `is_whole`, or else only its closing words are."""
+    """Keeps one conversation, under a lock. Unless the conversation is kept whole, only its closing is written."""
 
     library: Library
     locator: Locator
@@ -41,7 +42,7 @@ class Keeper:
     state: State
     is_whole: bool
     agent_scope: str = ""
-    # The prompts that only the transcript had, and the summary of its last compaction.
+    # The prompts that no hook received and only the transcript had, and the summary of the host's last compaction.
     unheard: list[str] = field(default_factory=list)
     summary: str = ""
     written: list[Unwritten] = field(default_factory=list)
@@ -53,13 +54,14 @@ class Keeper:
         return key_of(self.state.id)
 
     def catch_up(self, source: Source, deadline: float) -> bool:
-        """Writes what the transcript has, as far as there is time. False if there is more."""
+        """Writes what the transcript has, as far as there is time. Returns False if more is left to read."""
         exchanges, has_ended = self._read(source, deadline)
         self._write(self._with_prompts(exchanges) if has_ended else exchanges)
         return has_ended
 
     def end_turn(self, source: Source | None, reply: str, deadline: float) -> None:
-        """For a hook, which has the last `reply` before the transcript does."""
+        """Writes the turn that has just ended. It is called by a hook, which has the last `reply` before the transcript
+        does."""
         state, prompts = self.state, self.states.unwritten(PROMPT, self.key)
         exchanges, has_ended = self._read(source, deadline) if source else ([], True)
         if not has_ended:  # What is unread may be off the record, so this turn waits for the transcript.
@@ -81,11 +83,14 @@ class Keeper:
         state.ended = time.time()
 
     def write_prompts(self) -> None:
-        """For a turn that will get no answer, or none that may be kept."""
+        """Writes the waiting prompts, for a turn that will get no answer, or no answer that may be kept."""
         self._write(self._with_prompts([]))
 
     def keep_summary(self, summary: str) -> None:
-        """For the hand-over of a conversation that has no note. A summary would retell lines that get forgotten."""
+        """Keeps a compaction's summary as the closing of a conversation that has no note.
+
+        A conversation with a note gets no summary, which would retell lines that may later be forgotten.
+        """
         now, state = datetime.now().astimezone(), self.state
         exchange = Exchange(now, now, replies=[summary], is_answered=True)
         is_wanted = summary.strip() and not (self.is_whole or state.is_closed or state.is_scripted)
@@ -129,7 +134,8 @@ class Keeper:
             self.close()
 
     def _drop_notices(self, marks: set[str]) -> None:
-        """A prompt hook cannot tell a timer's prompt from a person's, and the transcript can."""
+        """Drops the waiting prompts that came from a timer. A prompt hook cannot tell those apart, but the transcript
+        can."""
         prompts = [each for each in self.states.unwritten(PROMPT, self.key) if each.mark in marks]
         times = {each.at for each in prompts}
         requests = self.states.unwritten(REQUEST, self.key)
@@ -146,7 +152,8 @@ class Keeper:
         return new
 
     def _not_in_notes(self, exchanges: list[Exchange]) -> list[Exchange]:
-        """A transcript is read from its start again after an upgrade, or if the device store was lost."""
+        """The exchanges that no note has yet. A transcript is read anew after an upgrade, or if the device store was
+        lost."""
         last: dict[str, float] = {}
         for file in Shelf(self.library.root).notes_of(self.state.host, self.state.id):
             stamps = filter(None, map(stamp_in, file.read_text("utf-8", "replace").splitlines()))
@@ -159,7 +166,7 @@ class Keeper:
         return new
 
     def _with_prompts(self, exchanges: list[Exchange]) -> list[Exchange]:
-        """Adds the prompts that the hooks have heard and the transcript lacks so far."""
+        """Adds the prompts that the hooks have received and the transcript still lacks."""
         prompts = self.states.unwritten(PROMPT, self.key)
         self.written += prompts
         heard, read = {each.mark for each in prompts}, {mark_of(each.prompt) for each in exchanges}
@@ -178,7 +185,8 @@ class Keeper:
         return exchanges
 
     def _ask_git_for_files(self, exchanges: list[Exchange], since: float) -> None:
-        """Git also sees what a shell has changed, but not which of two conversations in one checkout did."""
+        """Adds the files that git saw change, which include a shell's edits, except those that another conversation
+        edited."""
         edits, checkout = self.states.unwritten(EDIT, since=since), self._place().checkout
         ours = [each.words for each in edits if each.conversation == self.key]
         if not checkout:
@@ -250,7 +258,7 @@ class Keeper:
 
 @contextmanager
 def keeper_of(library: Library, host: str, id: str, is_whole: bool, locator: Locator | None = None) -> Iterator[Keeper]:
-    """Raises Busy or StoreUnavailable."""
+    """The conversation's Keeper, whose state is saved afterwards. Raises Busy or StoreUnavailable."""
     states = States(library.root)
     with file_lock(
         Path(places.make_private(working_copy.state_folder(library.root)), "conversations.lock"), _WAIT_SECONDS
@@ -265,6 +273,6 @@ def keeper_of(library: Library, host: str, id: str, is_whole: bool, locator: Loc
 
 
 def _within(folder: str, files: list[str]) -> list[str]:
-    """A plan or a scratch file elsewhere is no change to the project."""
+    """The files inside `folder`, relative to it. A plan or a scratch file elsewhere is no change to the project."""
     paths = (os.path.relpath(os.path.realpath(os.path.join(folder, file)), folder) for file in files if folder)
     return [path for path in paths if not path.startswith("..")]

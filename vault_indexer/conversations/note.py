@@ -27,7 +27,8 @@ _LINE = re.compile(r"[-*] (?P<speaker>[A-Z][\w, ]{2,30}): (?P<text>.*)")
 
 
 class About(NamedTuple):
-    """A note's header. `conversation` is a hash of its id, and `agent_scope` is that of a limited agent."""
+    """A note's header. `conversation` is a hash of the conversation's id, and `agent_scope` is set for a limited
+    agent."""
 
     conversation: str
     host: str
@@ -55,7 +56,7 @@ class Turn:
 
     @property
     def reply(self) -> str:
-        """Without what only repeats the agent's memory."""
+        """What the agent said, without the items that only repeat its memory."""
         return "\n".join("\n- ".join(item) for speaker, item in self.items if speaker == ASSISTANT)
 
     def text(self) -> str:
@@ -72,7 +73,7 @@ def heading_for(at: datetime, request: str = "") -> str:
 
 
 def read_note(file: Path) -> tuple[About, list[Turn]]:
-    """Raises OSError, BadNote or ValueError. Lines that a person has added in some other form are passed over."""
+    """A note's header and turns, without lines in any other form. Raises OSError, BadNote or ValueError."""
     document = Document.load(read_bytes(file, _MAX_BYTES))
     header, turns = document.header, list[Turn]()
     about = About(*(header.text(key) or "" for key in About._fields))

@@ -7,10 +7,9 @@ from typing import NamedTuple
 class _Phrases(NamedTuple):
     """How one language asks to remember and to forget.
 
-    `remember` goes on with a colon or `that`. `forget` starts a sentence, and names what is taken back.
-
-    `scratch` takes the last request back. It and `off_the_record` must be whole clauses, since "never mind the
-    warnings" and "don't log this error" are about the work.
+    The words in `remember` are followed by a colon, or by the words in `that`. `forget` starts a sentence that names
+    what is taken back, and `scratch` takes back the last request. `scratch` and `off_the_record` must be whole clauses,
+    since "never mind the warnings" and "don't log this error" are about the work.
     """
 
     remember: str
@@ -24,7 +23,7 @@ class _Phrases(NamedTuple):
 _THE_CHAT = (
     r"(?:(?:this|our|the) (?:chat|conversation|discussion|exchange)|any of (?:this|that)|what (?:follows|i\b.*))"
 )
-# These words say what is private and from when. Any other word makes the clause one about the work.
+# These words only say what is private and from when. Any other word shows that the clause is about the work.
 _FRAME = (
     r"(?:this|that|it|is|are|be|all|of|the|a|we|i|you|let's|can|could|should|must|needs?|has|want|like|to|go|going|keep"
     r"|take|stays?|remains?|speaking|talk|just|strictly|completely|only|everything|rest|next|following|part|bit|one"
@@ -50,7 +49,7 @@ _LANGUAGES = (
         rf"(?:{_FRAME} ){{0,9}}"
         r"(?:off[ -](?:the[ -])?record|otr|between (?:you and (?:me|i)|(?:the two of )?us|ourselves))"
         rf"(?: {_FRAME}){{0,9}}|not for the record"
-        # Only where something is taken from it is a record one of the program's.
+        # "Off the record" is about a data record only where something is read or taken off it.
         r"|(?!.*\b(?:not|read|take|took|get|pull|strip|drop|copy)\w{0,3} .{0,60}off the record).*\boff the record\b.*"
         rf"|(?:please )?(?:keep {_IT}|this is) (?:strictly )?confidential|(?:please )?keep {_IT} private"
         rf"|(?:(?:{_FRAME} ){{0,4}}(?:keep|leave) {_IT} "
@@ -165,7 +164,7 @@ _LANGUAGES = (
         "हर जगह",
     ),
 )
-# These have no spaces between words, or put the verb last.
+# Chinese, Japanese and Korean have no spaces between words, or put the verb last, and so need patterns of their own.
 _CHINESE_REQUEST = (
     r"(?:(?:[请請]你?|[帮幫]我)[记記](?:住|一下|下)(?![了没沒吗嗎的来來])"
     r"|(?:[记記]住|[别別]忘了)(?=[:：,，、\s我]))[:：,，、\s]*"

@@ -1,4 +1,4 @@
-"""Where conversations' notes lie, and how one grows."""
+"""Where the notes of conversations are stored, on the device and in the vault, and how a note grows."""
 
 import os
 import re
@@ -17,7 +17,8 @@ from vault_indexer.notes.layout import COMMITTED_FOLDER, TRANSCRIPTS
 from vault_indexer.system import working_copy
 from vault_indexer.system.safe_write import append_once, write_file
 
-# Of a conversation that is not kept, only the last replies are, for the hand-over. No search reads this folder.
+# Of a conversation that is not kept whole, only the last replies are stored, here, for the hand-over. No search reads
+# this folder.
 CLOSINGS = ".hand-overs"
 COMMITTED_CLOSINGS = ".vault/hand-overs"
 UNREADABLE = (OSError, ValueError, OverflowError, BadNote)
@@ -32,7 +33,8 @@ class Shelf:
         self.folder = Path(working_copy.conversations_folder(root))
 
     def append(self, id: str, about: About, turn: Turn, open_note: str = "") -> str:
-        """Gives the note's name below the folder. Only `open_note` may grow, and only under the same header."""
+        """Appends a turn, and returns its note's name. The turn joins `open_note` if that has room and the same
+        header."""
         start, header, text = f"{about.host}/{turn.at.date()}-{name_of(id)}", about.header(), turn.text().encode()
         with suppress(FileNotFoundError):
             data = (self.folder / open_note).read_bytes() if open_note.startswith(f"{start}.") else b""
@@ -53,12 +55,12 @@ class Shelf:
         return [self.folder / name for name in sorted(self._names())]
 
     def count(self) -> int:
-        """How many conversations are on the device. One may have several notes."""
+        """How many conversations are on the device. A conversation may have several notes."""
         parts = (name.partition("/") for name in self._names())
         return len({(host, name[len("2026-03-02-") :].partition(".")[0]) for host, _, name in parts})
 
     def stored_path(self, file: Path) -> str:
-        """As a Change names it."""
+        """The path by which a Change names this file."""
         if file.is_relative_to(self.folder):
             return f"{TRANSCRIPTS}/{file.relative_to(self.folder)}"
         return str(file.relative_to(self.root))
@@ -72,9 +74,9 @@ class Shelf:
     def closings(
         self, conversation: str = "*", in_project: Callable[[str], bool] = bool
     ) -> Iterator[tuple[Path, About, list[Turn]]]:
-        """Those on the device, and then those in the vault. A damaged one is passed over.
+        """The closings on the device, and then those in the vault. A damaged closing is passed over.
 
-        `in_project` is asked about the mark that names each folder, so that other projects' files are not read.
+        `in_project` is asked about the project mark that names each folder, so that other projects' files are not read.
         """
         for home in (self.folder / CLOSINGS, self.root / COMMITTED_CLOSINGS):
             for folder in sorted(each for each in home.glob("*") if in_project(each.name.replace("+", "/"))):
@@ -83,7 +85,7 @@ class Shelf:
                         yield file, *read_note(file)
 
     def closings_beside(self, file: Path) -> list[tuple[Path, About, list[Turn]]]:
-        """Those in the same folder, this one too."""
+        """The closings in the same folder as this file, including the file itself."""
         mark = file.parent.name.replace("+", "/")
         return [each for each in self.closings(in_project=mark.__eq__) if each[0].parent == file.parent]
 
@@ -94,7 +96,7 @@ class Shelf:
             old.unlink(missing_ok=True)
 
     def _names(self) -> list[str]:
-        """Each note on the device, as HOST/NAME. A year has too many to make a Path of each."""
+        """Each note on the device, as HOST/NAME. These are strings, since making a Path of a year's notes is slow."""
         return glob("[!.]*/*.md", root_dir=self.folder, include_hidden=True)
 
     def _write(self, file: Path, data: bytes) -> None:
@@ -111,12 +113,12 @@ def names_of(id: str) -> set[str]:
 
 
 def name_in(file_name: str) -> str:
-    """What stands for the conversation in `DATE-NAME.md`, or in a later part of that day."""
+    """The NAME in `DATE-NAME.md` or `DATE-NAME.2.md`, which stands for the conversation."""
     return file_name[11:].partition(".")[0]
 
 
 def name_in_format_2(id: str) -> str:
-    """Format 2 named a copy by the whole id."""
+    """A conversation's NAME in format 2, which used the whole id."""
     return re.sub(r"[^\w-]", "-", id, flags=re.ASCII)[-100:]
 
 
@@ -129,7 +131,8 @@ def closing_text(about: About, turns: Sequence[Turn]) -> bytes:
 
 
 def surplus(closings: Sequence[tuple[Path, About, list[Turn]]], newest: About) -> list[Path]:
-    """All but the last few of one agent scope. Work that changed files outlasts quick questions."""
+    """The closings to delete: all but the last few of one agent scope. Work that changed files outlasts quick
+    questions."""
 
     def worth(closing: tuple[Path, About, list[Turn]]) -> tuple[bool, bool, datetime]:
         _, about, turns = closing

@@ -27,7 +27,7 @@ _PATTERNS = {
     "openclaw": ["agents/*/sessions/*.jsonl"],
 }
 _SUBAGENT_KEY = re.compile(r"(?:^|:)(?:subagent|cron|hook)[:-]")
-# Only the plugin knows whether the other side of a direct message is the owner.
+# Direct messages count as groups, since only our OpenClaw plugin knows whether the other side is the owner.
 _GROUP_KEY = re.compile(r"(?:^|:)(?:group|channel|direct|dm)[:-]|@g\.us")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A longer line is an image or a tool's output. It is skipped and counted.
@@ -37,7 +37,8 @@ STRETCH_BYTES = 16_000_000
 
 
 class Source(NamedTuple):
-    """One conversation in a host's file. `stamp` changes with it, and `read` takes the position to go on from."""
+    """One conversation in a host's file. `stamp` changes when the conversation does, and `read` takes a start
+    position."""
 
     host: str
     id: str
@@ -51,7 +52,8 @@ def can_find_the_past(host: str) -> bool:
 
 
 def sources_of(host: str) -> Iterator[Source]:
-    """Raises OSError or sqlite3.Error if a database cannot be read."""
+    """The conversations that a host has on this device. Raises OSError or sqlite3.Error if a database cannot be
+    read."""
     if not can_find_the_past(host):
         return
     home = Path(places.host_folder(host))
@@ -89,7 +91,7 @@ def _read_file(host: str, path: str, position: int) -> Transcript:
 def _lines(file: Path, transcript: Transcript) -> Iterator[bytes]:
     """Moves the transcript's position past each whole line. A half-written last line waits for the next read."""
     is_packed = file.suffix == ".zst"
-    if not is_packed and file.stat().st_size < transcript.position:  # The host has written it anew.
+    if not is_packed and file.stat().st_size < transcript.position:  # The host has rewritten the file.
         transcript.position = 0
     with suppress(zstandard.ZstdError), zstandard.open(file, "rb") if is_packed else file.open("rb", 0) as raw:
         raw.seek(transcript.position)

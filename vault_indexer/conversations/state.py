@@ -1,4 +1,4 @@
-"""What the device store has of a conversation: how far it was read, and what it has said that is not written yet."""
+"""What the device store knows of a conversation: how far it was read, and what was said that is not written yet."""
 
 import re
 import time
@@ -14,10 +14,10 @@ STATES, UNWRITTEN, FORGETTINGS = "conversations", "unwritten", "forgettings"
 _VISITS = "visits"
 # A prompt waits for the end of its turn.
 PROMPT = "prompt"
-# A request to remember waits for the end of its conversation, since it may yet be taken back.
+# A request to remember waits for the end of its conversation, since the user may yet take the request back.
 REQUEST = "request"
-# These are kept for a day: an edited file, so that a parallel conversation does not take it for its own, and the
-# hashes of the words of recalled lines.
+# Two kinds are kept for a day. An EDIT names a file, so that a parallel conversation does not claim that change.
+# RECALLED has the hashed words of recalled lines.
 EDIT, RECALLED = "edit", "recalled"
 # A subagent has started, and waits for its task.
 DELEGATED = "delegated"
@@ -26,26 +26,29 @@ _DAY_SECONDS = 86_400
 
 @dataclass
 class State:
-    """One conversation. Nothing more is kept of one that `is_closed`, and one that `is_private` leaves no hand-over."""
+    """How one conversation stands. Once it `is_closed`, nothing more is kept. If it `is_private`, it leaves no
+    hand-over."""
 
     host: str = ""
     id: str = ""
-    # It began there, and keeps that folder's project.
+    # The conversation began in this folder, and keeps the folder's project.
     folder: str = ""
     is_closed: bool = False
     is_private: bool = False
     is_scripted: bool = False
     is_owners: bool = False
     has_changed_files: bool = False
-    # Its transcript was read up to `position`, when it had that `stamp`. That was for the note if it `is_read_whole`.
+    # The transcript was read up to `position`, and then had this `stamp`. Unless `is_read_whole`, it was read only for
+    # the hand-over.
     position: int = 0
     stamp: str = ""
     is_read_whole: bool = False
     skipped: int = 0
-    # The hooks have written the turns with these prompts, and the last reply, ahead of the transcript.
+    # `ahead` has the hashes of the prompts whose turns the hooks wrote before the transcript had them. If
+    # `is_answered`, the hooks also wrote the last reply.
     ahead: list[str] = field(default_factory=list)
     is_answered: bool = False
-    # The last reply asked for a password or the like, so the next prompt may be that alone.
+    # The last reply asked for a password or the like, so the next prompt may be just that secret.
     awaits_a_secret: bool = False
     # When the last turn ended, and the names of the notes that the agent still has in its context.
     ended: float = 0
@@ -53,7 +56,10 @@ class State:
 
 
 class Unwritten(NamedTuple):
-    """`mark` tells the same words again. The `words` of a prompt are empty unless its conversation is kept."""
+    """Something that a conversation has said or done, and that waits in the device store.
+
+    `mark` is a hash by which the same words are known again. A prompt has no `words` unless its conversation is kept.
+    """
 
     conversation: str
     kind: str
@@ -78,7 +84,7 @@ class Visit(NamedTuple):
 
 
 class States:
-    """Conversations go by `key_of` their ids."""
+    """The conversations' records in the device store. A conversation is named by `key_of` its id."""
 
     def __init__(self, root: str, *, hurried: bool = False) -> None:
         self.store = DeviceStore(root, hurried=hurried)
@@ -100,7 +106,7 @@ class States:
         self.store.put(_VISITS, {conversation: visit})
 
     def unwritten(self, kind: str, conversation: str | None = None, since: float = 0) -> list[Unwritten]:
-        """The oldest first. A day's edits and recalled lines are many, so only the wanted kind is loaded."""
+        """What waits of one kind, the oldest first. Only that kind is loaded, since a day's records are many."""
         if conversation is None:
             found = self.store.having(UNWRITTEN, f" {kind} ", since)
         else:

@@ -1,4 +1,4 @@
-"""Reads the conversations that the hosts still have, the newest first, and each from where it was left."""
+"""Reads the conversations that the hosts still have, the newest first, and each from where the last read stopped."""
 
 import sqlite3
 import time
@@ -16,7 +16,7 @@ from vault_indexer.progress import no_progress
 if TYPE_CHECKING:
     from vault_indexer.conversations.sources import Source
 
-# A turn that began so long ago has lost its host.
+# A turn that began this long ago and has not ended is taken to have lost its host.
 ABANDONED_SECONDS = 3600
 # A search waits no longer than this for conversations that nobody has read yet.
 BRIEF_SECONDS = 2.0
@@ -45,7 +45,7 @@ class Remainder(NamedTuple):
 
 
 def take_in(library: Library, seconds: float = inf, quietly: bool = False) -> TakenIn | None:
-    """Reads on, and then counts all that is kept. None if no host's conversations are."""
+    """Reads the hosts' new conversations, and counts all that are kept. None if no host's conversations are kept."""
     waiting, problems = read_on(library, seconds, quietly)
     if not library.settings.transcripts.hosts:
         return None
@@ -56,7 +56,7 @@ def take_in(library: Library, seconds: float = inf, quietly: bool = False) -> Ta
 
 
 def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Remainder:
-    """It never fails, since that would take search down with it."""
+    """Reads the hosts' new conversations. Failures are returned as problems, so that a search never fails with them."""
     settings, problems, deadline = library.settings.transcripts, list[str](), time.monotonic() + seconds
     if not settings.hosts and not settings.keep_days:
         return Remainder(0, [])
@@ -91,7 +91,8 @@ def _unread(library: Library, states: States, problems: list[str]) -> list["Sour
 
 
 def _unread_among(sources: list["Source"], host: str, states: States) -> list["Source"]:
-    """One hash stands for the transcripts of earlier days once all are read, so their states need not be loaded."""
+    """The sources with something new. Once earlier days are all read, one hash stands for them, and saves loading
+    states."""
     today = date.today()
     midnight = datetime(today.year, today.month, today.day).timestamp()
     earlier = [f"{each.id} {each.stamp}" for each in sources if each.modified < midnight]
@@ -110,7 +111,7 @@ def _is_unread(source: "Source", state: State) -> bool:
 
 
 def _read(library: Library, sources: list["Source"], deadline: float, quietly: bool, problems: list[str]) -> int:
-    """Gives how many it has finished. The lock is let go between stretches, so that no hook has to wait long."""
+    """Returns how many sources were finished. The lock is released between stretches, so that no hook waits long."""
     if not sources:
         return 0
     from vault_indexer.conversations.keeping import keeper_of

@@ -4,11 +4,11 @@ import re
 
 from vault_indexer.notes.inline import blank_code
 
-# Their tags have a hyphen or an underscore in them, which no HTML element that a person would paste has.
-# `<channel>` is an event from outside, and `<private>` is not to be kept.
+# A host's tags have a hyphen or an underscore in them, unlike any HTML element that a person would paste. `<channel>`
+# is an event from outside, and `<private>` is not to be kept.
 _OPENING = re.compile(r"<([a-z]++(?:[-_][a-z]++)++|channel|private)(?: [^<>]{0,300})?>")
 _CLOSING = re.compile(r"</([a-z_-]++)>")
-# One of these that was cut short still runs to the end. Any other unclosed tag is a placeholder: `ssh <host-name>`.
+# Left unclosed, these tags run to the end of the message. Any other unclosed tag is a placeholder: `ssh <host-name>`.
 _HOSTS_OWN = re.compile(
     r"private|system-reminder|recalled-context|active-tasks|memory-warning|(?:local-command|bash)-\w+"
 )
@@ -23,7 +23,8 @@ _OPENCLAW_PREAMBLE = re.compile(
 
 
 def as_typed(message: str) -> str:
-    if (command := _COMMAND.match(message)) and " " in command["words"].strip():  # One word only sets an option.
+    # A command with one word after it only sets an option.
+    if (command := _COMMAND.match(message)) and " " in command["words"].strip():
         message = f"{command['name']} {command['words']}"
     last_closed = {match[1]: match.start() for match in _CLOSING.finditer(message)}
     kept, position = [], 0
@@ -37,5 +38,5 @@ def as_typed(message: str) -> str:
 
 
 def has_private_text(message: str) -> bool:
-    """In a code span, the tag is only talked about."""
+    """True if a message has a `<private>` tag. In a code span, the tag is only talked about."""
     return "<private>" in blank_code(message).lower()

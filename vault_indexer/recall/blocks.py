@@ -51,7 +51,8 @@ def block(tag: str, lines: Iterable[str]) -> str:
 
 
 def context_block(lines: list[str], notice: str | None = None, asked: Sequence[str] = ()) -> str:
-    """What the user `asked` for comes first, so that no quoted text can pass for it."""
+    """The block of recalled lines. What the user `asked` for comes first, so that no quoted text can pass for a
+    request."""
     quoted = [PREAMBLE, *filter(None, [notice]), *lines] if lines else []
     return block(CONTEXT, [*([OWN_PREAMBLE] if asked else []), *asked, *quoted])
 
@@ -76,13 +77,13 @@ def project_label(mark: str) -> str:
 
 
 def caveat_of(said: Quote | Result) -> str:
-    """What goes before text that may be wrong or is somebody else's, with a space after it. Otherwise empty."""
+    """The warnings to put before text that may be wrong or is somebody else's, each followed by a space."""
     caveats = [said.caveat and CAVEATS[said.caveat], said.author and from_another(said.author), said.drift]
     return "".join(f"[{each}] " for each in caveats if each)
 
 
 def headings_over(headings: Sequence[str], day: str) -> list[str]:
-    """The nearest heading with words. Before it comes one that dates it, unless that is the `day` which is shown."""
+    """The headings to show: the nearest that has words, after any heading that dates the entry other than by `day`."""
     worded = [each for each in headings if any(map(str.isalpha, each))][-1:]
     dating = [each for each in headings if names_a_time(each)][-1:]
     return [*(each for each in dating if each not in worded and not _names_the_day(each, day)), *worded]
@@ -97,15 +98,16 @@ def may_be_named(quote: Quote) -> bool:
 
 
 def cited(quote: Quote, above: Sequence[Quote] = ()) -> str:
-    """One entry, with its date, its place and its heading. The entries `above` it are those given from its note."""
+    """One entry, with its date, its place and its heading. `above` are the entries already given from its note."""
     day = day_label(quote.date, quote.changed)
     if is_users_own(quote):
         return as_asked(day, quote.project, wording(quote), caveat_of(quote))
     place = place_of(quote.path, quote.start_line, quote.end_line) if may_be_named(quote) else ""
-    if quote.is_whole_fact:  # Its path would only repeat its words, and a tool takes its id.
+    if quote.is_whole_fact:  # A fact's path would only repeat its words, and tools take the fact's id.
         place = f"fact {(quote.fact_id or '')[:8]}"
     labels = ["" if day in place else day, place]
-    if quote.area == "transcripts":  # Its lines are many and short, so a path or a request is given once.
+    # A conversation's lines are many and short, so its path and each request are given only once.
+    if quote.area == "transcripts":
         labels = [f"#{place.rpartition('#')[2]}"] if above else labels
         labels.append("" if any(each.headings == quote.headings for each in above) else request_over(quote))
     elif not quote.speaker:
@@ -116,13 +118,14 @@ def cited(quote: Quote, above: Sequence[Quote] = ()) -> str:
 
 
 def request_over(said: Quote | Result) -> str:
-    """For a reply in a conversation's note, whose heading has the time and the start of the request."""
+    """The request that a reply answers, taken from its turn's heading, which has the time and the start of the
+    request."""
     request = "".join(said.headings[-1:]).partition(" ")[2]
     return f"asked: {shortened(request, _REQUEST_CHARS)}" if request and said.speaker in (*REPLIERS, CHANGED) else ""
 
 
 def as_an_item(quote: Quote) -> str:
-    """Below its lead-in."""
+    """An entry as a sub-item, to stand below its lead-in."""
     return inert(f"  - {caveat_of(quote)}{wording(quote)}".replace("\n", "\n  "))
 
 
@@ -140,13 +143,13 @@ def wording(quote: Quote) -> str:
 
 
 def with_later(fact: Quote, later: Quote) -> str:
-    """A fact, and below it what was said on its matter since."""
+    """A fact, and below it what a later conversation said on the same matter."""
     note = LATER.format(id=(fact.fact_id or "")[:8])
     return f"{cited(fact)}\n  {inert(note)}{shortened(cited(later).removeprefix('- '), _LATER_CHARS)}"
 
 
 def cut_to(line: str, room: int, size: Ruler = IN_CHARS) -> str | None:
-    """The line, or its start, or None if too little of it would be left."""
+    """The line, or as much of its start as fits, or None if too little would be left."""
     if size(line) < room:
         return line
     start = line[: room - 2]

@@ -25,7 +25,7 @@ _FEWEST_WORDS = 3
 
 
 def about_files(view: View, paths: Sequence[str], max_chars: int, reader: Reader) -> tuple[str, list[str]]:
-    """A block, and the keys of its entries. The paths are relative to the project's folder."""
+    """A block of what is known about these files, and the keys of its entries. Paths are relative to the project."""
     view = view.focused
     among, notice = view.entries(Filter(without_notes=reader.has_notes)), "It bears on the file that you are changing."
 
@@ -40,7 +40,8 @@ def about_files(view: View, paths: Sequence[str], max_chars: int, reader: Reader
 
 
 def _lines_about(view: View, among: Entries, path: str) -> Iterator[Quote]:
-    """Memory and the user's words that name it, then what the user said in turns that changed it, the newest first."""
+    """The lines about a file: memory and the user's words that name it, then the user's words in turns that changed
+    it."""
     if not (words := terms.words(terms.fold(posixpath.basename(path)))):
         return
     ids = among.passing(among.keywords.entries.containing([Clause(forms_of(words, view.languages()))]))
@@ -56,7 +57,7 @@ def _lines_about(view: View, among: Entries, path: str) -> Iterator[Quote]:
 
 
 def _names(text: str, path: str) -> bool:
-    """`api/index.ts` does not name `web/index.ts`."""
+    """True if the text names this path. `api/index.ts` does not name `web/index.ts`."""
     name = re.escape(posixpath.basename(path))
     mentions = re.findall(rf"(?i)(?<![\w.-])((?:[\w.@-]{{1,80}}/){{0,12}}{name})(?![\w-]|\.\w)", text)
     ours = f"/{path}".casefold()

@@ -65,7 +65,7 @@ def evidence_in(ranking: Ranking, vault_entries: int) -> dict[str, float]:
     return _closeness(measures, leaders) | {
         "words_in_vault": words.shares.sum(),
         "matched_words": min(has.sum(axis=0).max(), _MOST_WORDS) / _MOST_WORDS,
-        # A bare error name or code asks for itself. Too few labelled prompts do so for a weight to be fitted.
+        # A bare error name or code is a lookup. Too few labelled prompts are like that for a weight to be fitted.
         "names_it": (words.shares @ has).max() > _ALL_WORDS and bool(_CODE.search(text)),
         "in_memory": np.mean([entry.area in ("memory", "transcripts") or "/" not in entry.path for entry in entries]),
         "own_affairs": prompts.is_about_own_affairs(text),

@@ -27,7 +27,7 @@ _OLDER_CHARS, _REQUEST_CHARS, _COMPARED_CHARS = 300, 150, 100
 class HandOver(NamedTuple):
     """Where one conversation stopped.
 
-    `conversation` is a hash of its id. The `words` are the agent's last, or its summary at a compaction.
+    `conversation` is a hash of its id. The `words` are the agent's last replies, or its summary at a compaction.
     """
 
     conversation: str
@@ -43,7 +43,7 @@ class HandOver(NamedTuple):
 
     @classmethod
     def of(cls, about: About, turns: list[Turn]) -> "HandOver":
-        """`turns` must have a reply."""
+        """The hand-over of a conversation, at least one of whose `turns` must have a reply."""
         ending = closing_turns(turns)
         later = (
             text
@@ -76,7 +76,7 @@ class _Talk(NamedTuple):
 
 
 def _talks_in(view: View, project: Project) -> list[_Talk]:
-    """The newest first. A limited agent is given only the hand-overs of its own scope."""
+    """A project's conversations, the newest first. A limited agent is given only those of its own scope."""
     audience, talks = view.audience, []
     notes: dict[str, list[tuple[About, Turn]]] = defaultdict(list)
     for about, turns in _notes_of(view, project):
@@ -90,14 +90,15 @@ def _talks_in(view: View, project: Project) -> list[_Talk]:
 
 
 def _first_hand_overs(view: View, talks: Iterable[_Talk], most: int) -> list[HandOver]:
-    """A private conversation leaves none."""
+    """The hand-overs of the first few conversations, of which a private conversation leaves none."""
     states = States(view.library.root, hurried=True)
     shared = (each for each in talks if not states.of(each.about.conversation).is_private)
     return [HandOver.of(*each) for each in islice(shared, most)]
 
 
 def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Turn]]:
-    """A reply may be in a conversation's note and in a closing too. Only the note has its request."""
+    """Each turn once. A reply may be both in a conversation's note and in its closing, and only the note has the
+    request."""
     seen = set()
     for about, turn in sorted(turns, key=lambda each: not each[1].request):
         start = "".join(filter(str.isalnum, turn.reply))[:_COMPARED_CHARS]
@@ -107,7 +108,7 @@ def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Tu
 
 
 def hand_overs_by_project(view: View) -> dict[str, list[HandOver]]:
-    """The last few of each project, by its mark."""
+    """The last few hand-overs of each project, by the project's mark."""
     marks = {*view.project_marks(), *(about.project for _, about, _ in Shelf(view.library.root).closings())}
     projects = {
         heir: view.successions.project_of(f"{each.name}@{heir}")
@@ -119,7 +120,7 @@ def hand_overs_by_project(view: View) -> dict[str, list[HandOver]]:
 
 
 def hand_overs_for(view: View, but: str = "") -> list[HandOver]:
-    """In the order in which the reader wants them: this worktree's or branch's first, and work before questions."""
+    """The hand-overs for the reader's project: this branch's or worktree's first, and work before mere questions."""
     project, checkout = view.audience.project, view.audience.checkout
     if not project or view.library.settings.recall.hand_over == "off":
         return []
@@ -131,7 +132,7 @@ def hand_overs_for(view: View, but: str = "") -> list[HandOver]:
         return bool(branch) and about.branch == branch, about.folder in (folder, ""), has_changed_files
 
     wanted = _first_hand_overs(view, sorted(talks, key=nearness, reverse=True), _SHOWN)
-    # The latest may be a long talk that changed nothing, and is what "where we left off" means.
+    # The latest conversation is always given, even if it changed nothing, since "where we left off" means that one.
     latest = [each for each in _first_hand_overs(view, talks, 1) if each not in wanted]
     return [_with_drift(view, project, each) for each in (*wanted[: _SHOWN - len(latest)], *latest)]
 
@@ -153,7 +154,7 @@ def hand_over_lines(hand_overs: Iterable[HandOver], room: int, size: blocks.Rule
 
 
 def _notes_of(view: View, project: Project) -> Iterator[tuple[About, list[Turn]]]:
-    """Somebody else's conversation is no hand-over of this user's."""
+    """The notes and closings of a project's conversations, without those of a shared vault's other users."""
     library, shelf = view.library, Shelf(view.library.root)
     everything = view.seen_by(view.audience._replace(scopes=None))
     for note in everything.notes.conversations(filter(project.owns, view.project_marks()), _NOTES_READ):

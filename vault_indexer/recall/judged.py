@@ -1,7 +1,7 @@
-"""Which entries have been judged in a review. It is recorded in the vault, so that no device judges them again.
+"""Which entries a review has judged. That is recorded in the vault, so that no device judges them again.
 
-Each batch has a file of its own, named for its content, so two devices never edit the same one. The keys are stored
-data: what `key_of_entry` gives for a line must not change, or that line comes round once more.
+Each batch has a file of its own, named for its content, so two devices never edit the same file. The keys are stored
+data: what `key_of_entry` gives for a line must not change, or that line is judged once more.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -31,14 +31,15 @@ _END_CHARS = 800
 
 
 class Backlog(NamedTuple):
-    """The logs of so many `days` have something that nobody has judged. Unless the count `is_whole`, more may have."""
+    """How many `days` have logs with something that nobody has judged. Unless the count `is_whole`, there may be
+    more."""
 
     days: int
     is_whole: bool
 
 
 def key_of_entry(day: str | None, text_key: int, scope: str | None) -> str:
-    """What a judge that is limited to a `scope` has seen does not count for anybody else."""
+    """The key that records an entry as judged. What a judge with a limited `scope` has seen counts for nobody else."""
     return digest(f"{day or ''} {text_key} {scope or ''}".encode())[:12]
 
 
@@ -56,7 +57,7 @@ def recorded(view: View) -> set[str]:
 
 
 def reviewable(view: View, what: str, since: str = "", paths: Collection[str] | None = None) -> list[Outline]:
-    """The entries of the logs with MEMORY.md and USER.md, of the facts or of the conversations, in their notes' order.
+    """The entries to review, in their notes' order. `what` is LOGS (with MEMORY.md and USER.md), FACTS or TRANSCRIPTS.
 
     An agent gets every project's notes, but only the conversations of the project that it works in.
     """
@@ -74,7 +75,7 @@ def reviewable(view: View, what: str, since: str = "", paths: Collection[str] | 
 
 
 def unjudged(view: View, entries: Iterable[Outline], also_judged: Collection[str] = ()) -> set[int]:
-    """The ids of those that nobody has judged as they now read."""
+    """The ids of the entries that nobody has judged in their present words."""
     judged, scopes = recorded(view).union(also_judged), {None, view.audience.home}
     return {e.id for e in entries if judged.isdisjoint(key_of_entry(e.date, e.text_key, each) for each in scopes)}
 
@@ -85,7 +86,10 @@ def days_waiting(view: View) -> int:
 
 
 def backlog_of(view: View, most_entries: float = inf) -> Backlog:
-    """One log of each day is read first, and the others only of the days that then seem done. The newest go first."""
+    """Counts the unjudged days, the newest first, and reads `most_entries` at most.
+
+    One log of each day is read first, and the other logs only for the days that then seem done.
+    """
     logs = [each for each in view.notes.dated_in_memory() if is_of_a_day(each.path)]
     one_a_day = {each.date: each.path for each in logs}
     days: set[str | None] = set()
@@ -107,10 +111,10 @@ def is_curated(path: str) -> bool:
 
 
 def _worth_reading(note: list[Outline]) -> Iterator[Outline]:
-    """In a conversation, corrections and decisions are in what the user said, and in how each piece of work ended.
+    """A note's entries for a judge. Of a conversation, those are the user's words and how each piece of work ended.
 
-    A piece of work ends where files were changed, and with the note. Elsewhere a reply's last words tell what the user
-    then answered.
+    A piece of work ends where files were changed, and at the end of the note. Of any other reply only the last entry is
+    read, which tells what the user then answered.
     """
     messages = [list(message) for _, message in groupby(note, attrgetter("section", "speaker"))]
     for message, following in zip_longest(messages, messages[1:]):

@@ -24,7 +24,7 @@ class Later:
     without_notes: Collection[str]
 
     def on(self, quote: Quote) -> Quote | None:
-        """The latest line with most of the fact's words and some of its own. The user's goes before the agent's."""
+        """The latest line that has most of the fact's words and some others. The user's lines win over the agent's."""
         if not (quote.fact_id and self._conversations and (fact := self.view.facts.at_path(quote.path))):
             return None
         written = fact.confirmed or fact.created or quote.date

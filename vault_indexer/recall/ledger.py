@@ -27,7 +27,7 @@ class Ledger:
         self.add_uses(used)
 
     def receipts(self) -> list[dict[str, Any]]:
-        """The newest first."""
+        """The receipts of recent recalls, the newest first."""
         return list(reversed(self._store.values(RECEIPTS).values()))
 
     def add_uses(self, facts: Iterable[str]) -> None:
@@ -38,7 +38,8 @@ class Ledger:
         return self._store.values(USES)
 
     def given(self, conversation: str) -> dict[str, object]:
-        """The key of each entry, with the mark of the prompt that it was given for, if any."""
+        """The key of each entry that a conversation was given, with the hash of the prompt that it came with, if
+        any."""
         prefix = f"{conversation}\n"
         return {key.removeprefix(prefix): prompt for key, prompt in self._store.values(_GIVEN, prefix).items()}
 
@@ -50,7 +51,7 @@ class Ledger:
         self._store.delete(_GIVEN, self._store.records(_GIVEN, f"{conversation}\n"))
 
     def tidy(self) -> None:
-        """This reads a month of records, so it is done once a day."""
+        """Drops old records of what was given. That reads a month of records, so it is done once a day."""
         if self.is_due("ledger tidied", _DAY_SECONDS):
             self._store.expire(_GIVEN, _KEPT_SECONDS)
 

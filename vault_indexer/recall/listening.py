@@ -32,9 +32,9 @@ _READ_SECONDS, _PROMPT_CHARS = 1.0, 200_000
 
 @dataclass
 class Listener:
-    """With `captures`, a person's requests are logged. If it `is_read_only`, nothing is kept.
+    """Receives one conversation's events from the hooks. `transcript` is the host's file.
 
-    `transcript` is the host's file.
+    With `captures`, the user's requests to remember are logged. With `is_read_only`, nothing is kept.
     """
 
     access: Access
@@ -46,7 +46,7 @@ class Listener:
     transcript: Path | None = None
 
     def hear(self, text: str) -> bool:
-        """Holds a prompt and its requests until its turn ends. False if no receipt may quote it."""
+        """Stores a prompt and its requests until its turn ends. Returns False if no receipt may quote the prompt."""
         from vault_indexer.conversations.exchanges import typed_words
 
         if self.is_read_only:
@@ -65,7 +65,7 @@ class Listener:
         if message.is_private:
             self.make_private()
         elif self.id and not state.is_closed:
-            if not state.id:  # Its prompt can then be kept even if no turn of it ever ends.
+            if not state.id:  # With a stored state, the prompt can be kept even if the turn never ends.
                 states.save(self._key, self._described(state))
             words = typed_words(text[:_PROMPT_CHARS])
             kept = mask_secrets(words.replace(ALLOW_MARK, "")) if self._is_kept_whole else ""
@@ -89,7 +89,7 @@ class Listener:
         if requests := requests_in(messages):
             from vault_indexer.conversations.forgotten import Forgettings
 
-            # These have no time, so any forget may have come after them.
+            # These messages have no time, so any forget may have come after them.
             states.add(self._requests(filterfalse(Forgettings(self.access.library.root, 0).reaches, requests), now))
         ours = (each for each in states.unwritten(REQUEST) if each.scope == self.access.audience.home)
         key = None if only_abandoned else self._key
@@ -99,7 +99,7 @@ class Listener:
         return saved
 
     def hand_over(self, words: str = "", *, is_final: bool = False) -> None:
-        """Ends a turn, whose last reply is `words`, and keeps it. If it `is_final`, it ends the conversation."""
+        """Ends a turn, whose last reply is `words`, and keeps the turn. With `is_final`, the conversation ends too."""
         from vault_indexer.projects.drift_survey import survey
 
         if not self.id or self.is_read_only:
@@ -112,7 +112,8 @@ class Listener:
         survey(self.access.library.root, self.access.audience.project, self.access.audience.checkout)
 
     def compacted(self, summary: str = "") -> None:
-        """The agent no longer has the conversation's earlier lines, so they can be recalled."""
+        """Notes that the host has compacted the conversation. The agent has lost its earlier lines, so they may be
+        recalled."""
         if not self.id or self.is_read_only:
             return
         with self._keeper() as keeper:
@@ -121,17 +122,17 @@ class Listener:
             keeper.keep_summary(summary or keeper.summary)
 
     def keep_nothing(self) -> None:
-        """From here on, whatever its transcript has."""
+        """Keeps nothing more of this conversation, whatever its transcript has."""
         if self.id and not self._state.is_closed:
             with suppress(VaultError), self._keeper() as keeper:
                 keeper.written += self._states.unwritten(PROMPT, self._key)
                 keeper.close()
 
     def make_private(self) -> None:
-        """Nothing from here on is kept, and the conversation leaves no hand-over."""
+        """Keeps nothing more of this conversation, which also leaves no hand-over."""
         if not self.id:
             return
-        with suppress(VaultError):  # Such a store takes no turn either, and the prompt must be answered.
+        with suppress(VaultError):  # A store that fails here keeps no turn either, and the prompt must go through.
             with self._keeper() as keeper:
                 keeper.end_turn(self._source, "", time.monotonic() + _READ_SECONDS)
                 keeper.close(is_private=True)
@@ -147,7 +148,7 @@ class Listener:
             yield keeper
 
     def _described(self, state: State) -> State:
-        """With what only the hooks know."""
+        """The state, with what only the hooks know added."""
         folder, is_scripted = self.folder or state.folder, state.is_scripted or self.is_scripted
         state = replace(state, host=self._host, id=self.id or "", folder=folder, is_scripted=is_scripted)
         return replace(state, is_owners=self.access.audience.is_owner)
@@ -175,7 +176,8 @@ class Listener:
         return source_in(self._host, str(self.transcript))
 
     def _note_recalled(self, context: str) -> None:
-        """So that a reply which repeats one of these lines is not taken for news."""
+        """Stores the hashed words of recalled lines, so that a reply which repeats one of them is not taken for
+        news."""
         if context and self._may_be_kept and self._is_kept_whole:
             from vault_indexer.conversations.exchanges import hashed_words
 
@@ -208,7 +210,8 @@ class Listener:
 
     @property
     def _is_kept_whole(self) -> bool:
-        """In a shared conversation, "I" may be anybody."""
+        """True if the host's conversations are kept, and this is no shared conversation, in which "I" may be
+        anybody."""
         return self._host in self.access.library.settings.transcripts.hosts and self.access.audience.sees(None)
 
     @property

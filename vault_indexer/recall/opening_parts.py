@@ -22,19 +22,19 @@ from vault_indexer.view.lead_ins import with_lead_ins
 from vault_indexer.view.view import View
 
 _MOST_FACTS, _EARLIER_DAYS, _DAYS_BACK = 200, 3, 14
-# A fact of these origins repeats a request that is shown as such, or was seen by nobody.
+# A fact of these origins only repeats a request that is shown anyway, or was never seen by the user.
 _UNSEEN_ORIGINS = ("extract", "distill", "judge")
 _TO_DO_NOTES = ("now", "active-tasks", "todo", "todos", "to-do", "tasks")
 _BOX = re.compile(r"\s*[-*+] \[(.)\] ")
 _STEP = re.compile(r"\s*\d+[.)] ")
 _DECORATION = re.compile(r"\A[\W_]+")
 _SAYS_LITTLE_CHARS = 25
-# Each section of a long note has a turn of this size, in which a list that has begun may run on for longer.
+# The sections of a long note take turns of this size. A list that has begun may run on to the larger size.
 _TURN_CHARS, _LIST_CHARS = 350, 700
 
 
 class Line(NamedTuple):
-    """An entry, which is no use without its `lead_ins`. A numbered step also needs the one that it comes `after`."""
+    """An entry, which is no use without its `lead_ins`. A numbered step also needs the step that it comes `after`."""
 
     quote: Quote
     lead_ins: tuple[Quote, ...] = ()
@@ -80,7 +80,8 @@ class OpeningParts:
         return [line for line in lines if line.quote.category not in self._kinds.by_name]
 
     def to_dos(self) -> list[Line]:
-        """The open boxes of the user's own lists and of the last days' logs. A list without boxes is all open."""
+        """The open boxes of the user's own lists and of the last days' logs. In a list without boxes, every line is
+        open."""
         named = (each for name in _TO_DO_NOTES for each in self._view.notes.named(name))
         paths = [each.path for each in named if "/" not in each.path.removeprefix("memory/")]
         found: list[Line] = []
@@ -133,7 +134,7 @@ def _is_prose(line: Line) -> bool:
 
 
 def _box_of(line: Line) -> str:
-    """What stands in its own box, or in that of the nearest item above it. Empty if there is no box."""
+    """What stands in a line's task box, or in that of the nearest item above it. Empty if there is no box."""
     return next((box[1] for each in (line.quote, *line.lead_ins[::-1]) if (box := _BOX.match(each.text))), "")
 
 
@@ -142,7 +143,7 @@ def _is_open(line: Line) -> bool:
 
 
 def _is_a_chat(note: Iterable[Line]) -> bool:
-    """Hosts save whole conversations among the logs. Search finds them, but they are no account of a day."""
+    """True for a chat that a host saved among the logs. Search finds such a chat, but it is no account of a day."""
     return any(line.quote.speaker for line in note)
 
 
@@ -152,12 +153,12 @@ def _belongs_with(line: Line, before: Line) -> bool:
 
 
 def _start_of(note: list[Line]) -> list[Line]:
-    """Its first entry, with the rest of that entry's list."""
+    """A note's first entry, with the rest of that entry's list."""
     return note[: next((n for n in range(1, len(note)) if not _belongs_with(note[n], note[n - 1])), len(note))]
 
 
 def _with_offsets(lines: Iterable[Line]) -> Iterator[tuple[int, Line]]:
-    """Each with the size of all that comes before it."""
+    """Each line with the size of all the lines before it."""
     offset = 0
     for line in lines:
         yield offset, line
@@ -165,9 +166,10 @@ def _with_offsets(lines: Iterable[Line]) -> Iterator[tuple[int, Line]]:
 
 
 def _lasting_first(lines: list[Line]) -> list[Line]:
-    """The sections take turns, so a short one comes whole wherever it stands, and a long one with its start.
+    """Orders a root file's lines. The sections take turns, so a short section comes whole and a long one with its
+    start.
 
-    What stands under a date waits a turn, and so does code. Done boxes and the account of a day come last.
+    What stands under a date waits a turn, and so does code. Ticked boxes and the account of a day come last.
     """
     ranked: list[tuple[tuple[int, int], Line]] = []
     for _, section in groupby(lines, lambda line: (line.quote.path, line.quote.headings)):
@@ -183,16 +185,17 @@ def _lasting_first(lines: list[Line]) -> list[Line]:
 
 
 def _day_told_of(line: Line) -> date | None:
-    """The date that it was stamped with or starts with, or else that of its nearest lead-in or heading."""
+    """The date in a line's time comment or at its start, or else that of its nearest lead-in or heading."""
     quote, lead_ins, _ = line
     texts = [stamp_in(quote.text) or quote.text, *(each.text for each in lead_ins[::-1]), *quote.headings[::-1]]
     return next(filter(None, (leading_date(_DECORATION.sub("", text)) for text in texts)), None)
 
 
 def _gist_first(lines: list[Line]) -> list[Line]:
-    """The start of every section, the latest first, and then what follows. A plain log is read from its end.
+    """Orders a day's lines: the start of every section, the latest first, and then what follows.
 
-    Of a report that only has the day in its name, the start alone is given, after the log's own gist.
+    A log without headings is read from its end. Of a report with the day in its name, only the start is given, after
+    the starts of the log's own sections.
     """
     seen, rounds = Counter[tuple[str, tuple[str, ...]]](), dict[int, float]()
     for quote in (line.quote for line in lines):

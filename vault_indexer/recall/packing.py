@@ -45,7 +45,8 @@ class _Line(NamedTuple):
 
 
 def _in_order(lines: list[_Line]) -> list[_Line]:
-    """In a conversation, a line leaves out the path and the request that an earlier one has, and so stays after it."""
+    """One note's lines in order. In a conversation, a line omits the path and request of a line before it, and stays
+    after."""
     if not lines[0].quote.speaker:
         return sorted(lines, key=lambda line: line.quote.id)
     turns = [line.quote.headings for line in lines]
@@ -53,7 +54,7 @@ def _in_order(lines: list[_Line]) -> list[_Line]:
 
 
 class Packing:
-    """The lines of one block, as entries are offered to it. Each decision is recorded in the receipt."""
+    """Collects the lines of one block, as entries are offered. Each decision is recorded in the receipt."""
 
     def __init__(self, view: View, among: Entries, receipt: Receipt, room: int, reader: Reader) -> None:
         self._view, self._among, self._size, self._in_passing = view, among, reader.size, reader.in_passing
@@ -66,7 +67,10 @@ class Packing:
         self._lines: dict[str, list[_Line]] = {}
 
     def offer(self, quote: Quote, why: str, fit: float | None = None) -> bool:
-        """A heading stands for the text below it, and a lead-in comes with its list or not at all."""
+        """Adds an entry if it is new and fits, and returns whether it did.
+
+        A heading stands for the text below it, and a lead-in comes with its list or not at all.
+        """
         if quote.id in self._seen:
             return False
         listed = following(self._among, quote) if may_announce(quote) else []
@@ -87,7 +91,7 @@ class Packing:
         line, listed = self._with_list(line, listed, min(room, self._largest))
         # Only a match is worth giving in part.
         fitting = line and (blocks.cut_to(line, min(room, self._largest), self._size) if why == "match" else line)
-        # The best match is worth giving again, in case its first giving is gone.
+        # The best match is given again, in case a rewind or a compaction has taken it from the agent.
         is_best = why == "match" and not self._seen and key_of(quote) in self._in_passing
         if key_of(quote) in self._given and not is_best:
             why = "given"
@@ -110,7 +114,8 @@ class Packing:
         return False
 
     def _with_list(self, line: str, listed: list[Quote], room: int) -> tuple[str, list[Quote]]:
-        """The line with as many of its items as fit, and those items. It is empty if it has a list and none fits."""
+        """The line with as many of its listed items as fit, and those items. If not even one item fits, the line is
+        empty."""
         new = [each for each in listed if each.id not in self._seen]
         for count in range(len(new), 0, -1):
             items = [blocks.as_an_item(each) for each in new[:count]]

@@ -14,8 +14,8 @@ _LISTING_SHARE = 0.3
 class Piece(NamedTuple):
     """An entry's text, and the lines that must stand above it: its note's name, its heading and its lead-ins.
 
-    Pieces are listed with the most wanted first, and are shown in the order of their `place`. A step is shown only
-    `after` the one with that key. If it is left out, one of its `headings` is listed.
+    Pieces are listed with the most wanted first, and are shown in the order of their `place`. A step is shown only if
+    the piece with the key in `after` is. If a piece is left out, one of its `headings` is listed instead.
     """
 
     key: str
@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
 
 def each_once(pieces: Iterable[Piece]) -> list[Piece]:
-    """The same words under another lead-in say something else."""
+    """The pieces without repeats. The same words under another lead-in are no repeat."""
     firsts: dict[tuple[str, str], Piece] = {}
     for piece in pieces:
         firsts.setdefault((piece.key, piece.lead_in), piece)
@@ -45,12 +45,12 @@ def fitted(pieces: list[Piece], room: int, size: Ruler) -> Fitted:
     if size_of(lines := lines_of(pieces), size) <= room:
         return Fitted(pieces, lines)
     listing_room = int(room * _LISTING_SHARE)
-    # Less is listed once more is kept, which leaves room for a second try.
+    # The closing list of what was left out shrinks once more is kept, which leaves room for a second try.
     kept: list[Piece] = []
     for _ in range(2):
         kept = _first_that_fit(pieces, room - size_of([_more(pieces, kept, listing_room, size)], size), size)
     while kept and size_of(lines := [*lines_of(kept), _more(pieces, kept, listing_room, size)], size) > room:
-        kept.pop()  # A heading that comes twice is shown twice.
+        kept.pop()  # A heading that comes twice is shown twice, which the sum left out.
     if not kept and any(piece.headings for piece in pieces):
         lines = [*pieces[0].above[:1], _more(pieces, kept, listing_room, size)]
         return Fitted([], lines if size_of(lines, size) <= room else [])
@@ -87,7 +87,7 @@ def _first_that_fit(pieces: list[Piece], room: int, size: Ruler) -> list[Piece]:
 
 
 def _more(pieces: list[Piece], kept: list[Piece], room: int, size: Ruler) -> str:
-    """The last line of a part that is not whole. A heading that is left out whole stands for those below it."""
+    """The last line of a part that was cut short. A heading that is left out whole stands for the headings below it."""
     shown = set(kept)
     begun = {piece.headings[:n] for piece in kept for n in range(1, len(piece.headings) + 1)}
     names: dict[str, bool] = {}

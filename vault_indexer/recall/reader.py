@@ -1,4 +1,4 @@
-"""What recall has to know about whom it is for."""
+"""What recall has to know about the agent that it serves."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,9 +7,9 @@ from vault_indexer.recall import blocks
 
 
 class Reader(NamedTuple):
-    """It was `given` the entries with these keys, and has the notes in `has_notes` whole.
+    """An agent's context: it was `given` the entries with these keys, and has the notes in `has_notes` whole.
 
-    Those that were given `in_passing` came with a prompt, which a rewind or a compaction may have taken away unseen.
+    The entries `in_passing` were given with a prompt, so a rewind or a compaction may have taken them away unnoticed.
     """
 
     given: Collection[str] = ()

@@ -125,7 +125,8 @@ class Recalling:
         watch.lap("embed")
 
         def answer() -> str:
-            receipt.chosen, receipt.dropped, receipt.considered = [], [], 0  # A damaged index has this run twice.
+            # If the index turns out damaged, this function runs twice.
+            receipt.chosen, receipt.dropped, receipt.considered = [], [], 0
             among, receipt.sources = self.view.entries(Filter(without_notes=self.reader.has_notes)), list(SOURCES)
             packing = Packing(self.view, among, receipt, blocks.room_in(receipt.max_chars, notice), self.reader)
             found = (self._matches(*each, among, watch) for each in zip(queries, meanings, strict=True))
@@ -149,7 +150,7 @@ class Recalling:
         ranking = rank(self.view, among, with_near_words(among, query), meaning, True, _CANDIDATES, watch)
         if not (ranking.best and ranking.measures):
             return [_Match(each.quote, 1.0) for each in ranking.best]
-        if not query.has_topic:  # It asks what happened in a period that has no notes.
+        if not query.has_topic:  # The prompt asks what happened in a period that has no notes.
             return []
         fit = fit_of(evidence_in(ranking, len(among.keywords.entries)))
         watch.lap("judge")
@@ -159,7 +160,7 @@ class Recalling:
         ]
 
     def _with_answers(self, matches: list[_Match], among: Entries, asked: set[str]) -> Iterator[_Match]:
-        """An earlier prompt that has no more words than this one gives way to the reply that it got."""
+        """The matches, with the reply in place of an earlier prompt that has no words beyond the present prompt's."""
         for quote, fit in matches:
             if quote.speaker and quote.speaker not in REPLIERS and stems_of(quote) <= asked:
                 replies = filter(None, map(Said(self.view).as_a_hit, answer_to(among, quote)))
@@ -168,7 +169,7 @@ class Recalling:
                 yield _Match(quote, fit)
 
     def _offer_procedure(self, packing: Packing, matches: list[_Match], related: Related, max_chars: int) -> str | None:
-        """Offers the procedure that fits best, as a whole, and gives its path."""
+        """Offers the procedure that fits best, as a whole, and returns its path."""
         settings = self.library.settings.recall
         for quote, fit in matches:
             if quote.category == "procedure" and fit >= settings.min_fit:
@@ -208,7 +209,8 @@ class Recalling:
             packing.drop(quote, "weak", fit)
 
     def _meanings_by(self, deadline: float, queries: list[Query]) -> list[Meaning]:
-        """Raises TimeoutError. The model cannot be interrupted, so it works in a thread that nobody has to wait for."""
+        """Embeds the queries, or raises TimeoutError. The model cannot be interrupted, so it runs in a thread of its
+        own."""
         outcome: Future[list[Meaning]] = Future()
 
         def work() -> None:
@@ -232,7 +234,8 @@ class Recalling:
 
 
 def _stands_alone(quote: Quote) -> bool:
-    """A reply that only repeats memory would make that look new. An empty note has its name for a heading."""
+    """False for a line that is no use by itself: a list of files, an echo of memory, outdated talk, a heading or a
+    step."""
     is_of_no_use = quote.speaker in (CHANGED, FROM_MEMORY) or quote.caveat == "overtaken"
     is_a_bare_heading = quote.kind == "heading" and quote.text.lstrip().startswith("#")
     return not (is_of_no_use or is_a_bare_heading or _is_step(quote))

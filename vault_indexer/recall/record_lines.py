@@ -40,7 +40,7 @@ def key_of_block(block: str) -> str:
 
 
 def procedure_line(view: View, kinds: Kinds, path: str, max_chars: int, size: blocks.Ruler) -> str | None:
-    """A procedure as one entry, or None if it is retired or has no steps. Its notes come first, as they may warn."""
+    """A procedure as one entry, or None if it is retired or has no steps. Its notes come first, since they may warn."""
     rows = view.facts.with_headers(FactFilter(paths=[path]))
     if not rows or (procedure := record_of(kinds.by_name["procedure"], *rows[0])).closed:
         return None
@@ -69,7 +69,7 @@ def _first_that_fit(lines: Iterable[str], room: int, size: blocks.Ruler) -> list
 
 
 def _day_of(view: View, record: Record) -> str:
-    """It always says "as of", so that it is not taken for a due date."""
+    """A record's day, always with "as of", so that it is not taken for a due date."""
     with suppress(ValueError):
         return day_label(None, parse_moment(record.updated or "").date())
     note = view.notes.at(record.path)

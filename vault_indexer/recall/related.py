@@ -1,4 +1,4 @@
-"""Entries that a prompt does not match, but that belong with those it does."""
+"""Entries that a prompt does not match, but that belong with the entries which it does match."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,8 @@ class Related:
     among: Entries
 
     def neighbours(self, quote: Quote) -> list[Quote]:
-        """What "it" refers to, the answer to a question, or the sentence that goes on."""
+        """The entries beside a hit that it needs: what its "it" refers to, its question's answer, or its next
+        sentence."""
         before = self._beside(quote, -1) if _LEANS_BACK.match(meaning_of(quote.text)) else []
         if ends_in_a_question(quote.text):
             return before + following(self.among, quote)

@@ -26,7 +26,8 @@ _MOST_SENTENCES_BEFORE, _SHORT_WORDS = 3, 5
 class Message(NamedTuple):
     """What one message of the user's asks of the memory.
 
-    `scratches` is true if it takes back what the message before it asked. `forgets` has the stems that it names.
+    `scratches` is true if the message takes back what the message before it asked. `forgets` has the stems of the words
+    that it asks to have forgotten.
     """
 
     requests: tuple[str, ...] = ()
@@ -74,10 +75,10 @@ def holds_everywhere(request: str) -> bool:
 
 
 def _sentences(text: str) -> Iterator[tuple[str, bool]]:
-    """Each sentence, with whether it is the person's own. What people paste follows what they say about it.
+    """Each sentence, with whether it is the person's own. People paste text after what they say about it.
 
-    Their own words are the first paragraph, up to a colon that announces something, and each paragraph that follows a
-    request or starts with "also".
+    So their own words are the first paragraph, up to a colon that announces something, and each paragraph that follows
+    a request or starts with "also".
     """
     text = phrases.LIST.sub(lambda listed: re.sub(r"(?m)^ *\S+ ", "Remember: ", listed[1].strip("\n")), text)
     text = phrases.ONE_ON_THE_NEXT_LINE.sub(r"\1 ", text)

@@ -1,4 +1,4 @@
-"""A query that is a note's path, or the end of one, asks for that note."""
+"""A query that is a note's path, or the end of a path, asks for that note."""
 
 from vault_indexer.notes.text import is_unicode
 from vault_indexer.search.ranking import Ranked
@@ -10,7 +10,7 @@ _MOST_NOTES = 3
 
 
 def with_named_notes(view: View, among: Entries, text: str, ranked: list[Ranked]) -> list[Ranked]:
-    """Puts an entry of each such note first: its best, or else its first."""
+    """Puts first an entry of each note that the query names: the note's best hit, or else its first entry."""
     name = text.strip().strip("\"'`").replace("\\", "/")
     if not is_unicode(name) or not (paths := view.notes.ending_in(view.library.tree.relative(name))):
         return ranked

@@ -18,7 +18,7 @@ _ENTRIES_OF_ONE_TEXT = 20
 class Pool(NamedTuple):
     """The candidates for one search.
 
-    `entries` are in id order. `heading_keys` has the text key of the heading above each, by that heading's id.
+    `entries` are in id order. `heading_keys` has the text key of each entry's heading, by the heading's id.
     """
 
     entries: list[Outline]
@@ -48,7 +48,7 @@ def draw_pool(
         nearest = [_by_meaning(source, meaning, count) for source, count in draws]
         rankings += [ranking for ranking, _ in nearest]
         _, typical_cosine = nearest[0]
-    # Only the leaders bring their neighbours: a share of a weak match's score would get no neighbour anywhere.
+    # Only the leaders bring their neighbours, since a share of a weak match's score would lift no neighbour far.
     leaders = {entry_id for ranking in rankings for entry_id in ranking[: int(size * _LEADING_SHARE)]}
     neighbours = {entry_id + step for entry_id in leaders for step in range(-NEIGHBOUR_REACH, NEIGHBOUR_REACH + 1)}
     ids = neighbours.union(*rankings)

@@ -31,13 +31,14 @@ def results_of(view: View, among: Entries, ranked: list[Ranked], matches_in: Mat
 
 
 def _signed_words(view: View, beside: Quote) -> str:
-    """The hit's own author says nothing about who wrote a line beside it."""
+    """The words of a line that is shown beside a hit, with the line's own author, who may not be the hit's."""
     words, author = meaning_of(beside.text, beside.table_header), view.author_of(beside.path, beside.start_line)
     return f"[{from_another(author)}] {words}" if author else words
 
 
 def _contexts(view: View, among: Entries, quotes: list[Quote]) -> dict[int, str]:
-    """For a hit that ends in a colon, what it announces. For a short item, the paragraph that leads into its list."""
+    """The context by hit: what a closing colon announces, or for a short item the paragraph that leads into its
+    list."""
     announcing = {quote.id: quote.id + 1 for quote in quotes if meaning_of(quote.text).endswith((":", "："))}
     short = [quote.id for quote in quotes if quote.kind == "item" and len(meaning_of(quote.text)) < _SHORT_CHARS]
     above = {hit: range(hit - 1, hit - _LEAD_IN_REACH - 1, -1) for hit in short}

@@ -20,7 +20,7 @@ _FREE_IN_A_SECTION, _SECTION_LIKENESS = 3, 0.35
 class Pick:
     """An entry that was chosen for the results.
 
-    `place` is the entry's position among the ranked ones, and `loss` what it loses of its score to the first
+    `place` is the entry's position in the ranking. `loss` is what its score has lost for being like the first
     `compared` picks. A pick that `fills_its_section` marks down the later hits of that section.
     """
 
@@ -41,7 +41,10 @@ def diversify(
     diversity: float,
     as_a_hit: Callable[[Quote], Quote | None],
 ) -> list[Pick]:
-    """`entries` come best first. Marking down only lowers a score, so each is compared only when it reaches the top."""
+    """Picks up to `limit` of the `entries`, which come best first.
+
+    Marking down only lowers a score, so an entry is compared with the picks only when it reaches the top.
+    """
     queue = [(-score, place) for place, score in enumerate(scores)]
     loaded: list[Pick] = []
     picks: list[Pick] = []
@@ -73,17 +76,18 @@ def diversify(
 
 
 def _subject_of(entry: Outline, quote: Quote) -> int | None:
-    """The entry's section. What stands under a bare date or time is a whole day or conversation, and has none."""
+    """The entry's section, or None under a bare date or time, which heads a whole day or conversation."""
     return entry.section if quote.headings and any(map(str.isalpha, quote.headings[-1])) else None
 
 
 def _words(text: str) -> frozenset[str]:
-    # Without numbers, so that the lines of one template count as alike.
+    # A text's words without numbers, so that lines made from one template count as alike.
     return frozenset(word for word in terms.words(terms.fold(words_of(text))) if not word.isdigit())
 
 
 def _perhaps_alike(pick: Pick, earlier: list[Pick]) -> list[Pick]:
-    """Most pairs have nothing in common, and this is a search's innermost loop."""
+    """The earlier picks that are worth comparing. Most have nothing in common, and this is a search's innermost
+    loop."""
     words, least = pick.words, _UNRELATED_BELOW**2 * len(pick.words)
     return [
         each

@@ -20,7 +20,8 @@ _PHRASE_OR_WORD = re.compile(r'["“„]([^"“”„]+)["”“]|(\S+)')
 
 
 class Mentions:
-    """What stands between two spaces or two quotes must stand together, as in `4.12` or `retry_limit`."""
+    """Finds the entries with all the words. Words without a space between them, as in `4.12`, or in quotes, must
+    adjoin."""
 
     def __init__(self, wordings: Sequence[str]) -> None:
         self._wordings = [list(_runs_in(wording)) for wording in wordings]
@@ -30,7 +31,7 @@ class Mentions:
         self._in_plain_text = re.compile("|".join("".join(map(_lookahead_for, runs)) for runs in self._wordings), re.S)
 
     def find(self, view: View, among: Entries, limit: int) -> tuple[list[Quote], int]:
-        """The newest, and how many there are."""
+        """The newest matches, and how many matches there are in all."""
         languages, said = view.languages(), Said(view)
         candidates: set[int] = set()
         for runs in self._wordings:
@@ -47,13 +48,14 @@ class Mentions:
         return list(filter(None, map(said.as_a_hit, newest))), len(lines)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Where the words stand that match."""
+        """Where the matching words stand in a text."""
         starts = [word for runs in self._wordings for run in runs for word in run]
         words = ((span, _spaced(text[slice(*span)])) for span in terms.word_spans(text))
         return [span for span, spaced in words if any(f" {start}" in spaced for start in starts)]
 
     def _places_of_hits(self, among: Entries, said: Said, ids: list[int]) -> list[tuple[str, str, int, int]]:
-        """The day, path, id and line of each. Quoting is slow, so it is done only where it can change the count."""
+        """The day, path, id and line of each hit. Quotes are slow to load, so only those that can change the count
+        are."""
         entries = [each for each in among.mentions(ids) if not heads_a_turn(each)]
         unsure = [each.id for each in entries if each.has_cited_parts or each.speaker == FROM_MEMORY]
         texts = {each.id: each.text if said.as_a_hit(each) else "" for each in among.quotes(unsure)} if unsure else {}
@@ -79,6 +81,6 @@ def _lookahead_for(run: list[str]) -> str:
 
 
 def _spaced(text: str) -> str:
-    """The words with a space before each, and then again with the parts of identifiers as words."""
+    """A text's words with a space before each, and then once more with the parts of identifiers as words."""
     spellings = dict.fromkeys([text, terms.with_parts_apart(text)])
     return "\n".join(" " + " ".join(terms.words(terms.fold(each))) for each in spellings)

@@ -22,13 +22,14 @@ def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
 
 
 def _rounds(entries: list[Outline]) -> list[list[Outline]]:
-    """Memory goes before other notes, and full lines before short ones. Each section then gives one entry a round."""
+    """The entries in rounds, one of each section a round. Memory goes before other notes, and full lines before
+    short."""
     section_counts = Counter(note for note, _ in {(entry.note, entry.section) for entry in entries})
     given = Counter[tuple[int, int | None]]()
     rounds = defaultdict(list)
     for entry in entries:
         section, says_little = (entry.note, entry.section), entry.size < _SAYS_LITTLE_CHARS
-        # A log without headings is one section, whose entries would come one a round, and so only from its start.
+        # A log without headings is one section, and taking one entry a round would show only the log's start.
         turn = given[section] if section_counts[entry.note] > 1 else 0
         rounds[entry.area != "memory", says_little, turn].append(entry)
         if not says_little:

@@ -9,7 +9,7 @@ import numpy as np
 from vault_indexer.index.vectors import VectorIndex
 from vault_indexer.models.embedder import Embedder, Vectors, unit_length
 
-# Each model has its own cosine for texts that have nothing to do with each other. These find it.
+# Each model has its own cosine for texts that have nothing to do with each other. These sentences measure it.
 _UNRELATED = (
     "Basalt forms when lava cools.",
     "The choir rehearses upstairs.",

@@ -19,7 +19,7 @@ Scores = NDArray[np.float64]
 class Words(NamedTuple):
     """BM25 of each entry and of its note. `has` tells for each term which entries have it.
 
-    `shares` has each term's share of the query by rarity, and adds up to less than 1 if some are in no note.
+    `shares` has each term's share of the query, by rarity. The shares add up to less than 1 if a term is in no note.
     """
 
     entry: Scores
@@ -29,7 +29,7 @@ class Words(NamedTuple):
 
 
 class Cosines(NamedTuple):
-    """Each entry's `own` vector and its `heading`'s, which are zero where there is none, and the query's.
+    """The vectors of each entry (`own`), of its `heading` and of the query (`asked`). A missing vector is zero.
 
     `centre` is the mean of the vault's vectors, and `typical` the query's cosine with an ordinary text of the vault.
     `floor` and `readable` are as in `Meaning`.

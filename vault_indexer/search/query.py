@@ -19,13 +19,13 @@ MAX_QUERY_CHARS = 20_000
 # A quote that follows a digit or letter is inches or seconds, and opens nothing.
 _QUOTED = re.compile(r'(?<![A-Za-z0-9])["“„]([^"“”„]+)["”“]')
 _CHINESE, _KANA = "[\u3400-\u9fff]+", "[\u3041-\u30ff]"
-# With these alone beside a period, a question asks what happened then.
+# A question that has only these words beside a period asks what happened in that period.
 _DOINGS = frozenset(
     """happen happened work worked working get got going go went finish finished remind tell try tried morning
     afternoon evening night 做 干 发生 忙 完成 晚上 上午 下午""".split()  # noqa: SIM905
 )
 _THE_PRESENT = re.compile(r"\b(?:(?:right )?now|currently|still|these days|nowadays|any ?more)\b|现在|目前|最新", re.I)
-# Against 1 for a word or an identifier. A date's own words count a little, for notes that mention it in their text.
+# A word or an identifier weighs 1. A date's own words count a little, for notes that mention the date in their text.
 _ADJACENT_WORDS_WEIGHT, _DATE_WORDS_WEIGHT = 0.25, 0.3
 _CHARACTER_WEIGHT, _CHARACTER_PAIR_WEIGHT = 0.6, 0.4
 _MAX_CLAUSES = 256
@@ -37,9 +37,9 @@ Forms = tuple[tuple[str, ...], ...]
 class Query(NamedTuple):
     """A question as it is searched for.
 
-    `topics` has each wording without the words that name the `period`, and `has_topic` says whether any is left.
+    `topics` has each wording without the words that name the `period`, and `has_topic` says whether any words are left.
 
-    `terms` are the clauses that stand for one word of a topic each, by that word. `languages` are those of the notes.
+    `terms` has the clause for each single word of a topic, by that word. `languages` are those of the notes.
     """
 
     text: str
@@ -58,7 +58,8 @@ class Query(NamedTuple):
 
     @property
     def is_lookup(self) -> bool:
-        """A word or two ask for the lines that have them; a question may be answered by the line after."""
+        """True for a word or two, which ask for the lines that have them. A question may be answered by the next
+        line."""
         return len(self.text.split()) <= _LOOKUP_WORDS and len(self.topics) == 1
 
 
@@ -78,7 +79,8 @@ def check_query(text: str) -> None:
 
 
 def read_query(text: str, languages: Collection[str], today: date, also: Sequence[str] = ()) -> Query:
-    """A word weighs more for each wording that has it. Phrases are required only of the first."""
+    """The query for a text and its other wordings. A word weighs more for each wording; only `text` can require
+    phrases."""
     first, *others = wordings = [_read_wording(each, tuple(languages), today) for each in (text, *also)]
     if not others:
         return first
@@ -161,7 +163,7 @@ def _parts(text: str, languages: tuple[str, ...], keep_function_words: bool = Fa
 
 
 def _chinese_parts(run: str) -> Iterator[_Part]:
-    """The index has characters and pairs. Cutting the query into words tells which of those belong to filler."""
+    """The parts for a run of Chinese: its characters and pairs, without those that belong to function words."""
     import rjieba
 
     for word in rjieba.cut(run):

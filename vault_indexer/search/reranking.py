@@ -10,12 +10,12 @@ from vault_indexer.search.results import Result
 from vault_indexer.search.scoring import LOG_ODDS_A_POINT
 
 RERANKED = 20
-# Of the cross-encoder's log odds, against 1 for the first ranking's.
+# The weight of the cross-encoder's log odds, where those of the first ranking weigh 1.
 _WEIGHT = 0.17
 
 
 def reranked(library: Library, question: str, results: list[Result]) -> list[Result]:
-    """A hit that the model cannot read neither gains nor loses. Raises ModelUnavailable."""
+    """The results in the cross-encoder's order. A hit that it cannot read gets the mean. Raises ModelUnavailable."""
     if not _is_readable(question):
         raise ModelUnavailable("the cross-encoder reads only English")
     best = results[:RERANKED]

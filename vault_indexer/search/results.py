@@ -9,15 +9,14 @@ from vault_indexer.view.periods import Period
 
 @dataclass(frozen=True)
 class Result:
-    """One hit. `text` is those lines of the file, `matches` are offsets into it, and `signals` add up to `score`.
+    """One hit. `text` is those lines of the file, `matches` are offsets into the text, and `signals` add up to `score`.
 
     `ref` is what `update`, `forget` and `supersedes` take. `id` is set in a fact, and the hit `is_whole_fact` if that
-    fact says nothing else. `caveat` is a key of `CAVEATS`, such as disputed or superseded.
-    `context` is what a short hit needs to be understood: the lead-in of its list, or what its colon announces.
-    `author` is set if somebody else than this device's user wrote it, and `speaker` in a conversation.
-    The first few hits have in `following` the list or the answer that comes after them.
-    `changed` is the day on which its note last changed, if that note has no date. `drift` says what git has since
-    done to a file that it names, or to its branch.
+    fact says nothing else. `caveat` is a key of `CAVEATS`, such as disputed or superseded. `context` is what a short
+    hit needs to be understood: the lead-in of its list, or what its colon announces. `author` is set if somebody other
+    than this device's user wrote the hit, and `speaker` is set in a conversation. For the first few hits, `following`
+    has the list or the answer that comes next. `changed` is the day on which the note last changed, if the note has no
+    date. `drift` says what git has since done to a file that the hit names, or to its branch.
     """
 
     path: str
@@ -61,8 +60,8 @@ class Explanation:
 class Found:
     """The results of a search.
 
-    `mode` is the one that ran, and `degraded` says why the search was less than was asked for. The exact mode gives
-    the `total` of entries that match.
+    `mode` is the mode that really ran, and `degraded` says why the search did less than was asked for. The exact mode
+    gives the `total` of entries that match.
     """
 
     results: list[Result]

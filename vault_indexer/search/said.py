@@ -1,4 +1,5 @@
-"""Which lines of conversations may be hits. A conversation is never corrected, so that is worked out on reading."""
+"""Which lines of conversations may be hits. A conversation is never corrected, so what is outdated is found on
+reading."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,7 +40,8 @@ class Said:
         return any(_says(words, old) and words.isdisjoint(new - old) for old, new in self._replacements)
 
     def _found_by(self, quote: Quote, words: set[str]) -> set[str]:
-        """A reply that has none of the query's words was found by its request, and is shown with that."""
+        """The stems of a reply's request, if the reply has none of the query's words and so was found by that
+        request."""
         request = "".join(quote.headings[-1:]).partition(" ")[2]
         return content_stems(request, AUTO) if words.isdisjoint(self._asked) else set()
 
@@ -59,12 +61,13 @@ class Said:
 
 
 def heads_a_turn(entry: Quote | Mention) -> bool:
-    """Such a heading only repeats the request below it."""
+    """True for the heading of a conversation's turn, which only repeats the request below it."""
     return entry.area == "transcripts" and entry.kind == "section"
 
 
 def newest_talk_first(hits: list[T], line_of: Callable[[T], Quote | Result]) -> list[T]:
-    """Among the places that lines of conversations take, what was said last comes first, since it may overrule."""
+    """The hits with the lines of conversations reordered among their own places: the latest first, since it may
+    overrule."""
 
     def moment(hit: T) -> tuple[str, str, int]:
         line = line_of(hit)
@@ -80,5 +83,5 @@ def stems_of(quote: Quote) -> set[str]:
 
 
 def _says(line: set[str], fact: set[str]) -> bool:
-    """One has all the words of the other."""
+    """True if the line has all the fact's words, or the fact has all the line's."""
     return min(len(line), len(fact)) > 1 and (fact <= line or line <= fact)

@@ -52,7 +52,7 @@ def _weights_for(measures: Measures) -> dict[str, float]:
 
 
 def _lead_for(chosen: NDArray[np.bool_], scores: Scores) -> Scores:
-    """An entry of the named period that has all the query's words leads, however well other days match."""
+    """A bonus that puts first the best entry of the named period that has all the query's words."""
     return np.where(chosen, scores.max() - scores[chosen].max() + 0.001 if chosen.any() else 0, 0)
 
 
@@ -62,7 +62,7 @@ def total_of(parts: dict[str, Scores]) -> Scores:
 
 
 def eligible(measures: Measures, signals: Signals) -> NDArray[np.bool_]:
-    """Which candidates may be results. A heading above other entries may only if the query asks for just that."""
+    """Which candidates may be results. A heading with text below it may only if it has all of the query's words."""
     values = signals.values
     if not measures.words:
         is_embedded = measures.cosines.own.any(axis=1) if measures.cosines else np.zeros(len(measures.entries), bool)

@@ -118,7 +118,7 @@ def _meaning(view: View, query: Query, watch: Stopwatch) -> Meaning:
     library = view.library
     embedder, vectors = library.embedding.ready(library.progress)
     watch.lap("load model")
-    # A query goes ahead of a sidecar's backlog, unless that is only the lines just written.
+    # A query does not wait for a sidecar's backlog of texts to embed, unless the backlog is only a few lines.
     left = library.embedding.texts_left()
     if left and (left <= BATCH_TEXTS or not library.embeds_in_background):
         library.embedding.embed_backlog(library.progress, library.settings.search.embed_seconds)

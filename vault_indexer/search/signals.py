@@ -43,9 +43,9 @@ class Signals:
         return values | self._by_place() | self._by_time()
 
     def newer(self, scores: Scores) -> Scores:
-        """Among the leading entries, above 0 for one that was written after those like it, and below 0 before them.
+        """For each leading entry, above 0 if it was written after the leaders that are like it, and below 0 if before.
 
-        An old entry that no contender came after loses nothing by this.
+        An old entry loses nothing by this signal unless a similar leader came after it.
         """
         query, cosines, found = self._measures.query, self._measures.cosines, self._zeros.copy()
         if query.period or (_ABOUT_THE_PAST.search(query.text) and not query.asks_for_the_present):
@@ -66,7 +66,7 @@ class Signals:
 
     @cached_property
     def ages(self) -> Scores:
-        """In days, and NaN for an entry with no date."""
+        """Each entry's age in days, or NaN for an entry with no date."""
         return np.maximum(self._measures.today.toordinal() - self._written_days, 0)
 
     def _by_words(self, words: Words) -> dict[str, Scores]:
@@ -74,7 +74,7 @@ class Signals:
         nearby = np.maximum.reduce([has, *(self._beside(has.T, step).T for step in (-2, -1, 1, 2))])
         section = np.searchsorted(np.sort(self._sections), self._sections)
         in_section = np.array([np.bincount(section, row)[section] > 0 for row in has]).reshape(has.shape)
-        # The entry that brings a word up in a note tells more than the tenth that goes on about it.
+        # The entry that first brings up a word in a note tells more than the tenth entry that goes on about the word.
         mentions = np.cumsum(has, axis=1)
         mentions -= (mentions - has)[:, np.searchsorted(self._notes, self._notes)]
         # To be the best match by keyword says little where that match has one word of many, and meaning can decide.
@@ -89,7 +89,8 @@ class Signals:
         }
 
     def _by_meaning(self, cosines: Cosines, by_words: dict[str, Scores]) -> dict[str, Scores]:
-        """Each model has its own range of cosines, so 1 is the closest entry here and 0 a typical one."""
+        """The signals from cosines. Each model has its own range, so 1 is the closest candidate and 0 a typical
+        text."""
         own, heading = cosines.own, cosines.heading
         spread = max((own @ cosines.asked).max() - cosines.typical, _MIN_COSINE_SPREAD)
         trust = cosines.readable**_UNREADABLE_POWER if by_words else 1
@@ -97,7 +98,7 @@ class Signals:
 
         def closeness(vectors: Vectors, lengths: Scores | float = 1) -> Scores:
             found = vectors @ cosines.asked / lengths
-            # An entry that is not embedded yet must not lose to older ones for that: its words stand in.
+            # An entry that is not embedded yet must not lose for that reason, so its keyword score stands in.
             return trust * np.where(is_embedded, (1 + (found - found.max()) / spread).clip(-1), by_words.get("bm25", 0))
 
         cosine, together = closeness(own), own + _CONTEXT_SHARE * heading
@@ -118,7 +119,8 @@ class Signals:
         }
 
     def _by_place(self) -> dict[str, Scores]:
-        """Root files and facts are kept up on purpose, and memory is first-hand. Other notes are often reports."""
+        """The signals from an entry's size and place. Memory and root files are first-hand, and other notes often
+        reports."""
         entries = self._measures.entries
         depths = [entry.id - entry.section - 1 if entry.section else 0 for entry in entries]
         return {
@@ -134,13 +136,13 @@ class Signals:
         }
 
     def _by_time(self) -> dict[str, Scores]:
-        # A fact holds until it is superseded, so it neither gains nor loses, and nor does what has no date.
+        # The signals from dates. A fact holds until it is superseded, so facts, like undated entries, do not age.
         is_fact = np.array([entry.is_fact for entry in self._measures.entries], bool)
         wear = np.where(is_fact, np.nan, self.ages / (self.ages + _AGE_DAYS))
         known = np.sort(wear[~np.isnan(wear)])
         # NumPy's own median imports its masked arrays, which a search without a sidecar would wait for.
         usual = (known[len(known) // 2] + known[(len(known) - 1) // 2]) / 2 if len(known) else 0
-        # That a note was saved lately does not make each of its lines new, so only a date of its own lets one gain.
+        # A note that was saved lately may have old lines, so only an entry with a date of its own gains for being new.
         least = np.array([-1 if entry.date else 0 for entry in self._measures.entries])
         values = {"age": np.nan_to_num(wear - usual).clip(least)}
         if period := self._measures.query.period:

@@ -42,7 +42,7 @@ def _bare(text: str) -> str:
 
 
 def _worth(text: str, starts: Iterable[str]) -> int:
-    """A longer word is seldom a common one."""
+    """How much of the wanted words a text has. Longer words count for more, since they are seldom common words."""
     folded = text.casefold()
     return sum(len(start.encode()) for start in starts if start in folded)
 

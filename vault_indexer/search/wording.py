@@ -22,9 +22,10 @@ _FEWEST_WORDS = 2
 
 @dataclass(frozen=True)
 class Wording:
-    """Each phrase is its number of words and a salted hash. A statement is filed under the hash of its first words.
+    """Forgotten words, as salted hashes. Each phrase is stored as its number of words and its hash.
 
-    The fields are stored data, in the vault too. What a given salt and phrase hash to must never change.
+    `statements` are filed under the hash of their first words. The fields are stored data, in the vault too, so what a
+    given salt and phrase hash to must never change.
     """
 
     salt: str = ""
@@ -46,7 +47,7 @@ class Wording:
         return self._has_topic(text) or self._has_a_statement(text)
 
     def _has_topic(self, text: str) -> bool:
-        """As `Topic` finds it: every phrase, in any order."""
+        """True if the text has every phrase of the topic, in any order, which is how `forget --about` matches notes."""
         words = _words(without_bookkeeping(text)) if self.topic else []
         return bool(words) and all(
             any(self._hash(run) == hashed for run in {tuple(words[n : n + length]) for n in range(len(words))})

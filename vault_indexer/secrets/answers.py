@@ -4,7 +4,7 @@ import re
 
 from vault_indexer.secrets.finding import MASK
 
-# In "the password reset", the word only describes another.
+# In "the password reset", "password" only describes another noun, and nothing is asked for.
 _ASKS = re.compile(
     r"(?i)\b(?:what|which|give|send|tell|provide|enter|paste|share|need|wie|какой)\b[^.?!\n]{0,80}"
     r"\b(?:pass(?:word|phrase|code|wort)|(?-i:PIN)|api[ _-]?key|(?:access|api|auth) token|пароль)"
@@ -20,7 +20,7 @@ def asks_for_a_secret(message: str) -> bool:
 
 
 def masked_answer(message: str) -> str:
-    """A long message is about more than the question, and is left to the other rules."""
+    """An answer with its likely secret masked. A long message is about more than the question, and is left as it is."""
     if len(words := message.split()) == 1 and len(words[0].strip(".!")) >= _SHORTEST_WORD:
         return MASK
     return _VALUE.sub(MASK, message) if len(message) <= _ANSWER_CHARS else message

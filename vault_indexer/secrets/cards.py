@@ -15,7 +15,7 @@ _TEST_NUMBERS = ("3782822463", "3714496353", "3787344936", "5200828282", "601100
 
 
 def card_numbers(text: str) -> Iterator[tuple[int, int, str]]:
-    """The start, stop and kind of each."""
+    """The start, stop and kind of each card number."""
     for number in _NUMBER.finditer(text):
         digits = re.sub(r"\D", "", number[0])
         is_for_tests = len(set(digits)) < 5 or "00000" in digits or digits.startswith(_TEST_NUMBERS)

@@ -16,7 +16,8 @@ _NAME_OR_PLACE = re.compile(r"[/:=,]|\.[A-Za-z]|\.\Z|[_-].*[_-].*[_-]|\A[a-z\d]+
 
 
 def passwords_in_commands(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
-    """The start, stop and kind of each. The less the option says, the more the value must look like a password."""
+    """The start, stop and kind of each password. The vaguer the option, the more the value must look like a
+    password."""
     for command in _COMMAND.finditer(f"\n{text}"):
         span = command.start(), command.end() - 1
         signs_in, sets_one = _SIGNS_IN.search(lowered, *span), _SETS_A_PASSWORD.search(lowered, *span)

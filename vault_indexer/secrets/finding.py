@@ -42,7 +42,8 @@ def _with_prefix(prefix: str) -> str:
     return rf"({prefix}(?<![\w-]{prefix}){has_a_random_part}[\w.+/=-]{{20,}}(?<!\.))"
 
 
-# Each rule has what it finds, lower-case hints of which the text must hold one, and a pattern whose last group is it.
+# Each rule has the kind of secret, lower-case hints of which the text must hold at least one, and a pattern whose last
+# group is the secret.
 _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "private key",
@@ -99,7 +100,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "app password",
         ("password",),
-        # Google's are sixteen small letters, and English has few such words.
+        # Google's app passwords are sixteen small letters, and English has few such words.
         r"(?:(?i:app password) \(?`?|(?i:password) \(?`)(?![a-z]{13}(?:ion|ies|ing))([a-z]{16})(?![\w-]|\.\w)",
     ),
     (
@@ -136,7 +137,7 @@ _VENDOR_RULES = tuple(("API token", (each.lower(),), _with_prefix(re.escape(each
 
 
 class Secret(NamedTuple):
-    """Where a secret stands. It never holds the value."""
+    """Where a secret stands in a text. The secret's value is never stored here."""
 
     kind: str
     line: int
@@ -173,7 +174,7 @@ def _allowed_lines(text: str) -> set[int]:
 
 
 def _matches(text: str) -> Iterator[tuple[int, int, str]]:
-    lowered = text.replace("İ", "I").lower()  # That is the one letter whose lower case is longer.
+    lowered = text.replace("İ", "I").lower()  # İ is the one letter whose lower case is longer, and would shift offsets.
     # A vendor's key is one long word, so the many prefixes need not be looked for in the rest of the text.
     long_words = " ".join(word for word in lowered.split() if len(word) > 20)
     for rules, searched in ((_RULES, lowered), (_VENDOR_RULES, long_words)):

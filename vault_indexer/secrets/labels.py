@@ -1,6 +1,6 @@
 """Finds a secret by the label before it, in prose, a table, a config line, a command, a header or the block below.
 
-A label alone is talk. It takes a value in the shape of a password or a key, joined to it as people join them.
+A label alone proves nothing. It must be joined, as people join them, to a value in the shape of a password or a key.
 """
 
 import re
@@ -18,11 +18,11 @@ _KEY = (
     r"key|token|secret|auth(?:orization)?|bearer|cookie|session(?:_?id)?|credential|sig(?:nature)?|schlüssel|cl[ée]f?|"
     r"jeton|chave|chiave|sleutel|secreto|ключ|токен|секрет|密[钥鑰]|秘[钥鑰]|令牌|トークン|キー|シークレット|키|토큰"
 )
-# It is matched against lower-case text, which is several times quicker than ignoring case. Each choice starts with a
-# plain letter, so that the regex engine can skip the others.
+# The pattern is matched against lower-case text, which is several times quicker than ignoring case. Each choice starts
+# with a plain letter, so that the regex engine can skip the others.
 _LABEL = re.compile(rf"(?:{_PASSWORD}|{_KEY})(?![a-zа-я])")
 _PASSWORD_LABEL = re.compile(_PASSWORD)
-# These words, beside a label, name something about a secret, or a key that is none.
+# Beside a label, these words show that the value is no secret, as in "public key" or "password policy".
 _BEFORE_NO_SECRET = re.compile(
     r"(?i)(?:pub(?:lic|lishable)?|primary|foreign|partition|sort|cache|idempotency|host|object|s3|dedup\w*|routing|"
     r"site|page|next|palabras?|öffentlich\w*|публичный|session|origin|by|com|tests?|first|second|mon|hot|tur)[ _-]?\Z"
@@ -94,7 +94,7 @@ _REACH_CHARS, _MOST_WORDS, _MOST_LINES, _LONGEST_VALUE = 60, 10, 20, 2000
 
 
 def labelled_secrets(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
-    """The start, stop and kind of each."""
+    """The start, stop and kind of each secret that has a label."""
     for label in _LABEL.finditer(lowered):
         start, name = label.start(), label[0]
         before, is_password = lowered[max(start - 16, 0) : start], bool(_PASSWORD_LABEL.fullmatch(name))
@@ -184,7 +184,7 @@ def _is_a_number_to_keep(value: str, label: re.Match[str]) -> bool:
 
 
 def _is_clear(text: str, label: re.Match[str]) -> bool:
-    """The label can only mean a password, and is not the name of a feature."""
+    """True if the label can only mean a password, and is not the name of a feature."""
     is_a_setting = text[label.start() - 1 : label.end() + 1] in ("_PASS=", "_PASS:", "_PW=", "_PWD=", "_SECRET=")
     is_a_feature = label.string.endswith(("forgot ", "reset ", "change "), 0, label.start())
     is_ambiguous = label[0] in _ALSO_OTHER_THINGS and not _stands_after(_AFTER_A_USER, label)
@@ -223,7 +223,8 @@ def _values_below(text: str, label: re.Match[str], is_password: bool) -> Iterato
 
 
 def _is_given(text: str, label: re.Match[str], lead: re.Match[str]) -> bool:
-    """A plain word under "The password is:" is one, but under "To hash the password:" it is a command."""
+    """True if a plain word below this label is a password: under "The password is:", but not "To hash the
+    password:"."""
     is_an_object = label.string.endswith((" the ", " a ", " your "), 0, label.start()) and "is" not in lead["rest"]
     return lead["rest"] in _BARE_LEADS and _is_clear(text, label) and not is_an_object
 
@@ -242,7 +243,8 @@ def _phrase(text: str, label: re.Match[str]) -> tuple[int, int] | None:
 
 
 def _is_a_phrase(value: str) -> bool:
-    """A remark about a password has a sentence's small words, and a product's name has capitals here and there."""
+    """True if plain words may be a passphrase. A remark has small words, and a product's name has scattered
+    capitals."""
     words = value.lower().split()
     is_a_products_name = len(words) == 3 and not (value.islower() or value.istitle())
     return not is_a_products_name and 3 * sum(map(_is_of_a_remark, words)) < len(words)
@@ -273,7 +275,7 @@ def _trimmed(text: str, start: int, is_password: bool) -> tuple[int, int]:
 
 
 def _is_key(value: str, is_direct: bool) -> bool:
-    """Letters and digits change places far more often in a key than in a name."""
+    """True if a value looks like a key, in which letters and digits alternate far more often than in a name."""
     if _UUID.fullmatch(value):
         return is_direct
     if len(value) < (16 if is_direct else 20) or not _KEY_CHARACTERS.fullmatch(value) or _UUID.search(value):
@@ -287,7 +289,7 @@ def _is_key(value: str, is_direct: bool) -> bool:
 
 
 def is_a_password(value: str) -> bool:
-    """It mixes letters with digits or signs, or their cases at random, and is not the name of a standard or a path."""
+    """True if a value mixes letters with digits or signs, or has random case, and is no standard's name and no path."""
     if len(value) < 5 or _TALK.fullmatch(value) or not any(map(str.isalpha, value)) or value.count("/") > 1:
         return False
     is_random_letters = value.isalpha() and len(re.findall("[a-z][A-Z]{2}|[A-Z][a-z]?[A-Z][a-z]?[A-Z]", value)) > 1
@@ -295,7 +297,7 @@ def is_a_password(value: str) -> bool:
 
 
 def is_a_plain_password(value: str) -> bool:
-    """One word, or words joined by hyphens, that a remark or a program would not have in a password's place."""
+    """True for one word, or words joined by hyphens, that no remark or program would have in a password's place."""
     if len(words := value.rstrip("!").lower().split("-")) > 3:
         return value.islower()
     is_talk = any(not word.isalpha() or _SAID_OF_A_PASSWORD.fullmatch(word) or _is_of_a_remark(word) for word in words)

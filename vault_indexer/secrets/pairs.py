@@ -24,7 +24,7 @@ _REACH_CHARS = 80
 
 
 def paired_passwords(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
-    """The start, stop and kind of each."""
+    """The start, stop and kind of each password that follows a user's name."""
     searched_to = 0
     for cue in _CUE.finditer(lowered):
         first = max(cue.start() - _REACH_CHARS, searched_to)
@@ -35,7 +35,7 @@ def paired_passwords(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_a_login(pair: re.Match[str], lowered: str) -> bool:
-    """Two words side by side are common, so the less the name and the joint say, the more the rest must."""
+    """True if a pair is a name and its password. The less the name and the separator say, the more the rest must."""
     value, is_an_account = pair["value"], bool(_ACCOUNT.fullmatch(pair["name"]))
     if NO_VALUE.search(value) or _A_PLACE.search(value):
         return False
