@@ -8,7 +8,7 @@ import pytest
 
 from support.agents import kept
 from support.transcripts import CLAUDE, claude, jsonl
-from vault_indexer.conversations import shelf
+from vault_indexer.conversations import storage
 from vault_indexer.conversations.state import States
 from vault_indexer.conversations.taking_in import read_on
 from vault_indexer.index.library import Library
@@ -35,7 +35,7 @@ def library(repo, hosts):
 
 def test_a_new_transcript_is_read_without_a_look_at_the_earlier_conversations(repo, hosts, library, monkeypatch):
     monkeypatch.setattr(States, "all", refuse)
-    monkeypatch.setattr(shelf.Shelf, "_names", refuse)
+    monkeypatch.setattr(storage.ConversationFiles, "_names", refuse)
     hosts.write(".claude/projects/-w/s2.jsonl", jsonl(claude("user", "Brush the otter.")))
     read_on(library)
     assert "Brush the otter." in kept(repo)
@@ -61,8 +61,8 @@ def test_an_earlier_transcript_that_there_was_no_time_for_is_read_later(repo, ho
 
 def test_other_projects_hand_overs_are_not_read(repo, agent, checkout, monkeypatch):
     agent.later(host="opencode", folder=checkout("other")).turn()
-    read, read_note = [], shelf.read_note
-    monkeypatch.setattr(shelf, "read_note", lambda file: read.append(file.parent.name) or read_note(file))
+    read, read_note = [], storage.read_note
+    monkeypatch.setattr(storage, "read_note", lambda file: read.append(file.parent.name) or read_note(file))
     agent.later("s3", host="opencode").turn()
     agent.later("s4", host="opencode").start()
     assert [name.startswith("other") for name in set(read)] == [False]

@@ -106,7 +106,7 @@ def test_a_vector_that_is_damaged_on_disk_is_never_scored_and_becomes_pending(st
         db.execute("UPDATE blocks SET codes = ? WHERE id = 1", (encode(STORED[5:10]),))
     assert KEYS[0] not in index.nearest(STORED[5], 5)
     index.catch_up(searchable=True)
-    assert index.held(KEYS[:6]) == KEYS[5:6]
+    assert index.present_among(KEYS[:6]) == KEYS[5:6]
 
 
 def test_sketches_of_another_store_are_not_used(store):

@@ -8,7 +8,7 @@ import pytest
 from support.git import sync
 from support.samples import TOKEN
 from vault_indexer.agents.hooks import answer_event
-from vault_indexer.conversations.shelf import Shelf
+from vault_indexer.conversations.storage import ConversationFiles
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -86,7 +86,7 @@ def test_it_is_bounded_and_keeps_both_ends(hook, repo):
         hook("Stop", f"s{number}", last_assistant_message=f"Begin{number}. {'Much more. ' * 9000} End{number}.")
     opening = hook("SessionStart", "new")
     assert all(each in opening for each in ("Begin7", "End7", "End6", "End5")) and "End4" not in opening
-    assert len(opening) < 2700 and len(list(Shelf(str(repo.root)).closings())) == 5
+    assert len(opening) < 2700 and len(list(ConversationFiles(str(repo.root)).closings())) == 5
 
 
 @pytest.mark.parametrize("prompt", ["<private>my salary</private> Go on.", "Off the record: I may quit."])

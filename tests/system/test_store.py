@@ -16,7 +16,7 @@ from vault_indexer.records.keys import Keys
 from vault_indexer.sync.state import sync_status
 from vault_indexer.system import store_file, working_copy
 from vault_indexer.system.store import DeviceStore
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -162,7 +162,7 @@ def test_the_stores_of_earlier_releases_are_taken_in_whole_and_removed(notes, st
     waiting = [(each.conversation, each.words, each.scope, each.at) for each in states.unwritten(REQUEST)]
     assert waiting == [(key_of("talk"), "waits", None, 5), (key_of("old"), "it", "work", 6)]
     assert not ledger.is_due("backlog counted", 60)
-    assert State(root).status("tier").last_run == "2026-03-02"
+    assert UpkeepState(root).status("tier").last_run == "2026-03-02"
     assert Drafts(root).all() == [Draft("a.md", "", "Much work.")]
     assert sync_status(root).last_failure == "offline"
     assert store.get("accepted devices", "") == ["age1a", "age1b"]

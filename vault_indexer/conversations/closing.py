@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vault_indexer.conversations.note import About, Turn
-from vault_indexer.conversations.shelf import Shelf
+from vault_indexer.conversations.storage import ConversationFiles
 from vault_indexer.notes.speakers import REPLIERS
 
 WORDS_CHARS = 1500
@@ -29,10 +29,10 @@ def without_prompts(turns: Sequence[Turn]) -> list[Turn]:
     ]
 
 
-def add(shelf: Shelf, about: About, turns: Sequence[Turn]) -> None:
-    own = (each for file, _, each in shelf.closings(about.conversation) if file.is_relative_to(shelf.folder))
+def add(storage: ConversationFiles, about: About, turns: Sequence[Turn]) -> None:
+    own = (each for file, _, each in storage.closings(about.conversation) if file.is_relative_to(storage.folder))
     if any(turn.reply for turn in turns):
-        shelf.keep_closing(about, without_prompts(closing_turns([*next(own, []), *turns])))
+        storage.keep_closing(about, without_prompts(closing_turns([*next(own, []), *turns])))
 
 
 def _both_ends(items: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:

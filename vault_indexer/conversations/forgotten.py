@@ -6,8 +6,8 @@ from functools import cached_property
 
 from vault_indexer.conversations.exchanges import Exchange
 from vault_indexer.conversations.note import About, Turn
-from vault_indexer.conversations.shelf import name_in_format_2
 from vault_indexer.conversations.state import FORGETTINGS, key_of
+from vault_indexer.conversations.storage import name_in_format_2
 from vault_indexer.notes import declined
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.layout import TRANSCRIPTS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.notes.inline import LIST_MARKER, as_plain_text
-from vault_indexer.notes.markdown import CODE, Node, read_nodes
+from vault_indexer.notes.markdown import CODE, MarkdownNode, read_nodes
 from vault_indexer.notes.text import abridged, split_lines
 from vault_indexer.secrets.finding import ALLOW_MARK, mask_secrets
 
@@ -57,7 +57,9 @@ def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
     return items
 
 
-def _pieces(nodes: Sequence[Node], lines: Sequence[str], is_listed: bool, keeps_pasted_code: bool) -> Iterator[_Piece]:
+def _pieces(
+    nodes: Sequence[MarkdownNode], lines: Sequence[str], is_listed: bool, keeps_pasted_code: bool
+) -> Iterator[_Piece]:
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         own = lines[node.start : node.stop]
         if node.type in CODE:
@@ -80,7 +82,7 @@ def _pieces(nodes: Sequence[Node], lines: Sequence[str], is_listed: bool, keeps_
             yield _Piece(text, is_listed, text.rstrip("*_").endswith((":", "：")))
 
 
-def _code_in(node: Node, lines: Sequence[str]) -> str:
+def _code_in(node: MarkdownNode, lines: Sequence[str]) -> str:
     marks = node.marks if node.type == "fence" else ()
     return _flat([lines[n] for n in range(node.start, node.stop) if n not in marks]).replace("`", "'")
 

@@ -15,9 +15,19 @@ from vault_indexer.conversations.events import ANSWERED, NOTICE, Message, Transc
 from vault_indexer.conversations.exchanges import Exchange, exchanges_in, is_off_the_record, turn_of, typed_words
 from vault_indexer.conversations.forgotten import Forgettings
 from vault_indexer.conversations.note import About, Turn
-from vault_indexer.conversations.shelf import Shelf
-from vault_indexer.conversations.sources import Source
-from vault_indexer.conversations.state import EDIT, PROMPT, RECALLED, REQUEST, State, States, Unwritten, key_of, mark_of
+from vault_indexer.conversations.sources import TranscriptSource
+from vault_indexer.conversations.state import (
+    EDIT,
+    PROMPT,
+    RECALLED,
+    REQUEST,
+    ConversationState,
+    States,
+    Unwritten,
+    key_of,
+    mark_of,
+)
+from vault_indexer.conversations.storage import ConversationFiles
 from vault_indexer.index.library import Library
 from vault_indexer.notes.inline import stamp_in
 from vault_indexer.notes.speakers import PARTICIPANT, SCRIPT, USER
@@ -39,7 +49,7 @@ class Keeper:
     library: Library
     locator: Locator
     states: States
-    state: State
+    state: ConversationState
     is_whole: bool
     agent_scope: str = ""
     # The prompts that no hook received and only the transcript had, and the summary of the host's last compaction.
@@ -53,13 +63,13 @@ class Keeper:
     def key(self) -> str:
         return key_of(self.state.id)
 
-    def catch_up(self, source: Source, deadline: float) -> bool:
+    def catch_up(self, source: TranscriptSource, deadline: float) -> bool:
         """Writes what the transcript has, as far as there is time. Returns False if more is left to read."""
         exchanges, has_ended = self._read(source, deadline)
         self._write(self._with_prompts(exchanges) if has_ended else exchanges)
         return has_ended
 
-    def end_turn(self, source: Source | None, reply: str, deadline: float) -> None:
+    def end_turn(self, source: TranscriptSource | None, reply: str, deadline: float) -> None:
         """Writes the turn that has just ended. It is called by a hook, which has the last `reply` before the transcript
         does."""
         state, prompts = self.state, self.states.unwritten(PROMPT, self.key)
@@ -101,7 +111,7 @@ class Keeper:
     def close(self, is_private: bool = False) -> None:
         self.state.is_closed, self.state.is_private = True, self.state.is_private or is_private
 
-    def _read(self, source: Source, deadline: float) -> tuple[list[Exchange], bool]:
+    def _read(self, source: TranscriptSource, deadline: float) -> tuple[list[Exchange], bool]:
         state, messages = self.state, list[Message]()
         is_first_read, has_ended = False, state.is_closed
         while not has_ended and (not messages or time.monotonic() < deadline):
@@ -155,7 +165,7 @@ class Keeper:
         """The exchanges that no note has yet. A transcript is read anew after an upgrade, or if the device store was
         lost."""
         last: dict[str, float] = {}
-        for file in Shelf(self.library.root).notes_of(self.state.host, self.state.id):
+        for file in ConversationFiles(self.library.root).notes_of(self.state.host, self.state.id):
             stamps = filter(None, map(stamp_in, file.read_text("utf-8", "replace").splitlines()))
             for at in map(datetime.fromisoformat, stamps):
                 last[file.name[:10]] = max(last.get(file.name[:10], 0), at.timestamp() + 1)
@@ -233,16 +243,16 @@ class Keeper:
         if not self.is_whole:
             self._keep_closing(turns)
             return
-        shelf, state = Shelf(self.library.root, self.library.settings.notes.max_bytes), self.state
+        storage, state = ConversationFiles(self.library.root, self.library.settings.notes.max_bytes), self.state
         days = self.library.settings.transcripts.keep_days
         for turn in (each for each in turns if not days or each.at.timestamp() > time.time() - days * 86_400):
-            name = shelf.append(state.id, about, turn, state.in_context[-1] if state.in_context else "")
+            name = storage.append(state.id, about, turn, state.in_context[-1] if state.in_context else "")
             state.in_context += [] if name in state.in_context else [name]
 
     def _keep_closing(self, turns: list[Turn]) -> None:
         about = self._about(self._place(), is_live=True)
         if about.project and self.library.settings.recall.hand_over != "off" and not self.state.is_private:
-            closing.add(Shelf(self.library.root), about, turns)
+            closing.add(ConversationFiles(self.library.root), about, turns)
 
     def _about(self, place: Place, is_live: bool) -> About:
         state, checkout = self.state, place.checkout

@@ -36,7 +36,7 @@ MAX_LINE_BYTES = 8_000_000
 STRETCH_BYTES = 16_000_000
 
 
-class Source(NamedTuple):
+class TranscriptSource(NamedTuple):
     """One conversation in a host's file. `stamp` changes when the conversation does, and `read` takes a start
     position."""
 
@@ -51,7 +51,7 @@ def can_find_the_past(host: str) -> bool:
     return host in _PATTERNS
 
 
-def sources_of(host: str) -> Iterator[Source]:
+def sources_of(host: str) -> Iterator[TranscriptSource]:
     """The conversations that a host has on this device. Raises OSError or sqlite3.Error if a database cannot be
     read."""
     if not can_find_the_past(host):
@@ -64,16 +64,18 @@ def sources_of(host: str) -> Iterator[Source]:
         query = "SELECT session_id, count(*), max(seq), max(created_at) FROM transcript_events GROUP BY 1"
         with closing(_open(database)) as db:
             for id, count, last, at in db.execute(query).fetchall():
-                yield Source(host, id, f"{count} {last} {at}", at / 1000, partial(_read_session, database, id))
+                yield TranscriptSource(
+                    host, id, f"{count} {last} {at}", at / 1000, partial(_read_session, database, id)
+                )
 
 
-def source_in(host: str, file: str) -> Source | None:
+def source_in(host: str, file: str) -> TranscriptSource | None:
     with suppress(OSError, ValueError):
         status, name = os.stat(file), file.rpartition("/")[2].partition(".jsonl")[0]
         if stat.S_ISREG(status.st_mode) and can_read(host):  # Opening a pipe would wait for ever.
             id = found[0] if host == "codex" and (found := _UUID.search(name)) else name
             stamp = f"{status.st_size} {status.st_mtime_ns}"
-            return Source(host, id, stamp, status.st_mtime, partial(_read_file, host, file))
+            return TranscriptSource(host, id, stamp, status.st_mtime, partial(_read_file, host, file))
     return None
 
 

@@ -25,7 +25,7 @@ _DAY_SECONDS = 86_400
 
 
 @dataclass
-class State:
+class ConversationState:
     """How one conversation stands. Once it `is_closed`, nothing more is kept. If it `is_private`, it leaves no
     hand-over."""
 
@@ -89,13 +89,13 @@ class States:
     def __init__(self, root: str, *, hurried: bool = False) -> None:
         self.store = DeviceStore(root, hurried=hurried)
 
-    def of(self, conversation: str) -> State:
+    def of(self, conversation: str) -> ConversationState:
         return _state(self.store.get(STATES, conversation))
 
-    def all(self) -> dict[str, State]:
+    def all(self) -> dict[str, ConversationState]:
         return {key: _state(value) for key, value in self.store.values(STATES).items()}
 
-    def save(self, conversation: str, state: State, written: Iterable[Unwritten] = ()) -> None:
+    def save(self, conversation: str, state: ConversationState, written: Iterable[Unwritten] = ()) -> None:
         edits = [RecordEdit(UNWRITTEN, each.key, None, None) for each in written]
         self.store.apply([RecordEdit(STATES, conversation, None, Stored(asdict(state), time.time())), *edits])
 
@@ -139,7 +139,7 @@ def name_of(id: str) -> str:
     return id if re.fullmatch(r"[\w-]{1,12}", id, re.ASCII) else key_of(id)[:10]
 
 
-def _state(value: object) -> State:
+def _state(value: object) -> ConversationState:
     with suppress(TypeError):
-        return State(**value)  # type: ignore[arg-type]
-    return State()
+        return ConversationState(**value)  # type: ignore[arg-type]
+    return ConversationState()

@@ -7,14 +7,14 @@ from datetime import date, datetime, timedelta
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from vault_indexer.conversations.state import PROMPT, State, States, key_of
+from vault_indexer.conversations.state import PROMPT, ConversationState, States, key_of
 from vault_indexer.errors import Busy, StoreUnavailable
 from vault_indexer.index.library import Library
 from vault_indexer.notes.text import digest
 from vault_indexer.progress import no_progress
 
 if TYPE_CHECKING:
-    from vault_indexer.conversations.sources import Source
+    from vault_indexer.conversations.sources import TranscriptSource
 
 # A turn that began this long ago and has not ended is taken to have lost its host.
 ABANDONED_SECONDS = 3600
@@ -49,10 +49,10 @@ def take_in(library: Library, seconds: float = inf, quietly: bool = False) -> Ta
     waiting, problems = read_on(library, seconds, quietly)
     if not library.settings.transcripts.hosts:
         return None
-    from vault_indexer.conversations.shelf import Shelf
+    from vault_indexer.conversations.storage import ConversationFiles
 
     skipped = sum(each.skipped for each in States(library.root, hurried=True).all().values())
-    return TakenIn(Shelf(library.root).count(), skipped, problems, waiting)
+    return TakenIn(ConversationFiles(library.root).count(), skipped, problems, waiting)
 
 
 def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Remainder:
@@ -63,9 +63,9 @@ def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Re
     states, waiting = States(library.root), 0
     try:
         if settings.keep_days:
-            from vault_indexer.conversations.shelf import Shelf
+            from vault_indexer.conversations.storage import ConversationFiles
 
-            Shelf(library.root).expire(date.today() - timedelta(settings.keep_days))
+            ConversationFiles(library.root).expire(date.today() - timedelta(settings.keep_days))
         open_turns = {each.conversation: each.at for each in states.unwritten(PROMPT)}
         live = {key for key, at in open_turns.items() if at > time.time() - ABANDONED_SECONDS}
         sources = [each for each in _unread(library, states, problems) if key_of(each.id) not in live]
@@ -77,7 +77,7 @@ def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Re
     return Remainder(waiting, problems)
 
 
-def _unread(library: Library, states: States, problems: list[str]) -> list["Source"]:
+def _unread(library: Library, states: States, problems: list[str]) -> list["TranscriptSource"]:
     from vault_indexer.conversations.sources import sources_of
 
     settings, found = library.settings.transcripts, []
@@ -90,7 +90,7 @@ def _unread(library: Library, states: States, problems: list[str]) -> list["Sour
     return sorted(found, key=lambda source: -source.modified)
 
 
-def _unread_among(sources: list["Source"], host: str, states: States) -> list["Source"]:
+def _unread_among(sources: list["TranscriptSource"], host: str, states: States) -> list["TranscriptSource"]:
     """The sources with something new. Once earlier days are all read, one hash stands for them, and saves loading
     states."""
     today = date.today()
@@ -100,17 +100,19 @@ def _unread_among(sources: list["Source"], host: str, states: States) -> list["S
     if not earlier or states.store.get(_READ_BEFORE_TODAY, host) == stamp:
         return [each for each in sources if each.modified >= midnight and _is_unread(each, states.of(key_of(each.id)))]
     known = states.all()
-    unread = [each for each in sources if _is_unread(each, known.get(key_of(each.id), State()))]
+    unread = [each for each in sources if _is_unread(each, known.get(key_of(each.id), ConversationState()))]
     if all(each.modified >= midnight for each in unread):
         states.store.put(_READ_BEFORE_TODAY, {host: stamp})
     return unread
 
 
-def _is_unread(source: "Source", state: State) -> bool:
+def _is_unread(source: "TranscriptSource", state: ConversationState) -> bool:
     return not (state.is_closed or (state.is_read_whole and state.stamp == source.stamp))
 
 
-def _read(library: Library, sources: list["Source"], deadline: float, quietly: bool, problems: list[str]) -> int:
+def _read(
+    library: Library, sources: list["TranscriptSource"], deadline: float, quietly: bool, problems: list[str]
+) -> int:
     """Returns how many sources were finished. The lock is released between stretches, so that no hook waits long."""
     if not sources:
         return 0
@@ -132,7 +134,7 @@ def _read(library: Library, sources: list["Source"], deadline: float, quietly: b
     return len(sources)
 
 
-def _end_abandoned_turn(library: Library, state: State) -> None:
+def _end_abandoned_turn(library: Library, state: ConversationState) -> None:
     from vault_indexer.conversations.keeping import keeper_of
 
     if state.id:

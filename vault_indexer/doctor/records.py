@@ -7,7 +7,7 @@ from vault_indexer.errors import VaultError
 from vault_indexer.records.credentials import Credentials
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
-from vault_indexer.records.reading import Reader
+from vault_indexer.records.reading import RecordReader
 from vault_indexer.records.skills import Skills
 from vault_indexer.write.access import Access
 from vault_indexer.write.files import Files
@@ -17,7 +17,7 @@ def records(access: Access) -> Findings:
     kinds, view = load_kinds(access.library.config), access.open_view()
 
     def invalid() -> list[Finding]:
-        reader = Reader(view, kinds)
+        reader = RecordReader(view, kinds)
         return [
             Finding(
                 WARNING,

@@ -4,14 +4,14 @@ from vault_indexer.doctor.findings import OK, REMARK, WARNING, Finding, Findings
 from vault_indexer.index.library import Library
 from vault_indexer.notes.text import count
 from vault_indexer.upkeep.guessed import guessed_facts
-from vault_indexer.upkeep.state import WHOLE_RUN, State
+from vault_indexer.upkeep.state import WHOLE_RUN, UpkeepState
 from vault_indexer.write.access import Access
 
 _OVERDUE_DAYS = 3
 
 
 def maintenance(library: Library) -> Findings:
-    state, settings = State(library.root), library.settings.maintenance
+    state, settings = UpkeepState(library.root), library.settings.maintenance
     for step in (step for step in state.steps() if step.last_run):
         message = f"{step.name} last ran {step.last_run}, and last succeeded {step.last_success or 'never'}"
         if step.error:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from vault_indexer.conversations.shelf import Shelf, closing_name, closing_text
+from vault_indexer.conversations.storage import ConversationFiles, closing_name, closing_text
 from vault_indexer.edits.entries import explained, lines_with_owned
 from vault_indexer.errors import NotFound, Refused, UsageError
 from vault_indexer.notes.document import Splice
@@ -91,18 +91,18 @@ def by_earlier_id(marks: list[str]) -> dict[str, list[Project]]:
 
 def _move_conversations(change: Change, goes: Callable[[str], bool], mark: str) -> int:
     """A conversation's header names its project. A hand-over also lies in that project's folder, and needs one."""
-    view, shelf = change.view.in_every_project, Shelf(change.root)
+    view, storage = change.view.in_every_project, ConversationFiles(change.root)
     marks = list(filter(goes, view.project_marks()))
     paths = view.entries(Filter(projects=marks, sources=("transcripts",))).paths() if marks else []
     for path in map(stored_path, paths):
         document = change.document(path)
         document.set_fields({"project": mark or None})
         change.write(path, document.dump())
-    closings = shelf.closings() if mark and view.audience.is_owner else ()
+    closings = storage.closings() if mark and view.audience.is_owner else ()
     for file, about, turns in (each for each in closings if goes(each[1].project)):
         moved = about._replace(project=mark)
-        change.write(shelf.stored_path(file), None)
-        change.write(path := shelf.stored_path(file.parents[1] / closing_name(moved)), closing_text(moved, turns))
+        change.write(storage.stored_path(file), None)
+        change.write(path := storage.stored_path(file.parents[1] / closing_name(moved)), closing_text(moved, turns))
         paths.append(path)
     return len(paths)
 

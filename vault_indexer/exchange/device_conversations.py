@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 
 from vault_indexer import places
-from vault_indexer.conversations.shelf import name_in, names_of
 from vault_indexer.conversations.state import States, key_of
+from vault_indexer.conversations.storage import name_in, names_of
 from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.history.objects import each_blob

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from vault_indexer.conversations.note import heading_for
-from vault_indexer.conversations.shelf import Shelf, name_in, names_of
 from vault_indexer.conversations.state import STATES, States, key_of
+from vault_indexer.conversations.storage import ConversationFiles, name_in, names_of
 from vault_indexer.index import terms
 from vault_indexer.index.keywords import Clause
 from vault_indexer.index.languages import AUTO, content_stems
@@ -36,7 +36,7 @@ _MOST_ALIKE, _FEWEST_SHARED, _QUOTED_CHARS, _STATEMENTS_COMPARED = 5, 2, 120, 20
 
 def add_rest_of_conversations(selection: "Selection") -> None:
     """A conversation goes whole, with its other days and its hand-over, and nothing more of it is kept."""
-    change, shelf = selection.change, Shelf(selection.change.root)
+    change, storage = selection.change, ConversationFiles(selection.change.root)
     for path in [each for each in selection.whole if is_within(each, TRANSCRIPTS)]:
         # A copy of format 2 has the conversation's id for a name, and no header that tells.
         name = name_in(path.rpartition("/")[2])
@@ -48,8 +48,8 @@ def add_rest_of_conversations(selection: "Selection") -> None:
                 selection.add_if_allowed(selection.page(other), None, "conversation")
         closed = replace(state, is_closed=True, is_private=True, folder="")
         change.set_record(STATES, key, Stored(asdict(closed), time.time()))
-        for file, _, _ in shelf.closings(key):
-            change.write(shelf.stored_path(file), None)
+        for file, _, _ in storage.closings(key):
+            change.write(storage.stored_path(file), None)
 
 
 def add_repeats(selection: "Selection") -> None:

@@ -119,9 +119,9 @@ class Catalog:
 
     def differing(self, stamps: Mapping[str, Stamp]) -> list[str]:
         """Of a whole listing, the paths that are new, gone, or not trusted to be unchanged."""
-        held = dict(self.db.execute("SELECT path, iif(trusted, stamp, NULL) FROM notes"))
-        changed = [path for path, stamp in stamps.items() if held.pop(path, None) != stamp_text(stamp)]
-        return changed + list(held)
+        indexed = dict(self.db.execute("SELECT path, iif(trusted, stamp, NULL) FROM notes"))
+        changed = [path for path, stamp in stamps.items() if indexed.pop(path, None) != stamp_text(stamp)]
+        return changed + list(indexed)
 
     def known(self, under: Iterable[str]) -> dict[str, Known]:
         """The notes at or below these paths. The empty path stands for the whole vault."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from vault_indexer.notes.fact import folded, id_of_statement
 from vault_indexer.notes.inline import LIST_MARKER, links_in, meaning_of, without_tags, words_of
 from vault_indexer.notes.links import name_of
-from vault_indexer.notes.model import Span
+from vault_indexer.notes.model import EntryPart
 from vault_indexer.notes.references import as_cited, with_contexts
 from vault_indexer.notes.speakers import saved_speaker_of
 from vault_indexer.notes.statements import ASKED
@@ -43,7 +43,7 @@ class Line(NamedTuple):
         return self.source or self.text
 
     def part(self, start_line: int, end_line: int, owners: str) -> "Line":
-        texts = Span(start_line, end_line, owners).texts_in(self)
+        texts = EntryPart(start_line, end_line, owners).texts_in(self)
         return self._replace(start_line=start_line, owners=owners, is_part=True, **texts)
 
     @property

@@ -161,8 +161,8 @@ class Embedding:
     def _compact(self, vectors: VectorIndex) -> None:
         with self._guard:
             [live] = self._index.read(lambda now: columns_of(now.catalog, "entries", "text_key"), changed=None)
-            held = np.array(vectors.keys_from(0), np.int64)
-        if vectors.store.compact(len(held), held[~np.isin(held, live)].tolist()):
+            stored = np.array(vectors.keys_from(0), np.int64)
+        if vectors.store.compact(len(stored), stored[~np.isin(stored, live)].tolist()):
             with self._guard:  # Its rows are void, and the next search loads a new one.
                 self.vectors = VectorIndex(vectors.store) if self.vectors is vectors else self.vectors
 

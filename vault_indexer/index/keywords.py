@@ -323,25 +323,25 @@ class Keywords:
         """
         both = self.entries, self.notes
         # They differ after a kill between the two commits.
-        held = [each.generation for each in both]
-        if max(held) > catalog.generation:
+        generations = [each.generation for each in both]
+        if max(generations) > catalog.generation:
             raise IndexDamaged("the keywords are ahead of the catalog")
 
         def follow() -> None:
-            for since in sorted(set(held)):
-                behind = [n for n, generation in enumerate(held) if generation == since]
+            for since in sorted(set(generations)):
+                behind = [n for n, generation in enumerate(generations) if generation == since]
                 with _sorted_errors():
                     for n in behind:
                         both[n].drop(writers[n], catalog.retired_since(since))
                 for documents in self._documents_since(catalog, since, workers):
                     for n in behind:
                         _add(writers[n], documents[n])
-            held[:] = [catalog.generation] * len(both)
+            generations[:] = [catalog.generation] * len(both)
 
         with self.entries.writing() as entries, self.notes.writing() as notes:
             writers = entries, notes
             yield follow
-            for each, writer, generation in zip(both, writers, held, strict=True):
+            for each, writer, generation in zip(both, writers, generations, strict=True):
                 each.commit(writer, generation)
 
     def _documents_since(self, catalog: Catalog, generation: int, workers: Workers) -> Iterator[NoteDocuments]:

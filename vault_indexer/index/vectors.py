@@ -86,7 +86,7 @@ class VectorIndex:
         found: NDArray[np.bool_] = self._rows.rows_of(keys) != MISSING
         return found
 
-    def held(self, keys: Collection[int]) -> list[int]:
+    def present_among(self, keys: Collection[int]) -> list[int]:
         return list(compress(keys, self.has(list(keys)).tolist()))
 
     def rows_for(self, keys: "Sequence[int] | Integers") -> Integers:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from vault_indexer.notes.coverage import spread_scopes
-from vault_indexer.notes.markdown import Node
+from vault_indexer.notes.markdown import MarkdownNode
 from vault_indexer.notes.projects import project_in
 from vault_indexer.notes.scopes import scopes_in
 from vault_indexer.notes.tree import Tree
@@ -59,7 +59,7 @@ def read_blocks(tree: Tree) -> Iterator[Block]:
         yield from _cut(node, lines, Block("paragraph", 0, 0, ""), root.default_scopes)
 
 
-def _cut(node: Node, lines: Sequence[str], outer: Block, default_scopes: frozenset[str]) -> Iterator[Block]:
+def _cut(node: MarkdownNode, lines: Sequence[str], outer: Block, default_scopes: frozenset[str]) -> Iterator[Block]:
     """`outer` holds the kind, the table header and the scopes that the node's blocks get from what they stand in."""
     if node.type == "hr":
         return

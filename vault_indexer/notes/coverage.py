@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from vault_indexer.notes.inline import words_of
-from vault_indexer.notes.markdown import INTRODUCED, PROSE, Node
+from vault_indexer.notes.markdown import INTRODUCED, PROSE, MarkdownNode
 from vault_indexer.notes.scopes import is_only_a_scope, only_hide, scopes_in
 
 
-def spread_scopes(parent: Node, lines: Sequence[str]) -> None:
+def spread_scopes(parent: MarkdownNode, lines: Sequence[str]) -> None:
     """Hands the scope of each comment below `parent` to the blocks beside it."""
-    comments: list[tuple[Node, frozenset[str], int]] = []
-    blocks: list[tuple[Node, str]] = []
+    comments: list[tuple[MarkdownNode, frozenset[str], int]] = []
+    blocks: list[tuple[MarkdownNode, str]] = []
     for node in parent.children:
         spread_scopes(node, lines)
         text = "\n".join(lines[node.start : node.stop]) if node.type in PROSE else ""
@@ -41,8 +41,12 @@ def spread_scopes(parent: Node, lines: Sequence[str]) -> None:
 
 
 def _covered(
-    comment: Node, scopes: frozenset[str], before: Node | None, after: Node | None, lines: Sequence[str]
-) -> list[Node]:
+    comment: MarkdownNode,
+    scopes: frozenset[str],
+    before: MarkdownNode | None,
+    after: MarkdownNode | None,
+    lines: Sequence[str],
+) -> list[MarkdownNode]:
     """The blocks that a comment on its own line covers. An empty list means the whole of the comment's parent."""
     hides = only_hide(scopes)
     touches_above = bool(before and lines[comment.start - 1].strip(" \t>"))
@@ -67,7 +71,7 @@ def _covered(
     return [last]
 
 
-def _runs_on(node: Node, text: str, following: Node) -> bool:
+def _runs_on(node: MarkdownNode, text: str, following: MarkdownNode) -> bool:
     """True if `following` is what a lead-in announces, or the rest of a paragraph that opens with a comment."""
     if following.type in INTRODUCED:
         return words_of(text).rstrip("*_").endswith((":", "："))

@@ -7,7 +7,7 @@ from datetime import date
 import yaml
 
 from vault_indexer.errors import BadNote
-from vault_indexer.notes.header import Field, Header, read_header
+from vault_indexer.notes.header import Header, HeaderField, read_header
 from vault_indexer.notes.text import ending_of, with_endings
 
 Scalar = str | float | bool | date
@@ -44,7 +44,7 @@ def _header_of(lines: Sequence[str]) -> Header:
     return read_header([line.rstrip("\r\n") for line in lines])
 
 
-def _rewritten(lines: list[str], field: Field, value: NewValue) -> list[str]:
+def _rewritten(lines: list[str], field: HeaderField, value: NewValue) -> list[str]:
     text, ending = "".join(lines), ending_of(lines[-1])
     name = lines[0][: field.value_column].rstrip()
     try:

@@ -19,7 +19,7 @@ Value = str | list[str]
 
 
 @dataclass(frozen=True)
-class Field:
+class HeaderField:
     """Where one top-level key stands: lines `start` up to but not including `stop`, counted from 0."""
 
     key: str
@@ -33,7 +33,7 @@ class Header:
     """Keys are in lower case. `start` is the opening fence's line and `stop` the body's first, counted from 0."""
 
     values: dict[str, Value] = field(default_factory=dict)
-    fields: tuple[Field, ...] = ()
+    fields: tuple[HeaderField, ...] = ()
     start: int = 0
     stop: int = 0
     problem: str | None = None
@@ -96,7 +96,7 @@ def fence_problem(lines: Sequence[str]) -> str | None:
     return f"line {number + 1}: the frontmatter is read as text, since it lacks its {which} line; write --- there"
 
 
-def _typo_in(lines: Sequence[str], number: int, fields: Sequence[Field]) -> str | None:
+def _typo_in(lines: Sequence[str], number: int, fields: Sequence[HeaderField]) -> str | None:
     line, own = lines[number], next((each for each in fields if each.start == number), None)
     if re.match(r" *\t\s*\S", line):
         return "a tab indents this line; indent it with spaces"
@@ -107,15 +107,15 @@ def _typo_in(lines: Sequence[str], number: int, fields: Sequence[Field]) -> str 
     return f"{value[0]} is not closed; end the value with {closer}" if closer and closer not in value[1:] else None
 
 
-def _find_fields(lines: Sequence[str], start: int, stop: int) -> tuple[Field, ...]:
-    fields: list[Field] = []
+def _find_fields(lines: Sequence[str], start: int, stop: int) -> tuple[HeaderField, ...]:
+    fields: list[HeaderField] = []
     for number in range(start, stop):
         line = lines[number]
         if match := _KEY.match(line):
-            fields.append(Field(match["key"].strip().strip("\"'").lower(), number, number + 1, match.end()))
+            fields.append(HeaderField(match["key"].strip().strip("\"'").lower(), number, number + 1, match.end()))
         elif fields and line.strip() and not line.startswith("#"):
             last = fields[-1]
-            fields[-1] = Field(last.key, last.start, number + 1, last.value_column)
+            fields[-1] = HeaderField(last.key, last.start, number + 1, last.value_column)
     return tuple(fields)
 
 
@@ -151,7 +151,7 @@ def _item_text(item: object) -> str | None:
     return None if not isinstance(inner, str) else inner if inner is item else f"[[{inner}]]"
 
 
-def _salvage(lines: Sequence[str], fields: Sequence[Field]) -> dict[str, Value]:
+def _salvage(lines: Sequence[str], fields: Sequence[HeaderField]) -> dict[str, Value]:
     """Reads broken frontmatter key by key, so that one typo does not cost a note its id or its scope."""
     import yaml
 

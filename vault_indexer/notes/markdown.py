@@ -21,7 +21,7 @@ INTRODUCED = ("bullet_list", "ordered_list", "table", "blockquote", *CODE)
 
 
 @dataclass(slots=True)
-class Node:
+class MarkdownNode:
     """A block of markdown, from line `start` up to but not including `stop`, counted from 0.
 
     `scopes` come from comments beside it. `default_scopes` apply to those of its parts that have none of their own.
@@ -31,7 +31,7 @@ class Node:
     start: int
     stop: int
     level: int = 0
-    children: list["Node"] = field(default_factory=list)
+    children: list["MarkdownNode"] = field(default_factory=list)
     scopes: frozenset[str] = frozenset()
     default_scopes: frozenset[str] = frozenset()
     is_comment: bool = False
@@ -52,7 +52,7 @@ class Node:
         else:
             self.scopes |= scopes
 
-    def fences(self) -> Iterator["Node"]:
+    def fences(self) -> Iterator["MarkdownNode"]:
         """The fenced code blocks at any depth."""
         for child in self.children:
             yield from [child] if child.type == "fence" else child.fences()
@@ -61,9 +61,9 @@ class Node:
         return {number for fence in self.fences() for number in range(fence.start, fence.stop)}
 
 
-def read_nodes(lines: Sequence[str], first: int = 0) -> Node:
+def read_nodes(lines: Sequence[str], first: int = 0) -> MarkdownNode:
     """The root of the blocks in `lines[first:]`."""
-    open_nodes = [Node("root", 0, 0)]
+    open_nodes = [MarkdownNode("root", 0, 0)]
     depth = 0
     for token in _parser().parse(with_plain_markers("\n".join(lines[first:]))):
         kind = token.type.removesuffix("_open").removesuffix("_close")
@@ -78,7 +78,7 @@ def read_nodes(lines: Sequence[str], first: int = 0) -> Node:
             raise BadNote(f"line {first + start + 1} is nested deeper than the limit of {MAX_NESTING} levels")
         if kind == "heading" and depth:  # Inside an item or a quote, a heading starts no section.
             kind = "paragraph"
-        node = Node(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
+        node = MarkdownNode(kind, first + start, first + stop, int(token.tag[1]) if kind == "heading" else 0)
         node.is_closed = kind == "fence" and len(with_endings(token.content)) + 1 < stop - start
         open_nodes[-1].children.append(node)
         if token.nesting > 0:

@@ -9,7 +9,7 @@ from vault_indexer.notes.header import Header
 from vault_indexer.notes.unseen import seen
 
 
-class Span(NamedTuple):
+class EntryPart(NamedTuple):
     """A part of an entry, which a reference can name alone."""
 
     start_line: int
@@ -65,7 +65,7 @@ class Entry:
     disputed: bool = False
     owners: str = ""
     project: str = ""
-    parts: tuple[Span, ...] = ()
+    parts: tuple[EntryPart, ...] = ()
     source: str = ""
     veiled: str = ""
     speaker: str = ""

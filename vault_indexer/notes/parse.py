@@ -16,7 +16,7 @@ from vault_indexer.notes.fact import LINK_TYPES
 from vault_indexer.notes.header import Header, fence_problem, read_header
 from vault_indexer.notes.hiding import without_tag_characters
 from vault_indexer.notes.links import target_in_field
-from vault_indexer.notes.model import Entry, Note, Span
+from vault_indexer.notes.model import Entry, EntryPart, Note
 from vault_indexer.notes.noise import noise_in, without_picture_data
 from vault_indexer.notes.projects import project_in_field
 from vault_indexer.notes.promoted import copied_fact
@@ -372,8 +372,9 @@ def _entries(
         yield entry
 
 
-def _spans(tree: Tree, block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
+def _spans(tree: Tree, block: Block, parts: Sequence[Part]) -> tuple[EntryPart, ...]:
     """A long paragraph is several entries, so one of its parts may reach beyond the block."""
     return tuple(
-        Span(max(part.start, block.start) + 1, min(part.stop, block.stop), tree.owners_hash(part)) for part in parts
+        EntryPart(max(part.start, block.start) + 1, min(part.stop, block.stop), tree.owners_hash(part))
+        for part in parts
     )

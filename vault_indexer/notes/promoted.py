@@ -23,7 +23,7 @@ _MARKED = re.compile(rf"[-*+]{GAP}++(?P<text>.*) <!-- vault:fact (?P<id>\S{{1,8}
 _SIGNED = re.compile(r"\(said by (.{1,200})\)$")
 
 
-class Copy(NamedTuple):
+class FactCopy(NamedTuple):
     """A promoted fact's line in MEMORY.md. `id` is the start of the fact's id."""
 
     id: str
@@ -56,20 +56,20 @@ def is_private(text: str) -> bool:
     return bool(MASK in text or find_secrets(text) or CONFIDENTIAL.search(text))
 
 
-def copy_of(short_id: str, entity: str | None, text: str, author: str = "") -> Copy:
+def copy_of(short_id: str, entity: str | None, text: str, author: str = "") -> FactCopy:
     """A fact's copy, on one line. It names the fact's entity and author, since hosts read the line without the fact."""
     text, signature = " ".join(words_of(text).split()), f" (said by {author})" if author else ""
     text = text.removesuffix(signature) + signature
     subject = f"{entity}: " if entity and entity.casefold() not in f"user {text}".casefold() else ""
-    return Copy(short_id, as_plain_text(" ".join(f"{subject}{text}".split())))
+    return FactCopy(short_id, as_plain_text(" ".join(f"{subject}{text}".split())))
 
 
-def copied_fact(text: str) -> Copy | None:
+def copied_fact(text: str) -> FactCopy | None:
     match = _MARKED.fullmatch(text) if "<!-- vault:fact " in text else None
-    return Copy(match["id"], match["text"]) if match and entry_hash(match["text"])[:4] == match["hash"] else None
+    return FactCopy(match["id"], match["text"]) if match and entry_hash(match["text"])[:4] == match["hash"] else None
 
 
-def copies_in(lines: Sequence[str]) -> dict[int, Copy]:
+def copies_in(lines: Sequence[str]) -> dict[int, FactCopy]:
     """The copies by line number, counted from 0. A copy with an indented line added below it is the user's own text."""
     following = [*lines[1:], ""]
     return {

@@ -19,7 +19,7 @@ from vault_indexer.notes.inline import (
     editors_lines,
     without_bookkeeping,
 )
-from vault_indexer.notes.markdown import Node
+from vault_indexer.notes.markdown import MarkdownNode
 from vault_indexer.notes.model import Entry
 from vault_indexer.notes.noise import without_picture_data
 from vault_indexer.notes.unseen import VEIL
@@ -79,7 +79,7 @@ def reworded_row(old: str, header: str, text: str) -> str:
     return _retyped(old, (indent + "|".join(slots)).rstrip())
 
 
-def reworded_code(lines: Sequence[str], block: range, fence: Node | None, text: str) -> list[str]:
+def reworded_code(lines: Sequence[str], block: range, fence: MarkdownNode | None, text: str) -> list[str]:
     """The lines to put in place of the code in `block`. A piece of a long code block may lack one fence or both."""
     opening, closing = ([lines[n]] if n is not None and n in block else [] for n in fence.marks) if fence else ([], [])
     typed, first = text.split("\n"), lines[fence.start if fence else block.start]

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vault_indexer.notes.inline import editors_lines, stamp_in, words_of
-from vault_indexer.notes.markdown import CODE, INTRODUCED, PROSE, Node, read_nodes
+from vault_indexer.notes.markdown import CODE, INTRODUCED, PROSE, MarkdownNode, read_nodes
 from vault_indexer.notes.text import digest
 
 OWNERS_CHARS = 4
@@ -120,10 +120,12 @@ class Tree:
             self._hashes[part] = digest(named.encode(errors="replace"))
         return self._hashes[part]
 
-    def _add_blocks(self, nodes: Sequence[Node], outer: Part | None) -> None:
+    def _add_blocks(self, nodes: Sequence[MarkdownNode], outer: Part | None) -> None:
         """Adds the blocks that stand side by side in a note, an item or a quote."""
         section = base = outer  # The base is the section's heading, or a bold line in the section that acts as one.
-        before: tuple[Node, Part, Part | None] | None = None  # The last block with words, its last part and its owner.
+        before: tuple[MarkdownNode, Part, Part | None] | None = (
+            None  # The last block with words, its last part and its owner.
+        )
         for node in nodes:
             if node.type == "heading":
                 while section and section.level >= node.level:
@@ -146,7 +148,7 @@ class Tree:
                 self._add_block(node, owner)
                 before = node, self.parts[-1], owner
 
-    def _introducer(self, before: Node, last: Part, its_owner: Part | None, node: Node) -> Part | None:
+    def _introducer(self, before: MarkdownNode, last: Part, its_owner: Part | None, node: MarkdownNode) -> Part | None:
         """The part that introduces `node`, given the block before it, that block's last part and its owner."""
         if node.type not in INTRODUCED or last.kind not in ("paragraph", "item"):
             return None
@@ -160,7 +162,7 @@ class Tree:
             return last
         return its_owner if node.is_list else None  # A comment or another bullet cuts one list in two.
 
-    def _add_block(self, node: Node, owner: Part | None) -> None:
+    def _add_block(self, node: MarkdownNode, owner: Part | None) -> None:
         if node.type in CODE:
             self._add("code", node.start, node.stop, owner)
         elif node.type == "table":
@@ -177,7 +179,7 @@ class Tree:
         else:
             self._add(COMMENT, node.start, node.stop, owner)
 
-    def _owner_of_item(self, item: Node, owner: Part | None) -> Part | None:
+    def _owner_of_item(self, item: MarkdownNode, owner: Part | None) -> Part | None:
         """An item's owner. `log` appends below whatever stands last, so a time-stamped line belongs only to the
         title."""
         line = self.lines[item.start]
@@ -185,7 +187,7 @@ class Tree:
             owner = owner.owner
         return owner
 
-    def _add_container(self, node: Node, kind: str, owner: Part | None) -> None:
+    def _add_container(self, node: MarkdownNode, kind: str, owner: Part | None) -> None:
         """Adds an item or a callout. Its first line of prose, with any lines that run on, owns the rest."""
         opening, *rest = node.children or [node]
         if opening.start > node.start or opening is node:
@@ -201,7 +203,7 @@ class Tree:
         if rest:
             self._add_blocks(rest, head)
 
-    def _add_prose(self, node: Node, owner: Part | None) -> Part:
+    def _add_prose(self, node: MarkdownNode, owner: Part | None) -> Part:
         """Adds a paragraph's parts, and returns the last part, which may introduce the next block."""
         self._add_runs(self._runs(node), owner)
         return self.parts[-1]
@@ -217,7 +219,7 @@ class Tree:
             else:
                 plain = opener = part
 
-    def _runs(self, node: Node) -> list[tuple[int, int]]:
+    def _runs(self, node: MarkdownNode) -> list[tuple[int, int]]:
         """A paragraph's ranges of lines, cut before each line that has a label or a marker, or is a bold title."""
         if node.stop - node.start == 1:
             return [(node.start, node.stop)]
@@ -243,7 +245,7 @@ class Tree:
         words = words_of(self.text_of(part))
         return words[label.end() :] if (label := _LABEL.match(words)) else ""
 
-    def _is_comment(self, node: Node) -> bool:
+    def _is_comment(self, node: MarkdownNode) -> bool:
         text = "\n".join(self.lines[node.start : node.stop])
         return ("<!--" in text or "%%" in text) and (not words_of(text) or bool(_COMMENTS.fullmatch(text)))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from vault_indexer.notes.hiding import NEVER_SHOWN, TAG, hides, tag_character_spans
 from vault_indexer.notes.inline import OBSIDIAN_COMMENT, PLAIN_MARK, SCOPE_ATTEMPT
-from vault_indexer.notes.markdown import CODE, Node
+from vault_indexer.notes.markdown import CODE, MarkdownNode
 
 Span = tuple[int, int]
 
@@ -32,7 +32,7 @@ def may_have_unseen(text: str) -> bool:
     return bool(_HINT.search(text))
 
 
-def unseen_spans(lines: Sequence[str], root: Node) -> list[Span]:
+def unseen_spans(lines: Sequence[str], root: MarkdownNode) -> list[Span]:
     """The hidden spans in order, as offsets into the joined lines, whose blocks are in `root`. PLAIN_MARKs count as
     seen."""
     if not may_have_unseen(text := "\n".join(lines)):
@@ -46,7 +46,7 @@ def unseen_spans(lines: Sequence[str], root: Node) -> list[Span]:
     return spans
 
 
-def veiled_lines(lines: Sequence[str], root: Node) -> dict[int, str]:
+def veiled_lines(lines: Sequence[str], root: MarkdownNode) -> dict[int, str]:
     """The lines that have unseen text, veiled, by their numbers from 0."""
     if not (spans := unseen_spans(lines, root)):
         return {}
@@ -87,7 +87,7 @@ class _Leaf(NamedTuple):
 class _Scanner:
     """Reads from left to right, as a browser does. Closers are looked up in sorted lists, and never searched for."""
 
-    def __init__(self, text: str, lines: Sequence[str], root: Node) -> None:
+    def __init__(self, text: str, lines: Sequence[str], root: MarkdownNode) -> None:
         self._text = text
         offsets = [0, *accumulate(len(line) + 1 for line in lines)]
         self._leaves = [
@@ -178,6 +178,6 @@ class _Scanner:
         return max(position, min(blank[0], stop) if blank else stop)
 
 
-def _leaves_of(node: Node) -> Iterator[Node]:
+def _leaves_of(node: MarkdownNode) -> Iterator[MarkdownNode]:
     for child in node.children:
         yield from _leaves_of(child) if child.children else [child]

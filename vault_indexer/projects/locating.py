@@ -15,7 +15,7 @@ from vault_indexer.notes.projects import Project, id_for
 from vault_indexer.projects.checkouts import Checkout, checkout_at, checkout_in
 from vault_indexer.projects.choices import Choices
 from vault_indexer.projects.format_2 import earlier_name, without_ids_of_others
-from vault_indexer.projects.origins import Origin, origin_of, passing_places
+from vault_indexer.projects.origins import FolderOrigin, origin_of, passing_places
 from vault_indexer.projects.renames import identity_of, moved_from
 from vault_indexer.projects.successions import Successions
 from vault_indexer.settings import ProjectSettings
@@ -44,7 +44,7 @@ class KnownFolder(NamedTuple):
 
     path: str
     stamp: list[int] | None
-    origin: Origin
+    origin: FolderOrigin
     mark: str
     apart_from: str = ""
 
@@ -138,14 +138,14 @@ class Locator:
         why = f"it had that project before, though now {known.origin.why}" if known.apart_from else known.origin.why
         return Place(self.project_of(known), why, checkout, origin=known.origin.key)
 
-    def _origin(self, top: Path, checkout: Checkout | None) -> Origin:
+    def _origin(self, top: Path, checkout: Checkout | None) -> FolderOrigin:
         origin = origin_of(top, checkout)
         if not checkout:
             return origin
         ids = without_ids_of_others(checkout, origin.name, origin.earlier_ids, self._of_format_2())
         return origin._replace(earlier_ids=ids)
 
-    def _look_at_others_of(self, origin: Origin, top: Path) -> None:
+    def _look_at_others_of(self, origin: FolderOrigin, top: Path) -> None:
         """Updates the other known folders of an origin before a new folder is filed under that origin.
 
         The new folder must not take the memory of a folder that has left the origin unnoticed, nor miss that of a
@@ -216,7 +216,7 @@ class Locator:
         known = {}
         for key, value in self._store.values(_KIND).items():
             with suppress(TypeError):
-                known[key] = KnownFolder._make(value)._replace(origin=Origin._make(value[2]))
+                known[key] = KnownFolder._make(value)._replace(origin=FolderOrigin._make(value[2]))
         return known
 
 

@@ -15,7 +15,7 @@ _NAME_CHARS = 80
 _MOST_LOCAL_CLONES = 5
 
 
-class Origin(NamedTuple):
+class FolderOrigin(NamedTuple):
     """What a folder is known by. `key` is what the project's id is made from, and `why` explains that to a person.
 
     `earlier_ids` are the ids under which format 2 may have filed the folder's memory.
@@ -27,10 +27,10 @@ class Origin(NamedTuple):
     earlier_ids: list[str]
 
 
-def origin_of(folder: Path, checkout: Checkout | None, depth: int = 0) -> Origin:
+def origin_of(folder: Path, checkout: Checkout | None, depth: int = 0) -> FolderOrigin:
     home = Path(places.real_path("~"))
     path = f"~/{folder.relative_to(home)}" if folder.is_relative_to(home) else str(folder)
-    by_path = Origin(plain_name(folder.name.removesuffix(".git")), path, "it is a folder without git", [])
+    by_path = FolderOrigin(plain_name(folder.name.removesuffix(".git")), path, "it is a folder without git", [])
     if not checkout:
         return by_path
     url, commits = checkout.remote_url(), checkout.first_commits()
@@ -38,15 +38,15 @@ def origin_of(folder: Path, checkout: Checkout | None, depth: int = 0) -> Origin
     name = plain_name(remote.path) if remote and not find_secrets(remote.path) else by_path.name
     earlier = earlier_ids(checkout, commits, [name, name.rpartition("/")[2], by_path.name])
     if remote:
-        return Origin(name, str(remote), f"its remote is {mask_secrets(str(remote))}", earlier)
+        return FolderOrigin(name, str(remote), f"its remote is {mask_secrets(str(remote))}", earlier)
     if url:
         source = Path(places.real_path(folder / os.path.expanduser(url.removeprefix("file://"))))
         cloned = checkout_in(source.parent if source.name == ".git" else source)
         if cloned and depth < _MOST_LOCAL_CLONES:
             return origin_of(cloned.main_folder, cloned, depth + 1)._replace(why=f"it is a clone of {cloned.top}")
-        return Origin(by_path.name, f"remote {source}", f"its remote is {source}", earlier)
+        return FolderOrigin(by_path.name, f"remote {source}", f"its remote is {source}", earlier)
     if commits:
-        return Origin(by_path.name, commits[0], "it is a repository with no remote", earlier)
+        return FolderOrigin(by_path.name, commits[0], "it is a repository with no remote", earlier)
     return by_path._replace(why="it is a repository with no remote", earlier_ids=earlier)
 
 

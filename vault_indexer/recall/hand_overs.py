@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from vault_indexer.conversations.closing import WORDS_CHARS, closing_turns
 from vault_indexer.conversations.note import About, Turn, read_note
-from vault_indexer.conversations.shelf import UNREADABLE, Shelf
 from vault_indexer.conversations.state import States
+from vault_indexer.conversations.storage import UNREADABLE, ConversationFiles
 from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.text import abridged, shortened
@@ -109,7 +109,7 @@ def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Tu
 
 def hand_overs_by_project(view: View) -> dict[str, list[HandOver]]:
     """The last few hand-overs of each project, by the project's mark."""
-    marks = {*view.project_marks(), *(about.project for _, about, _ in Shelf(view.library.root).closings())}
+    marks = {*view.project_marks(), *(about.project for _, about, _ in ConversationFiles(view.library.root).closings())}
     projects = {
         heir: view.successions.project_of(f"{each.name}@{heir}")
         for each in map(Project.of_mark, sorted(marks))
@@ -155,12 +155,12 @@ def hand_over_lines(hand_overs: Iterable[HandOver], room: int, size: blocks.Rule
 
 def _notes_of(view: View, project: Project) -> Iterator[tuple[About, list[Turn]]]:
     """The notes and closings of a project's conversations, without those of a shared vault's other users."""
-    library, shelf = view.library, Shelf(view.library.root)
+    library, storage = view.library, ConversationFiles(view.library.root)
     everything = view.seen_by(view.audience._replace(scopes=None))
     for note in everything.notes.conversations(filter(project.owns, view.project_marks()), _NOTES_READ):
         with suppress(*UNREADABLE):
             if not everything.author_of(note.path, 1):
                 yield read_note(Path(library.tree.locate(note.path)))
-    for file, about, turns in shelf.closings(in_project=project.owns):
-        if project.owns(about.project) and not view.others.author_of(shelf.stored_path(file), 1):
+    for file, about, turns in storage.closings(in_project=project.owns):
+        if project.owns(about.project) and not view.others.author_of(storage.stored_path(file), 1):
             yield about, turns

@@ -30,7 +30,7 @@ _KINDS = ("item", "paragraph", "row")
 _END_CHARS = 800
 
 
-class Backlog(NamedTuple):
+class UnjudgedDays(NamedTuple):
     """How many `days` have logs with something that nobody has judged. Unless the count `is_whole`, there may be
     more."""
 
@@ -85,7 +85,7 @@ def days_waiting(view: View) -> int:
     return backlog_of(view).days
 
 
-def backlog_of(view: View, most_entries: float = inf) -> Backlog:
+def backlog_of(view: View, most_entries: float = inf) -> UnjudgedDays:
     """Counts the unjudged days, the newest first, and reads `most_entries` at most.
 
     One log of each day is read first, and the other logs only for the days that then seem done.
@@ -103,7 +103,7 @@ def backlog_of(view: View, most_entries: float = inf) -> Backlog:
         days |= {each.date for each in entries if each.id in waiting}
         most_entries -= sum(each.entries for each in read)
         is_whole &= len(read) == len(due)
-    return Backlog(len(days), is_whole)
+    return UnjudgedDays(len(days), is_whole)
 
 
 def is_curated(path: str) -> bool:

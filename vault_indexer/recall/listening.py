@@ -9,7 +9,16 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vault_indexer.conversations.state import PROMPT, RECALLED, REQUEST, State, States, Unwritten, key_of, mark_of
+from vault_indexer.conversations.state import (
+    PROMPT,
+    RECALLED,
+    REQUEST,
+    ConversationState,
+    States,
+    Unwritten,
+    key_of,
+    mark_of,
+)
 from vault_indexer.conversations.taking_in import ABANDONED_SECONDS
 from vault_indexer.errors import VaultError
 from vault_indexer.notes.projects import GENERAL
@@ -25,7 +34,7 @@ from vault_indexer.write.writer import Writer
 
 if TYPE_CHECKING:
     from vault_indexer.conversations.keeping import Keeper
-    from vault_indexer.conversations.sources import Source
+    from vault_indexer.conversations.sources import TranscriptSource
 
 _READ_SECONDS, _PROMPT_CHARS = 1.0, 200_000
 
@@ -147,7 +156,7 @@ class Listener:
             keeper.state = self._described(keeper.state)
             yield keeper
 
-    def _described(self, state: State) -> State:
+    def _described(self, state: ConversationState) -> ConversationState:
         """The state, with what only the hooks know added."""
         folder, is_scripted = self.folder or state.folder, state.is_scripted or self.is_scripted
         state = replace(state, host=self._host, id=self.id or "", folder=folder, is_scripted=is_scripted)
@@ -168,7 +177,7 @@ class Listener:
             committing.commit_conversations(access)
 
     @property
-    def _source(self) -> "Source | None":
+    def _source(self) -> "TranscriptSource | None":
         if not self.transcript:
             return None
         from vault_indexer.conversations.sources import source_in
@@ -189,7 +198,7 @@ class Listener:
         return States(self.access.library.root, hurried=True)
 
     @property
-    def _state(self) -> State:
+    def _state(self) -> ConversationState:
         return self._states.of(self._key)
 
     @property

@@ -11,7 +11,7 @@ from vault_indexer.notes.text import digest, shortened
 from vault_indexer.recall import blocks
 from vault_indexer.records.kinds import Kinds
 from vault_indexer.records.procedures import track_record
-from vault_indexer.records.reading import Reader, Record, record_of
+from vault_indexer.records.reading import Record, RecordReader, record_of
 from vault_indexer.view.facts import FactFilter
 from vault_indexer.view.view import View
 
@@ -25,7 +25,7 @@ def active_tasks(
     view: View, kinds: Kinds, max_chars: int, given: Collection[str], size: blocks.Ruler
 ) -> tuple[str, int, int]:
     """One block, how many tasks it holds, and how many found no room."""
-    tasks = Reader(view, kinds).open_ones(kinds.by_name["task"])
+    tasks = RecordReader(view, kinds).open_ones(kinds.by_name["task"])
     tasks.sort(key=lambda task: task.updated or "", reverse=True)
     tasks.sort(key=lambda task: (*_URGENCY, task.status).index(task.status))
     room = max_chars - len(blocks.block(blocks.TASKS, [_PREAMBLE, _more(len(tasks))]))

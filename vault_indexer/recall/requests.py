@@ -23,7 +23,7 @@ from vault_indexer.secrets.finding import ALLOW_MARK, MASK, find_secrets
 _MOST_SENTENCES_BEFORE, _SHORT_WORDS = 3, 5
 
 
-class Message(NamedTuple):
+class MemoryRequests(NamedTuple):
     """What one message of the user's asks of the memory.
 
     `scratches` is true if the message takes back what the message before it asked. `forgets` has the stems of the words
@@ -39,14 +39,14 @@ class Message(NamedTuple):
         return (self.scratches and is_latest) or _names(self.forgets, request)
 
 
-def read_message(message: str) -> Message:
+def read_message(message: str) -> MemoryRequests:
     """What a message asks of the memory. A request with a secret in it is left out."""
     message = message.encode(errors="replace").decode().replace("\0", "").replace("\r\n", "\n").replace("’", "'")
     text, is_private = as_typed(message), has_private_text(message)
     if phrases.is_off_the_record(text):
-        return Message(scratches=text.count(" ") < _SHORT_WORDS, is_private=True)
+        return MemoryRequests(scratches=text.count(" ") < _SHORT_WORDS, is_private=True)
     if len(text) > LONGEST_MESSAGE_CHARS or phrases.NOT_A_PERSON.match(text):
-        return Message(is_private=is_private)
+        return MemoryRequests(is_private=is_private)
     requests, scratches, forgets, previous = list[str](), False, frozenset[str](), ""
     for sentence, is_own in _sentences(text):
         if request := _request_in(sentence, previous):
@@ -57,7 +57,7 @@ def read_message(message: str) -> Message:
             forgets |= (named := content_stems(sentence[verb.end() :], AUTO))
             requests = [each for each in requests if not _names(named, each)]
         previous = "" if request else sentence
-    return Message(tuple(filter(_may_be_kept, requests)), scratches, forgets, is_private)
+    return MemoryRequests(tuple(filter(_may_be_kept, requests)), scratches, forgets, is_private)
 
 
 def requests_in(messages: Iterable[str]) -> list[str]:

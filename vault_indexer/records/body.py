@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vault_indexer.edits.keeping_unseen import Unseen
 from vault_indexer.notes.document import Document, Splice
 from vault_indexer.notes.inline import GAP, LIST_MARKER, as_markdown, as_plain_text, title_in, without_bookkeeping
-from vault_indexer.notes.markdown import Node, missing_fence, read_nodes
+from vault_indexer.notes.markdown import MarkdownNode, missing_fence, read_nodes
 from vault_indexer.notes.unseen import seen_lines
 from vault_indexer.records.kinds import Field, Kind, matching
 
@@ -125,7 +125,7 @@ def _title_line(kind: Kind, lines: Sequence[str]) -> int | None:
     return at if heading.level == 1 or not (kind.named or matching(title_in(lines[at]), kind.fields)) else None
 
 
-def _headings(lines: Sequence[str]) -> list[Node]:
+def _headings(lines: Sequence[str]) -> list[MarkdownNode]:
     """The headings that start with `#`. Most records have none, and are read without the markdown parser."""
     if not any(line.lstrip().startswith("#") for line in lines):
         return []

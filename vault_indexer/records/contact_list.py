@@ -10,9 +10,9 @@ from vault_indexer.errors import UsageError, VaultError
 from vault_indexer.notes.fact import folded
 from vault_indexer.records import values
 from vault_indexer.records.kinds import Kind, matching
-from vault_indexer.records.list_files import ListFile, Outcome
+from vault_indexer.records.list_files import ListCounts, ListFile
 from vault_indexer.records.reading import Record
-from vault_indexer.records.writing import Edit, Editor, Link, link_to
+from vault_indexer.records.writing import Editor, RecordValues, WrittenLink, link_to
 from vault_indexer.secrets.finding import mask_secrets
 
 FILE = "CONTACTS.md"
@@ -68,12 +68,12 @@ class _KnownContacts:
         return contact
 
     def _note(self, contact: _Contact, fields: dict[str, str]) -> _Contact:
-        held = contact.record.fields if contact.record else {}
-        contact.new = {key: value for key, value in fields.items() if value and key not in held} | contact.new
+        known = contact.record.fields if contact.record else {}
+        contact.new = {key: value for key, value in fields.items() if value and key not in known} | contact.new
         return contact
 
 
-def take_in(editor: Editor, kind: Kind, scope: str, file: str | os.PathLike[str] | None) -> Outcome:
+def take_in(editor: Editor, kind: Kind, scope: str, file: str | os.PathLike[str] | None) -> ListCounts:
     """Imports the list. No value is replaced, so a correction to a record outlasts the next import."""
     source, left, employer = ListFile(editor.change, file, FILE), [], None
     contacts = _KnownContacts([each for each in editor.read(lambda reader: reader.all(kind)) if each.scope == scope])
@@ -103,15 +103,17 @@ def take_in(editor: Editor, kind: Kind, scope: str, file: str | os.PathLike[str]
             fields["email"] = contact.emails
         known = record.items("organisation") if record else []
         if paths := [each.path for each in contact.organisations if each.path not in known]:
-            fields["organisation"] = [link_to(each) if each.endswith(".md") else Link(each) for each in known + paths]
+            fields["organisation"] = [
+                link_to(each) if each.endswith(".md") else WrittenLink(each) for each in known + paths
+            ]
         if not record:
-            contact.path = editor.add(kind, Edit(contact.title, fields=fields))[1]
+            contact.path = editor.add(kind, RecordValues(contact.title, fields=fields))[1]
             added += 1
         elif fields:
-            editor.update(record, Edit(fields=fields))
+            editor.update(record, RecordValues(fields=fields))
             updated += 1
     editor.change.describe("import", f"Import contacts: {added} new, {updated} changed")
-    return Outcome(added, updated, left)
+    return ListCounts(added, updated, left)
 
 
 def _type_of(contact: _Contact) -> object:

@@ -8,8 +8,8 @@ from vault_indexer.notes.links import target_in_field
 from vault_indexer.notes.parse import BOOKKEEPING_KEYS
 from vault_indexer.records import body
 from vault_indexer.records.kinds import Kind
-from vault_indexer.records.reading import Reader, Record, key_in, linking_to
-from vault_indexer.records.writing import Edit, Editor, link_to
+from vault_indexer.records.reading import Record, RecordReader, key_in, linking_to
+from vault_indexer.records.writing import Editor, RecordValues, link_to
 from vault_indexer.write import leaks
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change
@@ -41,7 +41,7 @@ def merge(access: Access, editor: Editor, kind: Kind, keeper: Record, gone: Reco
     change.describe("merge", f"Merge {kind.name} {gone.id[:8]} into {keeper.id[:8]}", keeper.id, gone.id)
 
 
-def _taken_over(change: Change, kind: Kind, keeper: Record, gone: Record) -> Edit:
+def _taken_over(change: Change, kind: Kind, keeper: Record, gone: Record) -> RecordValues:
     ours, theirs = (change.document(each.path).header for each in (keeper, gone))
     fields: dict[str, object] = {}
     notes = []
@@ -56,7 +56,7 @@ def _taken_over(change: Change, kind: Kind, keeper: Record, gone: Record) -> Edi
         elif given:
             notes.append(f"{name.capitalize()} of {gone.title}: {', '.join(map(str, given))}")
     links = {key: list(dict.fromkeys(ours.items(key) + theirs.items(key))) for key in LINK_TYPES if theirs.items(key)}
-    return Edit(fields=fields, note="\n\n".join(notes) or None, tags=theirs.tags, extra=links)
+    return RecordValues(fields=fields, note="\n\n".join(notes) or None, tags=theirs.tags, extra=links)
 
 
 def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
@@ -65,9 +65,9 @@ def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
     taken = {key_in(header, field) for field in kind.fields.values()}.union(_OF_THE_FILE, LINK_TYPES)
     lines = [line.rstrip("\r\n") for line in source.lines]
     for field in header.fields:
-        own, held = lines[field.start : field.stop], target.header
-        if field.key not in taken and field.key not in held.values:
-            target.lines[held.stop - 1 : held.stop - 1] = [line + target.newline for line in own]
+        own, present = lines[field.start : field.stop], target.header
+        if field.key not in taken and field.key not in present.values:
+            target.lines[present.stop - 1 : present.stop - 1] = [line + target.newline for line in own]
         elif field.key not in taken | BOOKKEEPING_KEYS or any(" #" in line for line in own):
             spare += own
     return "\n".join(spare + [line for line in lines[: header.stop] if line.startswith("#")])
@@ -76,7 +76,7 @@ def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
 def _repoint_ids(access: Access, editor: Editor, gone: Record, keeper: Record) -> None:
     """Replaces the removed contact's id in other notes' frontmatter, which rewriting links by path does not reach."""
 
-    def sources(reader: Reader) -> set[str]:
+    def sources(reader: RecordReader) -> set[str]:
         records = (each for k in reader.kinds.by_name.values() for each in linking_to(k, reader.all(k))[gone.path])
         return {each.path for each in records} | {link.source for link in reader.graph.incoming(gone.path)}
 

@@ -12,7 +12,7 @@ from vault_indexer.index.terms import fold
 from vault_indexer.notes.fact import folded
 from vault_indexer.records import contact_list, contact_merging
 from vault_indexer.records.list_files import Listed
-from vault_indexer.records.reading import Reader, Record
+from vault_indexer.records.reading import Record, RecordReader
 from vault_indexer.records.register import Recorded, Register, Shown
 from vault_indexer.records.writing import Editor
 from vault_indexer.view.facts import LISTED, Fact
@@ -78,7 +78,7 @@ class Contacts(Register):
         return Listed(**vars(saved), **outcome._asdict())
 
 
-def _facts_about(reader: Reader, contacts: list[Record]) -> list[Fact]:
+def _facts_about(reader: RecordReader, contacts: list[Record]) -> list[Fact]:
     names = sorted({name for contact in contacts for name in contact.names})
     linking = {link.source for contact in contacts for link in reader.graph.incoming(contact.path)}
     named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")

@@ -17,8 +17,8 @@ from vault_indexer.records import values
 from vault_indexer.records.keys import STORE, Keys, checked_key, encrypt
 from vault_indexer.records.reading import Record
 from vault_indexer.records.register import Recorded, Register
-from vault_indexer.records.secret_migration import Migrated, Migration, Outcome
-from vault_indexer.records.writing import Edit, Editor
+from vault_indexer.records.secret_migration import Migrated, Migration, PlannedMoves
+from vault_indexer.records.writing import Editor, RecordValues
 from vault_indexer.write import inputs
 from vault_indexer.write.change import Change, Saved
 from vault_indexer.write.files import Files
@@ -70,9 +70,9 @@ class Credentials(Register):
         def plan(editor: Editor, devices: builtins.list[str]) -> tuple[str, str]:
             if any(_is_called(each, name) for each in editor.read(lambda reader: reader.all(self.kind))):
                 record = editor.read(lambda reader: reader.find(self.kind, name))
-                id, path = record.id, editor.update(record, Edit(fields=fields))
+                id, path = record.id, editor.update(record, RecordValues(fields=fields))
             else:
-                id, path = editor.add(self.kind, Edit(name, fields=fields))
+                id, path = editor.add(self.kind, RecordValues(name, fields=fields))
             self._add_revision(editor.change, id, value.encode(), devices)
             editor.change.describe("credential", f"Set credential {id[:8]}", id)
             return id, path
@@ -125,19 +125,21 @@ class Credentials(Register):
         if not moving.has_work:
             return Migrated([], dry_run=dry_run, moved=[], left=[])
 
-        def plan(editor: Editor, devices: builtins.list[str]) -> Outcome:
-            records, held = editor.read(lambda reader: reader.all(self.kind)), {}
+        def plan(editor: Editor, devices: builtins.list[str]) -> PlannedMoves:
+            records, path_by_value = editor.read(lambda reader: reader.all(self.kind)), {}
             for record in records:
                 for revision in self._revisions(record.id)[-1:]:
                     with suppress(Refused):
-                        held[self._open(revision).decode(errors="replace")] = record.path
+                        path_by_value[self._open(revision).decode(errors="replace")] = record.path
 
             def store(name: str, value: str) -> str:
-                id, path = editor.add(self.kind, Edit(name))
+                id, path = editor.add(self.kind, RecordValues(name))
                 self._add_revision(editor.change, id, value.encode(), devices)
                 return path
 
-            return moving.plan(editor.change, held, {name for record in records for name in record.names}, store)
+            return moving.plan(
+                editor.change, path_by_value, {name for record in records for name in record.names}, store
+            )
 
         outcome, saved = self._encrypting(plan, dry_run)
         return Migrated(**vars(replace(saved, diff=moving.masked(saved.diff))), **outcome._asdict())

@@ -25,7 +25,7 @@ class Listed(Saved):
     left: list[str]
 
 
-class Outcome(NamedTuple):
+class ListCounts(NamedTuple):
     added: int
     updated: int
     left: list[str]

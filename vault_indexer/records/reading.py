@@ -62,7 +62,7 @@ class Record:
         return [folded(str(name)) for name in (self.title, *self.items("aliases"), *self.items("label"))]
 
 
-class Reader:
+class RecordReader:
     """Reads records through one View, and keeps what it has read for the rest of the request."""
 
     def __init__(self, view: View, kinds: Kinds) -> None:

@@ -11,8 +11,8 @@ from vault_indexer.errors import Refused, UsageError
 from vault_indexer.notes.fact import folded
 from vault_indexer.records import values
 from vault_indexer.records.kinds import load_kinds
-from vault_indexer.records.reading import Reader, Record, linking_to
-from vault_indexer.records.writing import Edit, Editor
+from vault_indexer.records.reading import Record, RecordReader, linking_to
+from vault_indexer.records.writing import Editor, RecordValues
 from vault_indexer.view.filter import Names, as_names
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
@@ -62,7 +62,7 @@ class Register:
 
         def plan(editor: Editor) -> tuple[str, str]:
             self._require_new_name(editor, title, self._access.scope_to_write(scope))
-            added = editor.add(kind, Edit(title, status, _given(fields), note, as_names(tags)), scope)
+            added = editor.add(kind, RecordValues(title, status, _given(fields), note, as_names(tags)), scope)
             editor.change.describe("record", f"Add {kind.name} {added[0][:8]}", added[0])
             return added
 
@@ -85,7 +85,7 @@ class Register:
     ) -> Recorded:
         """Sets fields, adds a `note`, and raises the tally named in `count`. With no edit, only `updated` is set."""
         fields = dict.fromkeys(as_names(unset)) | _given(fields)
-        edit = Edit(title, status, fields, note, tuple(as_names(tags)), tuple(as_names(remove_tags)), count)
+        edit = RecordValues(title, status, fields, note, tuple(as_names(tags)), tuple(as_names(remove_tags)), count)
 
         def plan(editor: Editor) -> tuple[str, str]:
             record = editor.read(lambda reader: reader.find(self.kind, target))
@@ -101,7 +101,7 @@ class Register:
         return self._read(lambda reader: reader.find(self.kind, target))
 
     def show(self, target: str) -> Shown:
-        def read(reader: Reader) -> Shown:
+        def read(reader: RecordReader) -> Shown:
             kind, record = self.kind, reader.find(self.kind, target)
             others = (
                 each for each in self._kinds.by_name.values() if any(f.type == "link" for f in each.fields.values())
@@ -117,9 +117,9 @@ class Register:
             if folded(title) in each.names and each.scope == scope and each.path != own_path:
                 raise Refused(f"{each.path} has that name already; update it, or give a name that tells them apart")
 
-    def _read(self, reader: Callable[[Reader], T]) -> T:
+    def _read(self, reader: Callable[[RecordReader], T]) -> T:
         view = self._access.open_view()
-        return view.at_once(lambda: reader(Reader(view, self._kinds)))
+        return view.at_once(lambda: reader(RecordReader(view, self._kinds)))
 
     def _change(self, plan: Callable[[Editor], T], dry_run: bool, allow_secret: bool = False) -> tuple[T, Saved]:
         def with_editor(change: Change) -> T:
@@ -146,7 +146,7 @@ class Register:
         if limit is not None and limit < 1:
             raise UsageError(f"the number of records must be 1 or more, not {limit}")
 
-        def read(reader: Reader) -> builtins.list[Record]:
+        def read(reader: RecordReader) -> builtins.list[Record]:
             records = reader.all(kind) if states or include_closed else reader.completed(kind, reader.open_ones(kind))
             records = [each for each in records if (not states or each.status in states) and _has_tags(each, tags)]
             for name, given in _given(fields).items():

@@ -44,7 +44,7 @@ class Migrated(Saved):
     left: list[str]
 
 
-class Outcome(NamedTuple):
+class PlannedMoves(NamedTuple):
     moved: list[MovedSecret]
     left: list[str]
 
@@ -69,7 +69,9 @@ class Migration:
         ]
         self.has_work = bool(self._paths)
 
-    def plan(self, change: Change, held: dict[str, str], names: set[str], store: Callable[[str, str], str]) -> Outcome:
+    def plan(
+        self, change: Change, path_by_value: dict[str, str], names: set[str], store: Callable[[str, str], str]
+    ) -> PlannedMoves:
         """`path_by_value` has the credential of each value that is stored already, and `names` the names that are
         taken."""
         moved, left = [], []
@@ -86,17 +88,19 @@ class Migration:
                 left.append(f"{mask_secrets(path)} has a secret in its name, or is not UTF-8; correct that by hand")
                 continue
             for start, stop, kind in found:
-                if (value := text[start:stop]) not in held:
+                if (value := text[start:stop]) not in path_by_value:
                     choices = (f"{inputs.slug(f'{kind} {stem}')}-{n}".removesuffix("-1") for n in itertools.count(1))
                     names.add(name := next(each for each in choices if each not in names))
-                    held[value] = store(name, value)
-                pieces += [text[position:start], f"[[{held[value][:-3]}]]"]
+                    path_by_value[value] = store(name, value)
+                pieces += [text[position:start], f"[[{path_by_value[value][:-3]}]]"]
                 position, was_committed = stop, max(value.split(), key=len).encode() in history
-                moved.append(MovedSecret(path, text.count("\n", 0, start) + 1, kind, held[value], was_committed))
+                moved.append(
+                    MovedSecret(path, text.count("\n", 0, start) + 1, kind, path_by_value[value], was_committed)
+                )
             change.write(path, Document([*pieces, text[position:]], document.mark).dump())
         change.describe("credential", f"Move {count(len(moved), 'secret')} into the credential store")
         change.is_final = True
-        return Outcome(moved, left)
+        return PlannedMoves(moved, left)
 
     def masked(self, diff: str | None) -> str | None:
         return diff and self._repeats.sub(MASK, diff)

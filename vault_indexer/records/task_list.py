@@ -10,19 +10,19 @@ from vault_indexer.notes.fact import GLOBAL, folded
 from vault_indexer.notes.fields import NewValue
 from vault_indexer.notes.task_blocks import EMPTY, FILE, LABELS, TaskBlock, blocks_in, line_for, status_word, was_in
 from vault_indexer.records.kinds import Kind
-from vault_indexer.records.list_files import ListFile, Outcome
-from vault_indexer.records.reading import Reader, Record
-from vault_indexer.records.writing import Edit, Editor, Link, id_for, link_to
+from vault_indexer.records.list_files import ListCounts, ListFile
+from vault_indexer.records.reading import Record, RecordReader
+from vault_indexer.records.writing import Editor, RecordValues, WrittenLink, id_for, link_to
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.write import inputs
 
 _TOP, _SECTION = f"# {FILE} — Working Memory", "## Active Tasks"
 
 
-class _Known:
+class _KnownTasks:
     """The tasks and goals that the vault has, by each name that the list may use for them."""
 
-    def __init__(self, reader: Reader, kind: Kind) -> None:
+    def __init__(self, reader: RecordReader, kind: Kind) -> None:
         self.tasks, self.goal_kind = reader.all(kind), reader.kinds.named("goal")
         goals = reader.all(self.goal_kind)
         self.goal_paths = {name: goal.path for goal in goals for name in (*goal.names, goal.id, goal.id[:8])}
@@ -37,9 +37,9 @@ class _Known:
         return next(filter(None, map(self._by_name.get, names)), None)
 
 
-def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> Outcome:
+def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> ListCounts:
     source = ListFile(editor.change, file, FILE, "ACTIVE-TASK.md")
-    blocks, known = list(blocks_in(source.lines)), editor.read(lambda reader: _Known(reader, kind))
+    blocks, known = list(blocks_in(source.lines)), editor.read(lambda reader: _KnownTasks(reader, kind))
     if not blocks and folded(_SECTION) not in map(folded, source.lines):
         raise UsageError(f"{source.name} has no tasks; each starts with a line such as `### [label]: What to do`")
     added, updated, left, seen = 0, 0, [], set()
@@ -64,10 +64,10 @@ def take_in(editor: Editor, kind: Kind, file: str | os.PathLike[str] | None) -> 
         except (VaultError, ValueError) as error:
             left.append(f"line {block.own[0] + 1}: {mask_secrets(str(error))}")
     editor.change.describe("import", f"Import tasks: {added} new, {updated} changed")
-    return Outcome(added, updated, left)
+    return ListCounts(added, updated, left)
 
 
-def _changed_in_both(block: TaskBlock, task: Record, known: _Known, edited: list[str]) -> list[str]:
+def _changed_in_both(block: TaskBlock, task: Record, known: _KnownTasks, edited: list[str]) -> list[str]:
     bases, ours = block.bases(known.receipts[task.path]), next(blocks_in(_rendered(task, known))).values
     return [
         key
@@ -79,8 +79,10 @@ def _changed_in_both(block: TaskBlock, task: Record, known: _Known, edited: list
     ]
 
 
-def _edit(editor: Editor, kind: Kind, known: _Known, block: TaskBlock, keys: list[str], is_new: bool) -> Edit:
-    given: dict[str, str | Link | None] = {key: block.values.get(key) for key in keys}
+def _edit(
+    editor: Editor, kind: Kind, known: _KnownTasks, block: TaskBlock, keys: list[str], is_new: bool
+) -> RecordValues:
+    given: dict[str, str | WrittenLink | None] = {key: block.values.get(key) for key in keys}
     extra: dict[str, NewValue | None] = {"imported_from": block.receipt}
     for key in ("created", "updated"):
         if given.pop(key, None) and is_new:
@@ -90,16 +92,18 @@ def _edit(editor: Editor, kind: Kind, known: _Known, block: TaskBlock, keys: lis
     if given.get("goal"):
         name = block.values["goal"]
         if folded(name) not in known.goal_paths or not editor.change.exists(known.goal_paths[folded(name)]):
-            known.goal_paths[folded(name)] = editor.add(known.goal_kind, Edit(name), id=id_for("goal", name))[1]
+            known.goal_paths[folded(name)] = editor.add(known.goal_kind, RecordValues(name), id=id_for("goal", name))[1]
         given["goal"] = link_to(known.goal_paths[folded(name)])
     if not is_new:
-        return Edit(title, status, given, extra=extra)
+        return RecordValues(title, status, given, extra=extra)
     status = status or (kind.closed[0] if block.is_completed else None)
-    return Edit(title, status, given | {"label": block.label}, "\n".join(block.notes.values()) or None, extra=extra)
+    return RecordValues(
+        title, status, given | {"label": block.label}, "\n".join(block.notes.values()) or None, extra=extra
+    )
 
 
-def render(editor: Editor, kind: Kind) -> Outcome:
-    change, known = editor.change, editor.read(lambda reader: _Known(reader, kind))
+def render(editor: Editor, kind: Kind) -> ListCounts:
+    change, known = editor.change, editor.read(lambda reader: _KnownTasks(reader, kind))
     path = change.spelled(FILE)
     document = change.document(path)
     lines, newline = [line.rstrip("\r\n") for line in document.lines], document.newline
@@ -126,7 +130,7 @@ def render(editor: Editor, kind: Kind) -> Outcome:
     document.lines = [line + newline for line in lines]
     change.write(path, document.dump())
     change.describe("render", f"Render {FILE}")
-    return Outcome(len(wanted), updated, left)
+    return ListCounts(len(wanted), updated, left)
 
 
 def _is_for_all(record: Record) -> bool:
@@ -145,7 +149,7 @@ def _with_added(lines: list[str], added: list[str]) -> list[str]:
     return [*lines[:end], "", *(added if stop < len(lines) else added[:-1]), *lines[stop:]]
 
 
-def _rendered(task: Record, known: _Known) -> list[str]:
+def _rendered(task: Record, known: _KnownTasks) -> list[str]:
     status = status_word(task.status or "")
     values = task.fields | {"status": status, "goal": known.goal_titles.get(task.fields.get("goal", ""))}
     values |= {"created": task.created, "updated": task.updated}

@@ -16,7 +16,7 @@ from vault_indexer.notes.links import name_of
 from vault_indexer.notes.projects import GENERAL, project_in_field
 from vault_indexer.records import body, values
 from vault_indexer.records.kinds import Field, Kind, Kinds
-from vault_indexer.records.reading import Reader, Record, key_in, title_key
+from vault_indexer.records.reading import Record, RecordReader, key_in, title_key
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.write import inputs
 from vault_indexer.write.access import Access
@@ -28,14 +28,14 @@ _NAMESPACE = uuid.UUID("52e0b7a4-19cd-5f63-8d0a-6b3c9e41f7d2")
 
 
 @dataclass(frozen=True)
-class Link:
+class WrittenLink:
     """A link field's item that is written as it is, unchecked, since the same change may be adding the linked note."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Edit:
+class RecordValues:
     """What to set. A field of None is removed, `count` names a tally, and `extra` is further frontmatter."""
 
     title: str | None = None
@@ -53,8 +53,8 @@ def id_for(*names: str) -> str:
     return str(uuid.uuid5(_NAMESPACE, "\n".join(map(folded, names))))
 
 
-def link_to(path: str) -> Link:
-    return Link(f"[[{path[:-3]}]]")
+def link_to(path: str) -> WrittenLink:
+    return WrittenLink(f"[[{path[:-3]}]]")
 
 
 class Editor:
@@ -64,11 +64,11 @@ class Editor:
         self._access, self._kinds, self.change = access, kinds, change
         self._ids = change.view.notes.taken_ids()
 
-    def read(self, reader: Callable[[Reader], T]) -> T:
+    def read(self, reader: Callable[[RecordReader], T]) -> T:
         view = self.change.view
-        return view.at_once(lambda: reader(Reader(view, self._kinds)))
+        return view.at_once(lambda: reader(RecordReader(view, self._kinds)))
 
-    def add(self, kind: Kind, edit: Edit, scope: str | None = None, id: str | None = None) -> tuple[str, str]:
+    def add(self, kind: Kind, edit: RecordValues, scope: str | None = None, id: str | None = None) -> tuple[str, str]:
         """Adds a record, and gives its id and path."""
         access, change, title = self._access, self.change, values.one_line("title", edit.title or "")
         given = {kind.field_named(name).name for name, value in edit.fields.items() if value not in (None, "", [], ())}
@@ -98,7 +98,7 @@ class Editor:
         change.write(path, document.dump())
         return id, path
 
-    def update(self, record: Record, edit: Edit) -> str:
+    def update(self, record: Record, edit: RecordValues) -> str:
         """Edits a record, and gives its path, which follows a named record's title."""
         access, change, kind = self._access, self.change, self._kinds.by_name[record.kind]
         page = change.view.page(record.path)
@@ -117,7 +117,7 @@ class Editor:
         elif title != record.title:
             body.set_title(kind, document, title)
         self._apply(kind, document, edit, path, record.scope)
-        if document.dump() != before or edit == Edit():
+        if document.dump() != before or edit == RecordValues():
             document.set_fields({"id": document.header.text("id") or record.id, "updated": inputs.now()})
         document.set_fields(edit.extra)
         change.write(path, document.dump())
@@ -132,7 +132,7 @@ class Editor:
             return path
         return follow_words(change, page.note) if title != record.title else path
 
-    def _apply(self, kind: Kind, document: Document, edit: Edit, path: str, scope: str) -> None:
+    def _apply(self, kind: Kind, document: Document, edit: RecordValues, path: str, scope: str) -> None:
         for name, given in edit.fields.items():
             each = kind.field_named(name)
             value = self._written(each, given, path, scope)
@@ -155,9 +155,9 @@ class Editor:
 
     def _written(self, field: Field, given: object, source: str, scope: str) -> NewValue | None:
         listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
-        items: list[values.Item] = [each.text for each in listed if isinstance(each, Link)]
+        items: list[values.Item] = [each.text for each in listed if isinstance(each, WrittenLink)]
         texts = values.items_given(
-            field, given if isinstance(given, dict) else [e for e in listed if not isinstance(e, Link)]
+            field, given if isinstance(given, dict) else [e for e in listed if not isinstance(e, WrittenLink)]
         )
         if field.type == "link" and texts:
             items += self.read(lambda reader: [_link(reader, field, text, source, scope) for text in texts])
@@ -186,7 +186,7 @@ class Editor:
         return next(path for path in paths if not self.change.exists(path))
 
 
-def _link(reader: Reader, field: Field, given: str, source: str, scope: str) -> str:
+def _link(reader: RecordReader, field: Field, given: str, source: str, scope: str) -> str:
     """The text of a link field. A note with another scope is named by its id, since its file name would show its
     words."""
     path = reader.target_of(field, given, source)

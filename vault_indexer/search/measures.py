@@ -97,7 +97,7 @@ def _rarest_terms(index: Documents, query: Query) -> tuple[list[Clause], Scores]
 def _cosines(meaning: Meaning, pool: Pool) -> Cosines | None:
     own = [entry.text_key for entry in pool.entries]
     above = [pool.heading_keys.get(entry.section or 0, 0) for entry in pool.entries]
-    keys = meaning.vectors.held({*own, *above})
+    keys = meaning.vectors.present_among({*own, *above})
     if set(keys).isdisjoint(own):
         return None
     rows = {key: row for row, key in enumerate(keys)}

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from vault_indexer.errors import VaultError
 from vault_indexer.settings import MaintenanceSettings
-from vault_indexer.upkeep.state import WHOLE_RUN, State
+from vault_indexer.upkeep.state import WHOLE_RUN, UpkeepState
 
 log = logging.getLogger(__name__)
 _NICENESS = 10
@@ -35,7 +35,7 @@ class Nightly:
             return
         self._tried = now
         try:
-            last_run = State(self._root).status(WHOLE_RUN).last_run
+            last_run = UpkeepState(self._root).status(WHOLE_RUN).last_run
             if is_due(datetime.fromisoformat(last_run) if last_run else None, settings.hour, now):
                 command = [sys.executable, "-P", "-m", __name__, self._root]
                 self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from vault_indexer.notes.disputes import Dispute, find_disputes
 from vault_indexer.notes.fact import GLOBAL, SHARED
-from vault_indexer.notes.markdown import PROSE, Node
+from vault_indexer.notes.markdown import PROSE, MarkdownNode
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.scopes import MISTYPED, narrowest, scopes_in
 from vault_indexer.notes.tree import Part, Tree
@@ -81,7 +81,7 @@ def _comments(tree: Tree, given: list[str | None], too_open: set[int]) -> dict[P
     nodes = [tree.root]
     for node in nodes:
         nodes += node.children
-    wholes: list[Node | Dispute] = [*(node for node in nodes if node.type in PROSE), *find_disputes(tree.lines)]
+    wholes: list[MarkdownNode | Dispute] = [*(node for node in nodes if node.type in PROSE), *find_disputes(tree.lines)]
     covered = {number: slice(each.start, each.stop) for each in wholes for number in range(each.start, each.stop)}
     comments: dict[Part, str] = {}
     for part in tree.parts:

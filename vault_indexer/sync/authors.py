@@ -34,9 +34,11 @@ def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[
         for own, other in permutations(parents, 2):
             if not (versions := log.versions_of(repository, path, f"{other}..{own}")):
                 continue
-            held = [_held(data, texts) for data in contents(repository, [(path, blob) for _, blob in versions])]
-            if text := held[-1]:
-                found[text] = _author(repository, versions[held.index(text)][0])
+            by_version = [
+                _text_in(data, texts) for data in contents(repository, [(path, blob) for _, blob in versions])
+            ]
+            if text := by_version[-1]:
+                found[text] = _author(repository, versions[by_version.index(text)][0])
     return tuple(map(found.get, texts))
 
 
@@ -59,7 +61,7 @@ def author_of_line(repository: Repository, path: str, line: int) -> Author | Non
     return None
 
 
-def _held(data: bytes, texts: tuple[str, ...]) -> str | None:
+def _text_in(data: bytes, texts: tuple[str, ...]) -> str | None:
     """The longest of the texts that this version of the note has, since one may be the start of the other."""
     written = "\n".join(["", *split_lines(mask_secrets(data.decode("utf-8-sig", "replace"))), ""])
     return max((text for text in texts if f"\n{text}\n" in written), key=len, default=None)

@@ -75,7 +75,7 @@ class Pairing:
     def _likeness(self, are_alone: bool, old: Unit, new: Unit) -> float:
         """Ranks the candidates for one place, and decides nothing else: an unsure pair never lets a text replace
         another."""
-        if DISPUTE not in (old.kind, new.kind) and (_sort(old) != _sort(new) or copied_fact(new.text)):
+        if DISPUTE not in (old.kind, new.kind) and (_kind_key(old) != _kind_key(new) or copied_fact(new.text)):
             return 0
         shared = shared_part(self._words(old.name), self._words(new.name))
         return (old.level == new.level) * (self._is_surely_the_same(old, new) + shared + are_alone)
@@ -96,14 +96,14 @@ def _has_all(one: Set[str], other: Set[str]) -> bool:
     return bool(one and other) and (one <= other or other <= one)
 
 
-def _sort(unit: Unit) -> Hashable:
+def _kind_key(unit: Unit) -> Hashable:
     """Two units that differ in this key are never versions of each other."""
     return unit.kind, unit.level, unit.stamp
 
 
 def _unique_pairs(olds: Iterable[Unit], news: Iterable[Unit], key: _Key) -> Iterator[tuple[Unit, Unit]]:
     def unique(units: Iterable[Unit]) -> dict[Hashable, Unit]:
-        keyed = [((_sort(unit), value), unit) for unit in units if (value := key(unit))]
+        keyed = [((_kind_key(unit), value), unit) for unit in units if (value := key(unit))]
         counts = Counter(each for each, _ in keyed)
         return {each: unit for each, unit in keyed if counts[each] == 1}
 

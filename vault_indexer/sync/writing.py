@@ -12,7 +12,7 @@ from vault_indexer.sync.sequences import pick
 from vault_indexer.sync.units import ITEM, Unit
 
 
-class Line(NamedTuple):
+class MergedLine(NamedTuple):
     """A line between two units, or of a dispute's frame, has no unit."""
 
     text: str
@@ -22,16 +22,16 @@ class Line(NamedTuple):
 class _Block(NamedTuple):
     """A unit with all that it owns."""
 
-    lines: list[Line]
+    lines: list[MergedLine]
     first: Merged
     last: Merged
 
 
-def write_tree(root: Merged) -> list[Line]:
+def write_tree(root: Merged) -> list[MergedLine]:
     return _Writer(root).block(root, "").lines
 
 
-def has_its_owners(lines: list[Line], tree: Tree) -> bool:
+def has_its_owners(lines: list[MergedLine], tree: Tree) -> bool:
     """False if `tree`, which was read from the lines, puts a unit in or under a unit that does not own it."""
     for number, (_, unit) in enumerate(lines):
         if unit and (part := tree.by_line.get(number)) and part.has_words:
@@ -102,7 +102,7 @@ class _Writer:
         lines = list(blocks[0].lines)
         for above, below in pairwise(blocks):
             lines += _closing(above.lines) if above.last.worded.kind == "code" else []
-            lines += [*map(Line, self._gap(above.last, below.first)), *below.lines]
+            lines += [*map(MergedLine, self._gap(above.last, below.first)), *below.lines]
         return _Block(lines, blocks[0].first, blocks[-1].last)
 
     def _gap(self, above: Merged, below: Merged) -> list[str]:
@@ -146,19 +146,19 @@ def _each_introduced(lead_in: _Block, blocks: list[_Block]) -> list[_Block]:
     return result
 
 
-def _dispute(options: list[list[Line]]) -> list[Line]:
+def _dispute(options: list[list[MergedLine]]) -> list[MergedLine]:
     texts = {"\n".join(line.text for line in lines + _closing(lines)): lines for lines in options}
     waiting = [line for text in sorted(texts) for line in texts[text] if line.unit][::-1]
     written = write_dispute(min(texts), max(texts)).split("\n")
-    return [waiting.pop() if waiting and waiting[-1].text == text else Line(text) for text in written]
+    return [waiting.pop() if waiting and waiting[-1].text == text else MergedLine(text) for text in written]
 
 
-def _closing(lines: list[Line]) -> list[Line]:
-    return [Line(fence)] if (fence := missing_fence([line.text for line in lines])) else []
+def _closing(lines: list[MergedLine]) -> list[MergedLine]:
+    return [MergedLine(fence)] if (fence := missing_fence([line.text for line in lines])) else []
 
 
-def _lines(unit: Merged, lines: list[str], margin: str, new_margin: str) -> list[Line]:
-    return [Line(_shifted(line, margin, new_margin) if line.strip() else line, unit) for line in lines]
+def _lines(unit: Merged, lines: list[str], margin: str, new_margin: str) -> list[MergedLine]:
+    return [MergedLine(_shifted(line, margin, new_margin) if line.strip() else line, unit) for line in lines]
 
 
 def _shifted(text: str, margin: str, new_margin: str) -> str:

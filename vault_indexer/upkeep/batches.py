@@ -15,7 +15,7 @@ from vault_indexer.recall import judged
 from vault_indexer.upkeep.kept import record_kinds
 from vault_indexer.upkeep.lines import heading_of, lines_of, project_of
 from vault_indexer.upkeep.meant import JUDGE, REVIEW
-from vault_indexer.upkeep.related import Related, vectors_for
+from vault_indexer.upkeep.related import ClashFinder, vectors_for
 from vault_indexer.upkeep.suggestion import REFUSALS, brief
 from vault_indexer.upkeep.verdicts import Named, Verdict
 from vault_indexer.view.entries import Outline, Quote
@@ -68,14 +68,14 @@ class Waiting:
         def gather() -> tuple[list[Section], int]:
             parts = self._parts()
             taken = list(self._fitting(parts))
-            echoes = list(_echoes(Related(view, vectors, (), already_read), endings, self.max_chars * _ECHO_SHARE))
+            echoes = list(_echoes(ClashFinder(view, vectors, (), already_read), endings, self.max_chars * _ECHO_SHARE))
             is_curated_judged = not any(judged.is_curated(part[0].path) for part in parts)
             if (is_curated_judged or not taken) and (outline := self._outline()):
                 return echoes + outline, len(parts)
             sections = [_section(view, part, quotes) for part, quotes in taken]
             # Two lines of the logs are shown together only once: when the older line's section has its turn.
-            later = {each.id for part in parts if not _is_kept(part[0]) for each in part}
-            related = Related(view, vectors, later, already_read)
+            later = {each.id for part in parts if not _is_fact_or_curated(part[0]) for each in part}
+            related = ClashFinder(view, vectors, later, already_read)
             room = max(
                 sum(_size(part) * _related_share(part) for part, _ in taken), self.max_chars * _LEAST_RELATED_SHARE
             )
@@ -92,7 +92,7 @@ class Waiting:
         found = (each for kind in self.kinds for each in judged.reviewable(self.view, kind, self.since))
         entries = [each for each in found if each.path not in own and folder_category(each.path) not in records]
         waiting = judged.unjudged(view, entries, self.also_judged)
-        days = sorted({each.date for each in entries if each.date and not _is_kept(each)}, reverse=True)
+        days = sorted({each.date for each in entries if each.date and not _is_fact_or_curated(each)}, reverse=True)
         curated_day = min(days[:_DAYS_BEFORE_CURATED], default="")
 
         def usefulness(first: Outline) -> tuple[bool, str, bool, bool, str]:
@@ -140,7 +140,7 @@ class Waiting:
         return [Section(paths[0], None, heading, [key], lines)]
 
 
-def _echoes(related: Related, endings: Sequence[Verdict], room: float) -> Iterator[Section]:
+def _echoes(related: ClashFinder, endings: Sequence[Verdict], room: float) -> Iterator[Section]:
     """Sections of further lines like those that the verdicts replaced, since outdated words are often repeated."""
     named = Named(related.view)
     for verdict in endings:
@@ -149,12 +149,12 @@ def _echoes(related: Related, endings: Sequence[Verdict], room: float) -> Iterat
                 yield Section("", None, f"Also out of date, given “{brief(verdict.text, 80)}”?", [], {}, lines)
 
 
-def _is_kept(entry: Outline) -> bool:
+def _is_fact_or_curated(entry: Outline) -> bool:
     return entry.is_fact or judged.is_curated(entry.path)
 
 
 def _related_share(part: list[Outline]) -> float:
-    return _RELATED_TO_KEPT if _is_kept(part[0]) else _RELATED_TO_LOGS
+    return _RELATED_TO_KEPT if _is_fact_or_curated(part[0]) else _RELATED_TO_LOGS
 
 
 def _cut(entries: list[Outline], chars: int) -> Iterator[list[Outline]]:

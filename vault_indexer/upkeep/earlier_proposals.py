@@ -9,7 +9,7 @@ from vault_indexer.notes.layout import folder_category
 from vault_indexer.notes.model import Note
 from vault_indexer.notes.parse import parse_note
 from vault_indexer.notes.references import Target
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.steps import READS
 from vault_indexer.upkeep.suggestion import in_full
 from vault_indexer.upkeep.verdicts import CATEGORIES
@@ -20,7 +20,7 @@ _Edit = tuple[Note | None, Note | None]
 def as_format_2(root: str, stored: dict[str, Any]) -> dict[str, Any]:
     """A stored proposal of format 1 in the present format. The result is empty if the record is damaged."""
     with suppress(BadNote, ValueError, LookupError, TypeError, AttributeError):
-        proposal, state = stored["proposal"], State(root)
+        proposal, state = stored["proposal"], UpkeepState(root)
         edits = [
             (_note(path, before), _note(path, after))
             for path, before, after in stored["edits"]

@@ -45,7 +45,7 @@ class Handed:
     numbers: dict[str, str] = field(default_factory=dict)
 
 
-class Reading:
+class ReviewSoFar:
     """The batches that one judge has been handed, up to and including the batch `last`, or none without `last`."""
 
     def __init__(self, root: str, judge: str, last: str | None) -> None:

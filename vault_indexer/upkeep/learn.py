@@ -11,15 +11,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vault_indexer.conversations.events import CALLED, SAID, Message
-from vault_indexer.conversations.sources import Source, sources_of
+from vault_indexer.conversations.sources import TranscriptSource, sources_of
 from vault_indexer.index.languages import content_stems
 from vault_indexer.notes.fields import NewValue
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.statements import sentences_in
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
-from vault_indexer.records.writing import Edit, Editor, id_for
-from vault_indexer.upkeep.state import State
+from vault_indexer.records.writing import Editor, RecordValues, id_for
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.suggestion import StepContext, Suggestion, brief, cited
 from vault_indexer.upkeep.turns import Typed, typed_by_user
 from vault_indexer.view.filter import Filter
@@ -60,7 +60,7 @@ def learn(context: StepContext) -> Iterator[Suggestion]:
 def _episodes(context: StepContext) -> Iterator[_Episode]:
     """The episodes in the hosts' transcripts, since our notes have no tool calls. Each version of a file is read
     once."""
-    settings, requests, state = context.settings.transcripts, {}, State(context.access.library.root)
+    settings, requests, state = context.settings.transcripts, {}, UpkeepState(context.access.library.root)
     if not settings.hosts:
         return
     said, known = Filter(sources=("transcripts",), kinds=("item", "paragraph")), state.read(_CALLS)
@@ -81,7 +81,7 @@ def _episodes(context: StepContext) -> Iterator[_Episode]:
                 )
 
 
-def _messages_of(source: Source) -> Iterator[Message]:
+def _messages_of(source: TranscriptSource) -> Iterator[Message]:
     yield from (stretch := source.read(0)).messages
     while not stretch.has_ended:
         yield from (stretch := source.read(stretch.position)).messages
@@ -137,7 +137,7 @@ def _suggestion(context: StepContext, id: str, steps: _Steps, times: list[_Episo
 
     def edit(change: Change) -> None:
         kinds = load_kinds(context.access.library.config)
-        new = Edit(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
+        new = RecordValues(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
         Editor(context.access, kinds, change).add(kinds.by_name["procedure"], new, id=id)
 
     summary = f"Add a procedure, seen in {len(times)} conversations: {asked[typical]}"

@@ -14,7 +14,7 @@ from vault_indexer.system.locks import file_lock
 from vault_indexer.upkeep import duplicates, guessed
 from vault_indexer.upkeep.proposals import Proposals
 from vault_indexer.upkeep.running import Run, StepReport
-from vault_indexer.upkeep.state import WHOLE_RUN, State, StepStatus
+from vault_indexer.upkeep.state import WHOLE_RUN, StepStatus, UpkeepState
 from vault_indexer.upkeep.steps import IN_A_WHOLE_RUN, READS
 from vault_indexer.upkeep.suggestion import StepContext
 from vault_indexer.view.filter import Day, Names, as_names, days_of, first_day
@@ -45,7 +45,7 @@ class Maintenance:
 
     def __init__(self, access: Access) -> None:
         self._access, self._root = access, access.library.root
-        self._state = State(self._root)
+        self._state = UpkeepState(self._root)
 
     def run(self, *, skip: Names = None, dry_run: bool = False, today: Day = None) -> Maintained:
         """Runs every step but those in `skip` and in the setting maintenance.skip. A step that fails stops no other."""

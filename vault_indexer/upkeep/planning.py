@@ -16,7 +16,7 @@ from vault_indexer.notes.scopes import narrowest
 from vault_indexer.projects.successions import Successions
 from vault_indexer.recall.judged import is_curated
 from vault_indexer.records.kinds import load_kinds
-from vault_indexer.records.writing import Edit, Editor
+from vault_indexer.records.writing import Editor, RecordValues
 from vault_indexer.upkeep.deriving import fact_saying, fields_from
 from vault_indexer.upkeep.duplicates import merging
 from vault_indexer.upkeep.kept import current_facts, last_said, record_kinds, stamp
@@ -175,7 +175,7 @@ class Planner:
         def edit(change: Change) -> None:
             editor, kind = Editor(self.access, kinds, change), kinds.by_name["task"]
             if not (record := editor.read(lambda reader: reader.find(kind, task.path))).closed:
-                editor.update(record, Edit(status=kind.closed[0]))
+                editor.update(record, RecordValues(status=kind.closed[0]))
 
         summary = f"Close the task: {brief(task.text)}"
         return Suggestion(f"done {task.fact_id}", summary, edit, _OTHER, facts=[task.fact_id or ""])
@@ -191,7 +191,7 @@ class Planner:
 
         def edit(change: Change) -> None:
             kinds, extra = load_kinds(self.access.library.config), {k: v for k, v in values.items() if k != "scope"}
-            new = Edit(title, fields={"steps": steps}, extra=extra)
+            new = RecordValues(title, fields={"steps": steps}, extra=extra)
             Editor(self.access, kinds, change).add(kinds.by_name["procedure"], new, scope, id)
 
         return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, _OTHER, facts=[id])

@@ -18,7 +18,7 @@ from vault_indexer.notes.promoted import (
     MEMORY_FILE,
     MEMORY_LINES,
     START,
-    Copy,
+    FactCopy,
     can_be_copied,
     copies_in,
     copy_of,
@@ -40,7 +40,7 @@ from vault_indexer.write.files import Files
 _SECTION = f"## Promoted facts {START}\n\n{END}"
 _LEAST_IMPORTANCE = 0.3
 _LISTED = 20
-_Copier = Callable[[Fact], Copy]
+_Copier = Callable[[Fact], FactCopy]
 
 
 def promote(context: StepContext) -> Iterator[Suggestion]:
@@ -109,7 +109,7 @@ def _fill(context: StepContext, ranked: list[Fact], change: Change) -> None:
         change.write(placed_marker(short_id), b"" if short_id in ids else None)
 
 
-def _ours_to_place(lines: list[str], ranked: list[Fact], copy_for: _Copier) -> dict[int, Copy]:
+def _ours_to_place(lines: list[str], ranked: list[Fact], copy_for: _Copier) -> dict[int, FactCopy]:
     """The copies that promotion manages. An eligible fact's copy that the user moved out of the section is left
     alone."""
     copies = copies_in(lines)
@@ -129,7 +129,7 @@ def _copier(view: View, lines: list[str]) -> _Copier:
     it."""
     signed = {copy.id: copy.author for copy in copies_in(lines).values()}
 
-    def copy_for(fact: Fact) -> Copy:
+    def copy_for(fact: Fact) -> FactCopy:
         id, author = _short_id(fact), ""
         if view.others.have_written:
             # A user's own copy keeps the author's name that it has, so that two devices do not take turns to change it.
@@ -139,12 +139,12 @@ def _copier(view: View, lines: list[str]) -> _Copier:
     return copy_for
 
 
-def _fitting(context: StepContext, ranked: list[Fact], own: list[str], copy_for: _Copier) -> list[Copy]:
+def _fitting(context: StepContext, ranked: list[Fact], own: list[str], copy_for: _Copier) -> list[FactCopy]:
     """The copies that fit beside the user's `own` lines. The budget is for the whole file, as far as hosts read it."""
     chars = context.settings.maintenance.memory_chars - sum(map(len, own)) - 2
     said = {wording_hash(line) for line in own}
     edited = set(re.findall(r"<!-- vault:fact (\S+)", "".join(own)))
-    wanted: list[Copy] = []
+    wanted: list[FactCopy] = []
     left_out = []
     for fact in ranked:
         text = " ".join(words_of(fact.text).split())

@@ -28,7 +28,7 @@ _FEWEST_WORDS = 3
 
 
 @dataclass
-class Related:
+class ClashFinder:
     """Finds related lines for a batch.
 
     The entries in `later` are left out, since they get their own turn. A line that the judge has `already_read` is
@@ -103,19 +103,19 @@ class Related:
     def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
         """Each candidate's likeness by id: its keyword score as a share of the best, averaged with its nearness in
         meaning."""
-        among, vectors, is_kept = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
+        among, vectors, is_fact_or_curated = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
         text = meaning_of(quote.text, quote.table_header)[:_QUERY_CHARS].replace('"', " ")
         clauses = read_query(text, self._languages, self.view.today).clauses
         ids = set(among.best_by_keyword(clauses, 0, _CANDIDATES))
         [own] = self.view.entries().outlines([quote.id])
-        vector = vectors.lookup([own.text_key])[0] if vectors and vectors.held([own.text_key]) else None
+        vector = vectors.lookup([own.text_key])[0] if vectors and vectors.present_among([own.text_key]) else None
         if vectors and vector is not None:
             nearest = among.best_by_meaning(vectors, vector, _CANDIDATES)[:_CANDIDATES]
             ids.update(each for _, same in nearest for each in same[-2:])
         others = [
             each
             for each in among.outlines(ids.difference(shown))
-            if each.scope == quote.scope_to_hand_down and (is_kept or each.id not in self.later)
+            if each.scope == quote.scope_to_hand_down and (is_fact_or_curated or each.id not in self.later)
             if (each.note, each.section) != (own.note, own.section)
         ]
         if not others:
@@ -123,7 +123,7 @@ class Related:
         scores = among.keywords.entries.search(clauses, 0, len(ids) + 1, among=[own.id, *(each.id for each in others)])
         top, alike = max(scores.values(), default=0) or 1, {}
         cosines = {}
-        if vectors and vector is not None and (keys := vectors.held({each.text_key for each in others})):
+        if vectors and vector is not None and (keys := vectors.present_among({each.text_key for each in others})):
             cosines = dict(zip(keys, (vectors.lookup(keys) @ vector).tolist(), strict=True))
         for other in others:
             likeness = scores.get(other.id, 0) / top
@@ -132,7 +132,7 @@ class Related:
                 likeness = (likeness + (cosines[other.text_key] - usual) / (1 - usual)) / 2
             alike[other.id] = likeness + _KEPT_LIFT * _is_in_every_conversation(other)
         # The newest related line tells best whether a curated line or a fact still holds.
-        if is_kept and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
+        if is_fact_or_curated and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
             alike[max(dated, key=lambda each: (each.date, alike[each.id])).id] += _LATEST_LIFT
         return alike
 

@@ -12,7 +12,7 @@ from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.system.store import DeviceStore, Stored
 from vault_indexer.upkeep.batches import BATCH_CHARS, Waiting
 from vault_indexer.upkeep.consent import Consent
-from vault_indexer.upkeep.handed import Batch, Reading
+from vault_indexer.upkeep.handed import Batch, ReviewSoFar
 from vault_indexer.upkeep.proposal_store import Proposal
 from vault_indexer.upkeep.suggestion import REFUSALS
 from vault_indexer.upkeep.verdicts import Verdict
@@ -129,5 +129,5 @@ class Review:
     def days_waiting(self) -> int:
         return judged.days_waiting(self._access.open_view())
 
-    def _reading(self, last: str | None) -> Reading:
-        return Reading(self._root, f"{self._access.writer.by} {self._access.audience.home}", last)
+    def _reading(self, last: str | None) -> ReviewSoFar:
+        return ReviewSoFar(self._root, f"{self._access.writer.by} {self._access.audience.home}", last)

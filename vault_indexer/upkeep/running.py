@@ -13,7 +13,7 @@ from vault_indexer.notes.text import count
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.upkeep import taken_back
 from vault_indexer.upkeep.proposal_store import Pending, Proposal, ProposalStore
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.steps import found_by
 from vault_indexer.upkeep.suggestion import REFUSALS, SURE, StepContext, Suggestion, grouped
 from vault_indexer.upkeep.unattended import NO_JUDGE, has_a_judge, judge_unattended
@@ -65,7 +65,7 @@ class Run:
             report = StepReport([], dry_run=self.dry_run, name=name, error=mask_secrets(cause))
             self._look_again()
         if not self.dry_run:
-            State(self.access.library.root).record(name, at, report.error)
+            UpkeepState(self.access.library.root).record(name, at, report.error)
         return replace(report, seconds=round(time.monotonic() - started, 3))
 
     def _step(self, name: str) -> StepReport:

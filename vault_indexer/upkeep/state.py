@@ -20,17 +20,17 @@ class StepStatus:
     error: str | None = None
 
 
-class State:
+class UpkeepState:
     """Maintenance's own kinds of record in the device store."""
 
     def __init__(self, root: str) -> None:
         self._store = DeviceStore(root)
 
-    def read(self, shelf: str) -> dict[str, Any]:
-        return self._store.values(f"upkeep {shelf}")
+    def read(self, kind: str) -> dict[str, Any]:
+        return self._store.values(f"upkeep {kind}")
 
-    def add(self, shelf: str, values: Mapping[str, object]) -> None:
-        self._store.put(f"upkeep {shelf}", values)
+    def add(self, kind: str, values: Mapping[str, object]) -> None:
+        self._store.put(f"upkeep {kind}", values)
 
     def record(self, name: str, at: str, error: str | None) -> None:
         success = self.status(name).last_success if error else at

@@ -8,7 +8,7 @@ from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.history.log import read_log
 from vault_indexer.notes import declined
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.suggestion import SURE, Suggestion
 from vault_indexer.write.change import Change
 from vault_indexer.write.files import Files
@@ -25,7 +25,7 @@ def with_doubts(root: str, step: str, suggestions: Sequence[Suggestion]) -> list
     sure = [each for each in suggestions if each.paths and each.confidence >= SURE]
     if not sure:
         return list(suggestions)
-    markers, applied = declined.markers_in(root), State(root).read(_APPLIED)
+    markers, applied = declined.markers_in(root), UpkeepState(root).read(_APPLIED)
     deleted = _once_deleted(root, {path for each in sure for path in each.paths if not Files(root).exists(path)})
     again = {
         each.key
@@ -44,7 +44,7 @@ def clear_markers(change: Change, step: str) -> None:
 
 
 def remember_applied(root: str, suggestions: Sequence[Suggestion]) -> None:
-    State(root).add(_APPLIED, {each.key: 1 for each in suggestions if each.paths})
+    UpkeepState(root).add(_APPLIED, {each.key: 1 for each in suggestions if each.paths})
 
 
 def _once_deleted(root: str, paths: set[str]) -> set[str]:

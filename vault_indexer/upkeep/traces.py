@@ -12,8 +12,8 @@ from functools import cache, partial
 from itertools import chain
 from math import inf
 
-from vault_indexer.conversations.shelf import Shelf, closing_name
 from vault_indexer.conversations.state import PROMPT, RECALLED, REQUEST, UNWRITTEN, Unwritten
+from vault_indexer.conversations.storage import ConversationFiles, closing_name
 from vault_indexer.edits.drafts import DRAFTS, Draft
 from vault_indexer.errors import BadNote, NotFound
 from vault_indexer.forget.forgotten import RECEIPT, Left, Removed, Trace
@@ -163,9 +163,9 @@ class Traces:
                 yield _Record(kind, key, what, [said.words], said.at, self._audience.owns(said.scope), remove)
 
     def _hand_overs(self) -> Iterator[_Record]:
-        shelf = Shelf(self._change.root)
-        for file, about, turns in shelf.closings():
-            path, at = shelf.stored_path(file), turns[-1].at.timestamp() if turns else 0
+        storage = ConversationFiles(self._change.root)
+        for file, about, turns in storage.closings():
+            path, at = storage.stored_path(file), turns[-1].at.timestamp() if turns else 0
             what = f"the hand-over in {Project.of_mark(about.project).name} of {_moment(at)}"
             texts = [
                 "\n".join(

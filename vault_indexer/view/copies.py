@@ -83,7 +83,9 @@ def _by_short_id(reading: Reading, ids: list[str], is_fact: bool | None = None) 
     return {short: each for each in found for short in (each[0].id[:8], each[0].id.replace("-", "")[:8])}
 
 
-def _copy_now(reading: Reading, copy: promoted.Copy, fact: Fact, arriving: Container[str]) -> promoted.Copy | None:
+def _copy_now(
+    reading: Reading, copy: promoted.FactCopy, fact: Fact, arriving: Container[str]
+) -> promoted.FactCopy | None:
     if fact.project or not promoted.can_be_copied(fact.text):
         return None
     text = links_from_root(fact.text, fact.path, reading.library.root, arriving)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from vault_indexer.index.catalog import ENTRY_TO_NOTE
 from vault_indexer.notes.fact import DERIVED_FROM, WITHDRAWN
-from vault_indexer.notes.model import Span
+from vault_indexer.notes.model import EntryPart
 from vault_indexer.view.reading import Reading
 from vault_indexer.view.sql import Sql, among
 
@@ -117,9 +117,9 @@ class Lineage:
             f"WHERE {where.text} ORDER BY n.path, c.rowid",
             where.values,
         )
-        return [self._citation(row[:6], Span(*row[6:9]), Source(*row[9:])) for row in rows]
+        return [self._citation(row[:6], EntryPart(*row[6:9]), Source(*row[9:])) for row in rows]
 
-    def _citation(self, columns: Sequence[Any], part: Span, to: Source) -> Citation:
+    def _citation(self, columns: Sequence[Any], part: EntryPart, to: Source) -> Citation:
         audience, (fact_id, path, kind, written, status, says) = self._reading.audience, columns
         to = to._replace(**part.texts_in(to), **part._asdict()) if part.start_line else to
         source = to if to.path and audience.sees(to.scope) else None

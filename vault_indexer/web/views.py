@@ -18,7 +18,7 @@ from vault_indexer.edits.notebook import Referenced
 from vault_indexer.errors import ConfigError, GitError, NotFound, VaultError
 from vault_indexer.history.log import Commit
 from vault_indexer.index.terms import fold
-from vault_indexer.notes.header import Field, Header, read_header
+from vault_indexer.notes.header import Header, HeaderField, read_header
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.references import Target
 from vault_indexer.vault import Vault
@@ -144,7 +144,7 @@ def note(vault: Vault) -> str:
     )
 
 
-def _property(rendering: Rendering, header: Header, field: Field, lines: Sequence[str]) -> Markup:
+def _property(rendering: Rendering, header: Header, field: HeaderField, lines: Sequence[str]) -> Markup:
     """Nested values are shown as they are written."""
     written = "\n".join(lines[field.start : field.stop])[field.value_column :].strip("\n")
     items = header.items(field.key)

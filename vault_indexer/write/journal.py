@@ -31,7 +31,7 @@ UNDO_DEPTH = 20
 _FORMAT = 1
 
 
-class Record(NamedTuple):
+class JournalRecord(NamedTuple):
     """A change as the journal keeps it. `uncommitted` says why no commit may be made; the other fields are a
     Change's."""
 
@@ -68,7 +68,7 @@ class Journal:
         self._done = self._folder.with_name("changes")
         self._staging, self._applying, self._written = (self._folder / n for n in ("staging", "applying", "written"))
 
-    def write(self, record: Record, progress: Progress = no_progress) -> None:
+    def write(self, record: JournalRecord, progress: Progress = no_progress) -> None:
         """Raises Conflict, having changed nothing, if a file is no longer what the change was based on."""
         places.make_private(str(self._folder))
         try:
@@ -90,7 +90,7 @@ class Journal:
         except (OSError, StoreUnavailable) as error:
             raise VaultError(f"writing was interrupted ({error}); the next vault command finishes it") from error
 
-    def recover(self) -> Record | None:
+    def recover(self) -> JournalRecord | None:
         """Finishes or drops an interrupted change, and returns its record if the change is still to be committed."""
         if record := self._load(self._staging):
             self._drop(record, self._staging)
@@ -99,7 +99,7 @@ class Journal:
                 self._apply(record)
         return self._load(self._written)
 
-    def close(self, record: Record, commit: str | None) -> None:
+    def close(self, record: JournalRecord, commit: str | None) -> None:
         if record.undoes or record.is_final:
             for path in self._done.glob(record.undoes or "*"):
                 path.unlink()
@@ -122,10 +122,10 @@ class Journal:
                 found.append(Done(file.name, int(number), commit, at))
         return found
 
-    def record_of(self, done: Done) -> Record | None:
+    def record_of(self, done: Done) -> JournalRecord | None:
         return self._load(self._done / done.name)
 
-    def _apply(self, record: Record) -> None:
+    def _apply(self, record: JournalRecord) -> None:
         for edit in record.edits:
             path = inside(self._root, edit.path)
             draft, now = draft_of(path), read_or_none(path)
@@ -150,14 +150,14 @@ class Journal:
         DeviceStore(self._root).apply(record.records)
         self._advance(self._applying, self._written)
 
-    def _roll_back(self, record: Record) -> None:
+    def _roll_back(self, record: JournalRecord) -> None:
         for edit in reversed(record.edits):
             path = inside(self._root, edit.path)
             if read_or_none(path) == edit.after:
                 path.unlink() if edit.before is None else write_file(path, edit.before)
         self._drop(record, self._applying)
 
-    def _drop(self, record: Record, file: Path) -> None:
+    def _drop(self, record: JournalRecord, file: Path) -> None:
         for edit in record.edits:
             with suppress(FileNotFoundError, NotADirectoryError):
                 draft_of(place_of(self._root, edit.path)).unlink()
@@ -182,7 +182,7 @@ class Journal:
             for edit, path in zip(edits, own, strict=True)
         ]
 
-    def _load(self, file: Path) -> Record | None:
+    def _load(self, file: Path) -> JournalRecord | None:
         try:
             return _decode(file.read_bytes())
         except FileNotFoundError:
@@ -193,7 +193,7 @@ class Journal:
             return None
 
 
-def _encode(record: Record) -> bytes:
+def _encode(record: JournalRecord) -> bytes:
     edits = [
         [path, *(None if data is None else base64.b64encode(data).decode() for data in sides)]
         for path, *sides in record.edits
@@ -202,7 +202,7 @@ def _encode(record: Record) -> bytes:
     return zlib.compress(json.dumps({**record._asdict(), "format": _FORMAT, "edits": edits}).encode(), 1)
 
 
-def _decode(data: bytes) -> Record:
+def _decode(data: bytes) -> JournalRecord:
     stored = json.loads(zlib.decompress(data))
     if stored["format"] > _FORMAT:
         raise VaultError("a newer release left a change on this device; upgrade vault-indexer")
@@ -215,4 +215,4 @@ def _decode(data: bytes) -> Record:
         RecordEdit(kind, key, *(side and Stored(*side) for side in sides))
         for kind, key, *sides in stored.get("records", ())
     ]
-    return Record(**{name: stored[name] for name in Record._fields if name in stored})
+    return JournalRecord(**{name: stored[name] for name in JournalRecord._fields if name in stored})

@@ -17,7 +17,7 @@ from vault_indexer.system.locks import LOCK_WAIT_SECONDS, file_lock
 from vault_indexer.write import leaks
 from vault_indexer.write.change import Change, FileEdit, Saved
 from vault_indexer.write.files import inside, is_on_device, read_or_none
-from vault_indexer.write.journal import Journal, Record
+from vault_indexer.write.journal import Journal, JournalRecord
 
 _READER_WAIT_SECONDS = 2
 _ATTEMPTS = 3
@@ -102,7 +102,7 @@ class Writer:
         uncommitted = uncommitted or leaks.first_leak(repository, ((e.path, e.after) for e in in_vault))
         message = log.message(change.subject, change.action, self.by, change.facts, scope=change.scope)
         appends = [e.path for e in edits if e.path in change.appends and (e.after or b"").startswith(e.before or b"")]
-        record = Record(message, edits, uncommitted, change.undoes, change.is_final, change.is_undoable, appends)
+        record = JournalRecord(message, edits, uncommitted, change.undoes, change.is_final, change.is_undoable, appends)
         record = record._replace(unseen=[*unseen, *change.unseen], records=change.records)
         try:
             if change.ignore_rules:
@@ -138,7 +138,7 @@ class Writer:
             return str(error), {}
         return None, unseen
 
-    def _commit(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
+    def _commit(self, repository: Repository, record: JournalRecord) -> tuple[str | None, str | None]:
         """Returns the commit, and why there is none. The files are saved by now, so nothing here may fail the
         command."""
         commit, uncommitted = None, record.uncommitted
@@ -151,7 +151,7 @@ class Writer:
             self._journal.close(record, commit)
         return commit, uncommitted
 
-    def _commit_files(self, repository: Repository, record: Record) -> tuple[str | None, str | None]:
+    def _commit_files(self, repository: Repository, record: JournalRecord) -> tuple[str | None, str | None]:
         repository.check_ready()
         paths = [edit.path for edit in record.edits if not is_on_device(edit.path)]
         ignored = repository.ignored(paths)

@@ -27,7 +27,7 @@ _PART_BYTES = 48_000
 _KEPT_CLOSINGS = 5
 
 
-class Shelf:
+class ConversationFiles:
     def __init__(self, root: str, max_bytes: int = _PART_BYTES) -> None:
         self.root, self._part_bytes = Path(root), min(max_bytes // 2, _PART_BYTES)
         self.folder = Path(working_copy.conversations_folder(root))
