@@ -16,7 +16,7 @@ from vault_indexer import Vault, places
 from vault_indexer.agents.policy import Policy
 from vault_indexer.agents.tools import call_tool, call_tool_in
 from vault_indexer.errors import NotFound
-from vault_indexer.projects.remotes import remote_at
+from vault_indexer.projects.origins import remote_at
 
 pytestmark = pytest.mark.usefixtures("no_model")
 

@@ -15,7 +15,7 @@ from vault_indexer.history.git import Repository
 from vault_indexer.notes.text import count
 from vault_indexer.sync import hooks
 from vault_indexer.sync.conflicts import Disputed
-from vault_indexer.sync.hook_runs import check_staged, merge_for_git
+from vault_indexer.sync.hooks import check_staged, merge_for_git
 from vault_indexer.sync.settling import CHOICES
 from vault_indexer.vault import Vault
 

@@ -2,17 +2,28 @@
 
 import os
 import re
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from vault_indexer import places
 from vault_indexer.projects.checkouts import Checkout, checkout_in
 from vault_indexer.projects.format_2 import earlier_ids
-from vault_indexer.projects.remotes import remote_at
 from vault_indexer.secrets.finding import find_secrets, mask_secrets
 
 _NAME_CHARS = 80
 _MOST_LOCAL_CLONES = 5
+
+_URL = re.compile(
+    r"(?:(?!file:)(?P<scheme>[\w+]+)://(?:[^/]*@)?(?P<host>\[[^]/]+]|[^/:]+)(?::\d*)?/"
+    r"|(?:[^/]*@)?(?P<ssh_host>\[[^]/]+]|[^/:]+):(?!//))(?P<path>[^?#]+?)(?:\.git)?/*(?:[?#].*)?"
+)
+# Hosts serve ssh on port 443 under these names.
+_OTHER_DOOR = re.compile(r"\A(?:www|ssh|altssh)\.(?=.+\.)")
+# Azure and Bitbucket Server put these in only one of a repository's two addresses.
+_NO_PART_OF_THE_NAME = re.compile(r"\A(?:v3|scm)/(?=.+/)|(?<=/)_git/")
+_SSH_SECONDS = 1
 
 
 class FolderOrigin(NamedTuple):
@@ -64,3 +75,34 @@ def passing_places() -> set[Path]:
     usual = platformdirs.user_desktop_dir(), platformdirs.user_documents_dir(), platformdirs.user_downloads_dir()
     temporary = os.environ.get("TMPDIR") or "/tmp", "/tmp", "/var/tmp"
     return {home, *home.parents, *(Path(places.real_path(each)) for each in (*usual, *temporary))}
+
+
+class Remote(NamedTuple):
+    """A remote's address, reduced to what is the same by ssh and by https: no user, password, port or letter case."""
+
+    host: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.host}/{self.path}"
+
+
+def remote_at(url: str) -> Remote | None:
+    """The remote that a URL names, or None for a path on this machine."""
+    if not (parts := _URL.fullmatch(url)):
+        return None
+    is_ssh = parts["ssh_host"] or "ssh" in parts["scheme"]
+    host = _behind_alias(parts["host"] or parts["ssh_host"]) if is_ssh else parts["host"]
+    path = _NO_PART_OF_THE_NAME.sub("", "/".join(filter(None, parts["path"].casefold().split("/"))))
+    return Remote(_OTHER_DOOR.sub("", host.casefold()), path)
+
+
+def _behind_alias(host: str) -> str:
+    """The real host behind an alias in ssh's config, such as `github-work`. `ssh -G` makes no connection."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["ssh", "-G", "--", host]
+        settings = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SSH_SECONDS).stdout
+        # An address in digits would differ from the name in the https URL.
+        if name := re.search(rb"(?m)^hostname ([\w.-]*[a-z][\w.-]*)$", settings):
+            return name[1].decode()
+    return host

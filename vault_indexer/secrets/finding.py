@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vault_indexer.secrets.cards import card_numbers
-from vault_indexer.secrets.commands import passwords_in_commands
 from vault_indexer.secrets.labels import labelled_secrets
-from vault_indexer.secrets.pairs import paired_passwords
-from vault_indexer.secrets.set_off import set_off_passwords
+from vault_indexer.secrets.unlabelled import paired_passwords, passwords_in_commands, set_off_passwords
 
 MASK = "[secret]"
 ALLOW_MARK = "vault:allow-secret"

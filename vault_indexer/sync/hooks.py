@@ -7,7 +7,9 @@ from pathlib import Path
 from vault_indexer import places
 from vault_indexer.errors import GitError, Refused
 from vault_indexer.history.git import Repository
+from vault_indexer.history.objects import each_blob
 from vault_indexer.system.safe_write import write_file
+from vault_indexer.write.leaks import first_leak
 
 _SIGNATURE = b"Installed by `vault git-hooks install`"
 _THEIR_HOOK = "pre-commit.before-vault"
@@ -79,3 +81,26 @@ def _without_ours(attributes: Path) -> bytes:
 
 def _bundled(name: str) -> bytes:
     return Path(places.bundled("hooks"), name).read_bytes()
+
+
+def check_staged(repository: Repository) -> None:
+    """Acts as git's pre-commit hook: raises Refused if a staged file holds a new secret."""
+    listed = repository.run("diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d")
+    rows = listed.split("\0")
+    staged = {
+        path: about.split()[3]
+        for about, path in zip(rows[::2], rows[1::2], strict=False)
+        if about.split()[1] != "160000"
+    }
+    if leak := first_leak(repository, zip(staged, each_blob(repository, list(staged.values())), strict=True)):
+        raise Refused(f"nothing was committed: {leak}")
+
+
+def merge_for_git(base: Path, ours: Path, theirs: Path) -> bool:
+    """Acts as git's merge driver: writes the result to `ours`, and returns whether the files could be merged."""
+    from vault_indexer.sync.merge import merge_file
+
+    merged = merge_file("note.md", base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
+    if merged is not None:
+        ours.write_bytes(merged)
+    return merged is not None
