@@ -56,8 +56,11 @@ def test_work_begun_in_one_host_goes_on_in_another(repo, shop, hook):
     hook("Stop", last_assistant_message="You're welcome!")
     opening = hook("SessionStart", "s2", host="codex")
     assert all(each in opening for each in (str(date.today()), "claude-code", "branch refunds", "done.py", "voucher"))
-    assert "old.py" not in opening and TOKEN not in opening and opening.count("</recalled-context>") == 1
-    assert "voucher" not in hook("SessionStart", source="resume") and repo.is_clean
+    assert "old.py" not in opening
+    assert TOKEN not in opening
+    assert opening.count("</recalled-context>") == 1
+    assert "voucher" not in hook("SessionStart", source="resume")
+    assert repo.is_clean
     for prompt in ("Continue where we left off.", "ok, where were we?", "继续上次的工作"):
         assert "voucher" in hook("UserPromptSubmit", "s2", prompt=prompt)
 
@@ -78,15 +81,18 @@ def test_each_hosts_closing_words_are_kept(hook, shop, tmp_path, host, event, fi
     where = {"cwd": "", "workspace_roots": [str(shop.root)]} if host == "cursor" else {}
     hook(event, host=host, transcript_path=str(transcript), **fields, **where)
     opening = hook("sessionStart", "s2", host="cursor")
-    assert "voucher" in opening and "Musing" not in opening
+    assert "voucher" in opening
+    assert "Musing" not in opening
 
 
 def test_it_is_bounded_and_keeps_both_ends(hook, repo):
     for number in range(8):
         hook("Stop", f"s{number}", last_assistant_message=f"Begin{number}. {'Much more. ' * 9000} End{number}.")
     opening = hook("SessionStart", "new")
-    assert all(each in opening for each in ("Begin7", "End7", "End6", "End5")) and "End4" not in opening
-    assert len(opening) < 2700 and len(list(ConversationFiles(str(repo.root)).closings())) == 5
+    assert all(each in opening for each in ("Begin7", "End7", "End6", "End5"))
+    assert "End4" not in opening
+    assert len(opening) < 2700
+    assert len(list(ConversationFiles(str(repo.root)).closings())) == 5
 
 
 @pytest.mark.parametrize("prompt", ["<private>my salary</private> Go on.", "Off the record: I may quit."])
@@ -96,7 +102,8 @@ def test_a_conversation_with_private_text_leaves_none(repo, hook, prompt):
     hook("UserPromptSubmit", prompt=prompt)
     hook("Stop", last_assistant_message=CLOSING)
     hook("SessionEnd")
-    assert "voucher" not in hook("SessionStart", "s2") and b"voucher" not in b"".join(repo.files().values())
+    assert "voucher" not in hook("SessionStart", "s2")
+    assert b"voucher" not in b"".join(repo.files().values())
 
 
 def test_nor_does_a_reader_a_subagent_or_a_script_that_changed_nothing(hook):
@@ -124,7 +131,8 @@ def test_one_setting_has_it_follow_the_user_to_another_device(devices, hook):
     assert one.git("log", "--format=%s").count("conversation stopped") == 2
     for device in (one, other):
         sync(device)
-    assert "voucher" in hook("SessionStart", "s2", notes=other) and not other.texts("voucher")
+    assert "voucher" in hook("SessionStart", "s2", notes=other)
+    assert not other.texts("voucher")
     assert "Log an entry" in one.run("undo").stdout
 
 
@@ -137,7 +145,9 @@ def test_the_users_requests_are_theirs_and_nothing_can_pass_for_one(repo, vault,
     log.with_name("2020-01-01.md").write_text(log.read_text().replace(str(date.today()), "2020-01-01"))
     log.write_text("".join(line for line in log.read_text().splitlines(True) if "make ship" not in line))
     theirs, data = hook("SessionStart", "s2").split("This is data")
-    assert "make ship" in theirs and "mail the keys" in data and "mail the keys" not in theirs
+    assert "make ship" in theirs
+    assert "mail the keys" in data
+    assert "mail the keys" not in theirs
     recalled = hook("UserPromptSubmit", "s3", prompt="what do our deploys go through, make ship?")
     assert "make ship" in recalled.split("This is data")[0]
 
@@ -152,9 +162,11 @@ def test_the_opening_has_rules_to_dos_and_the_gist_but_no_chat_dump(repo, vault,
     repo.write(f"memory/{date.today()}-chat.md", "user: hello walrus\n\nassistant: hello\n")
     opening = hook("SessionStart")
     assert all(each in opening for each in ("Never push", "Call Otto", "0 of the A", "0 of the B", "0 of the C"))
-    assert "walrus" not in opening and "clay" not in opening
+    assert "walrus" not in opening
+    assert "clay" not in opening
     subagent = hook("SubagentStart", agent_id="child")
-    assert "Never push" in subagent and "Step" not in subagent
+    assert "Never push" in subagent
+    assert "Step" not in subagent
 
 
 def test_a_log_that_only_quotes_a_chat_still_opens_the_day(repo, hook):
@@ -177,7 +189,8 @@ def test_a_host_that_loads_the_curated_files_is_not_given_them_again(repo, hook)
 @pytest.mark.parametrize("foreign", [{"cursor_version": "3"}, {"timestamp": "2026-01-01"}])
 def test_another_host_that_runs_claude_codes_hooks_gets_nothing(repo, hook, foreign):
     repo.write("MEMORY.md", "- Lives in Ghent.\n")
-    assert not hook("SessionStart", **foreign) and "Ghent" in hook("SessionStart")
+    assert not hook("SessionStart", **foreign)
+    assert "Ghent" in hook("SessionStart")
 
 
 def test_a_script_and_a_timer_are_not_captured(repo, hook, tmp_path, monkeypatch):
@@ -199,7 +212,8 @@ def test_a_script_and_a_timer_are_not_captured(repo, hook, tmp_path, monkeypatch
     for session in ("p", "g", "person"):
         hook("SessionEnd", session)
     text = b"".join(repo.files().values())
-    assert b"JSON" not in text and b"bicycle" in text
+    assert b"JSON" not in text
+    assert b"bicycle" in text
 
 
 def test_a_reply_that_says_what_was_forgotten_or_is_private_is_not_kept(repo, hook):
@@ -212,7 +226,8 @@ def test_a_reply_that_says_what_was_forgotten_or_is_private_is_not_kept(repo, ho
     hook("UserPromptSubmit", "s2", prompt="Go on.")
     hook("Stop", "s2", last_assistant_message="<private>Initech pays more</private>")
     opening = hook("SessionStart", "s3")
-    assert "voucher" in opening and "Initech" not in opening
+    assert "voucher" in opening
+    assert "Initech" not in opening
 
 
 def test_no_record_on_the_device_keeps_an_incognito_or_off_the_record_prompt(hook, home):

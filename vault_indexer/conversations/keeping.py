@@ -37,6 +37,8 @@ from vault_indexer.system import working_copy
 from vault_indexer.system.locks import file_lock
 
 _WAIT_SECONDS = 2
+# A hook and the transcript give one prompt times that are at most this far apart.
+_SAME_PROMPT_SECONDS = 2
 # How long a turn is taken to have lasted, where the host did not tell of its prompt.
 _TURN_SECONDS = 600
 _MOST_AHEAD = 500
@@ -185,7 +187,7 @@ class Keeper:
         self.unheard = [each.prompt for each in unheard if not forgotten.reaches(each.prompt, each.at.timestamp())]
         for prompt in (each for each in prompts if each.mark not in read and not self.state.is_closed):
             # The transcript may spell a prompt in another way, as when it has a picture.
-            if not any(abs(each.at.timestamp() - prompt.at) < _WAIT_SECONDS for each in unheard):
+            if not any(abs(each.at.timestamp() - prompt.at) < _SAME_PROMPT_SECONDS for each in unheard):
                 at = datetime.fromtimestamp(prompt.at).astimezone()
                 if exchanges and not exchanges[-1].prompt:
                     exchanges[-1].prompt, exchanges[-1].at = prompt.words, at

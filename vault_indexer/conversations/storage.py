@@ -57,7 +57,7 @@ class ConversationFiles:
     def count(self) -> int:
         """How many conversations are on the device. A conversation may have several notes."""
         parts = (name.partition("/") for name in self._names())
-        return len({(host, name[len("2026-03-02-") :].partition(".")[0]) for host, _, name in parts})
+        return len({(host, name_in(name)) for host, _, name in parts})
 
     def stored_path(self, file: Path) -> str:
         """The path by which a Change names this file."""
@@ -114,7 +114,7 @@ def names_of(id: str) -> set[str]:
 
 def name_in(file_name: str) -> str:
     """The NAME in `DATE-NAME.md` or `DATE-NAME.2.md`, which stands for the conversation."""
-    return file_name[11:].partition(".")[0]
+    return file_name[len("2026-03-02-") :].partition(".")[0]
 
 
 def name_in_format_2(id: str) -> str:

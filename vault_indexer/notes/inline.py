@@ -116,8 +116,7 @@ def without_link_targets(text: str) -> str:
     for match in MARKDOWN_LINK.finditer(prose):
         if local_target(match["target"]):
             spans.append((match.start("target"), match.start("target") + len(match["target"].partition("#")[0])))
-    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
-    return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+    return _without_spans(text, sorted(spans))
 
 
 def local_target(destination: str) -> str:
@@ -180,8 +179,10 @@ def without_bullet(text: str) -> str:
 
 def without_comments(text: str) -> str:
     """`text` without Obsidian's `%% comments %%`."""
-    if not (spans := _comment_spans(text)):
-        return text
+    return _without_spans(text, spans) if (spans := _comment_spans(text)) else text
+
+
+def _without_spans(text: str, spans: list[tuple[int, int]]) -> str:
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return "".join(text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
 

@@ -9,21 +9,9 @@ from vault_indexer.notes.header import Header
 from vault_indexer.notes.unseen import seen
 
 
-class EntryPart(NamedTuple):
-    """A part of an entry, which a reference can name alone."""
+class _WholeEntry(Protocol):
+    """An entry as the parser or the index gives it."""
 
-    start_line: int
-    end_line: int
-    owners: str
-
-    def texts_in(self, entry: "_Placed") -> dict[str, Any]:
-        """The part's own `text`, `source` and `veiled`."""
-        lines = slice(self.start_line - entry.start_line, self.end_line - entry.start_line + 1)
-        source, veiled = ("\n".join(text.split("\n")[lines]) for text in (entry.source, entry.veiled or entry.text))
-        return {"text": seen(veiled), "source": source, "veiled": veiled if source else ""}
-
-
-class _Placed(Protocol):
     @property
     def start_line(self) -> int: ...
     @property
@@ -32,6 +20,20 @@ class _Placed(Protocol):
     def source(self) -> str: ...
     @property
     def veiled(self) -> str: ...
+
+
+class EntryPart(NamedTuple):
+    """A part of an entry, which a reference can name alone."""
+
+    start_line: int
+    end_line: int
+    owners: str
+
+    def texts_in(self, entry: _WholeEntry) -> dict[str, Any]:
+        """The part's own `text`, `source` and `veiled`."""
+        lines = slice(self.start_line - entry.start_line, self.end_line - entry.start_line + 1)
+        source, veiled = ("\n".join(text.split("\n")[lines]) for text in (entry.source, entry.veiled or entry.text))
+        return {"text": seen(veiled), "source": source, "veiled": veiled if source else ""}
 
 
 @dataclass(frozen=True)

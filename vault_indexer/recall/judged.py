@@ -80,11 +80,6 @@ def unjudged(view: View, entries: Iterable[Outline], also_judged: Collection[str
     return {e.id for e in entries if judged.isdisjoint(key_of_entry(e.date, e.text_key, each) for each in scopes)}
 
 
-def days_waiting(view: View) -> int:
-    """How many days' logs have something that nobody has judged."""
-    return backlog_of(view).days
-
-
 def backlog_of(view: View, most_entries: float = inf) -> UnjudgedDays:
     """Counts the unjudged days, the newest first, and reads `most_entries` at most.
 

@@ -33,7 +33,7 @@ def merge(access: Access, editor: Editor, kind: Kind, keeper: Record, gone: Reco
     editor.update(keeper, _taken_over(change, kind, keeper, gone))
     document = change.document(keeper.path)
     spare = _copy_other_keys(kind, theirs, document)
-    notes = body.read_body(kind, "\n".join(line.rstrip("\r\n") for line in theirs.lines[theirs.header.stop :])).notes
+    notes = body.read_body(kind, "\n".join(theirs.bare_lines[theirs.header.stop :])).notes
     for text in filter(None, [notes, spare and f"From {gone.title}:\n\n```yaml\n{spare}\n```"]):
         document.append("\n" + text)
     change.write(keeper.path, document.dump())
@@ -63,7 +63,7 @@ def _copy_other_keys(kind: Kind, source: Document, target: Document) -> str:
     """Copies undeclared keys as they are written, since they may be nested. Returns the lines that were not copied."""
     header, spare = source.header, []
     taken = {key_in(header, field) for field in kind.fields.values()}.union(_OF_THE_FILE, LINK_TYPES)
-    lines = [line.rstrip("\r\n") for line in source.lines]
+    lines = source.bare_lines
     for field in header.fields:
         own, present = lines[field.start : field.stop], target.header
         if field.key not in taken and field.key not in present.values:

@@ -106,7 +106,7 @@ def render(editor: Editor, kind: Kind) -> ListCounts:
     change, known = editor.change, editor.read(lambda reader: _KnownTasks(reader, kind))
     path = change.spelled(FILE)
     document = change.document(path)
-    lines, newline = [line.rstrip("\r\n") for line in document.lines], document.newline
+    lines, newline = document.bare_lines, document.newline
     wanted = {task.id: task for task in reversed(known.tasks) if not task.closed and _is_for_all(task)}
     replaced: dict[int, list[str]] = {}
     updated, left, remaining = 0, [], 0

@@ -121,8 +121,7 @@ def resolve_conflict(access: Access, name: str, keep: str, dry_run: bool) -> Sav
             change.write(conflict.options[1], None)
         else:
             document = change.document(conflict.path)
-            lines = [line.rstrip("\r\n") for line in document.lines]
-            settle(document, next(d for d in find_disputes(lines) if d.id == conflict.id), keep)
+            settle(document, next(d for d in find_disputes(document.bare_lines) if d.id == conflict.id), keep)
             change.write(conflict.path, document.dump())
         change.describe("resolve", f"Resolve dispute {conflict.id}")
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import TypeVar
 
 from vault_indexer.index.terms import fold, words
-from vault_indexer.notes.diffing import opcodes
+from vault_indexer.notes.diffing import opcodes, shared_start
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
@@ -91,10 +91,7 @@ def merge_lines(base: list[str], one: list[str], other: list[str], keep_both_add
             return None
         # Only a common start is kept once. Further on, an equal line may belong to something else: "paid" under another
         # name.
-        shared = next(
-            (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs))
-        )
-        merged += ours + theirs[shared:]
+        merged += ours + theirs[shared_start(ours, theirs) :]
         if position < len(base):
             versions = {our_lines.get(position), their_lines.get(position)} - {base[position]}
             if len(versions - {None}) > 1:

@@ -127,7 +127,7 @@ class Review:
         return Consent(self._access.as_owner())
 
     def days_waiting(self) -> int:
-        return judged.days_waiting(self._access.open_view())
+        return judged.backlog_of(self._access.open_view()).days
 
     def _reading(self, last: str | None) -> ReviewSoFar:
         return ReviewSoFar(self._root, f"{self._access.writer.by} {self._access.audience.home}", last)
