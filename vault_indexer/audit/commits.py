@@ -41,8 +41,7 @@ def audit_log(
 
 
 def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
-    """A commit as this reader may see it. All but the owner get only the paths that they can read now, and no
-    subject."""
+    """A commit as this reader may see it. All but the owner get only the paths they can read now, and no subject."""
     if access.audience.is_owner:
         return commit
     paths = {path: how for path, how in commit.paths.items() if path in visible}

@@ -32,8 +32,7 @@ class History:
         author: str | None = None,
         limit: int = 20,
     ) -> builtins.list[Commit]:
-        """The commits, the newest first. `author` is part of a git name or address, or who acted: cli, hand,
-        agent:NAME."""
+        """Commits, newest first. `author` is part of a git name or address, or who acted: cli, hand, agent:NAME."""
         return audit_log(self._access, target, since, until, author, limit)
 
     def provenance(self, target: str) -> Provenance:
@@ -41,8 +40,7 @@ class History:
         return trace(self._access, target)
 
     def successions(self, places: Sequence[tuple[str, int]]) -> builtins.list[Succession]:
-        """What superseded, or was superseded by, the entry at each path and line. Unlike `provenance`, this asks no
-        git."""
+        """What superseded, or was superseded by, the entry at each path and line. Git is not asked."""
         view = self._access.open_view()
         return view.at_once(lambda: [succession(view, path, line) for path, line in places])
 

@@ -13,8 +13,7 @@ _LATER_TURNS = 3
 
 
 def closing_turns(turns: Sequence[Turn]) -> list[Turn]:
-    """The turns for a closing: the last that changed files, that said much, and that did both, and a few short last
-    turns."""
+    """A closing's turns: the last that changed files, that said much, and that did both, and a few short ones."""
     answered = [turn for turn in turns if turn.reply]
     worked = [n for n, turn in enumerate(answered) if turn.files]
     said_much = [n for n, turn in enumerate(answered) if len(turn.reply) >= _SUBSTANTIAL_CHARS]

@@ -108,8 +108,7 @@ def _vscode(event: Event, _: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def _codex(event: Event, transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """Reads an event of Codex. `response_item` repeats the messages with instructions mixed in, so only its calls
-    count."""
+    """Reads a Codex event. `response_item` repeats messages with instructions mixed in, so only its calls count."""
     payload = event["payload"]
     kind = payload.get("type")
     if event["type"] == "session_meta":

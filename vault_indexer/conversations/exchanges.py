@@ -87,8 +87,7 @@ def hashed_words(text: str) -> set[int]:
 
 
 def _attributed(items: Iterable[Item], exchange: Exchange, recalled: Sequence[set[int]]) -> Iterator[tuple[str, Item]]:
-    """Each item with its speaker: FROM_MEMORY if the agent changed no file, and answered from memory or repeated a
-    line."""
+    """Each item with its speaker, which is FROM_MEMORY if the agent changed no file and only repeated its memory."""
     has_looked = any(map(_READS_MEMORY.search, exchange.calls)) and "memory_" in exchange.calls[-1]
     lines = [words for words in recalled if len(words) >= _FEWEST_REPEATED_WORDS]
     for item in items:

@@ -46,8 +46,7 @@ class Forgettings:
         return any(Wording(**made["wording"]).is_in(words) for made, at in self._forgettings if at >= said_at)
 
     def taken_from(self, turn: Turn, ever: bool = False) -> Turn:
-        """The turn without what was forgotten. With `ever`, the turn retells older talk, so earlier forgets reach it
-        too."""
+        """The turn without what was forgotten. With `ever`, the turn retells older talk, so all forgets reach it."""
         since = self.since if ever else turn.at.timestamp()
         for wording in (Wording(**made["wording"]) for made, at in self._forgettings if at >= since):
             items = [(who, item) for who, item in turn.items if not wording.is_in(f"{who}: {' '.join(item)}")]

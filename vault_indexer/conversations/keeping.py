@@ -1,5 +1,4 @@
-"""Writes what is new in one conversation. Hooks and the transcript both come through here, so nothing is written
-twice."""
+"""Writes what is new in one conversation. Hooks and the transcript both come through here, so nothing doubles."""
 
 import os
 import time
@@ -72,8 +71,7 @@ class Keeper:
         return has_ended
 
     def end_turn(self, source: TranscriptSource | None, reply: str, deadline: float) -> None:
-        """Writes the turn that has just ended. It is called by a hook, which has the last `reply` before the transcript
-        does."""
+        """Writes the turn that has just ended, for a hook, which has the last `reply` before the transcript does."""
         state, prompts = self.state, self.states.unwritten(PROMPT, self.key)
         exchanges, has_ended = self._read(source, deadline) if source else ([], True)
         if not has_ended:  # What is unread may be off the record, so this turn waits for the transcript.
@@ -146,8 +144,7 @@ class Keeper:
             self.close()
 
     def _drop_notices(self, marks: set[str]) -> None:
-        """Drops the waiting prompts that came from a timer. A prompt hook cannot tell those apart, but the transcript
-        can."""
+        """Drops the waiting prompts that came from a timer, which only the transcript can tell from a person's."""
         prompts = [each for each in self.states.unwritten(PROMPT, self.key) if each.mark in marks]
         times = {each.at for each in prompts}
         requests = self.states.unwritten(REQUEST, self.key)
@@ -164,8 +161,7 @@ class Keeper:
         return new
 
     def _not_in_notes(self, exchanges: list[Exchange]) -> list[Exchange]:
-        """The exchanges that no note has yet. A transcript is read anew after an upgrade, or if the device store was
-        lost."""
+        """The exchanges that no note has yet. A transcript is read anew after an upgrade, or a lost device store."""
         last: dict[str, float] = {}
         for file in ConversationFiles(self.library.root).notes_of(self.state.host, self.state.id):
             stamps = filter(None, map(stamp_in, file.read_text("utf-8", "replace").splitlines()))
@@ -197,8 +193,7 @@ class Keeper:
         return exchanges
 
     def _ask_git_for_files(self, exchanges: list[Exchange], since: float) -> None:
-        """Adds the files that git saw change, which include a shell's edits, except those that another conversation
-        edited."""
+        """Adds the files that git saw change, as by a shell, except those that another conversation edited."""
         edits, checkout = self.states.unwritten(EDIT, since=since), self._place().checkout
         ours = [each.words for each in edits if each.conversation == self.key]
         if not checkout:

@@ -27,8 +27,7 @@ _LINE = re.compile(r"[-*] (?P<speaker>[A-Z][\w, ]{2,30}): (?P<text>.*)")
 
 
 class About(NamedTuple):
-    """A note's header. `conversation` is a hash of the conversation's id, and `agent_scope` is set for a limited
-    agent."""
+    """A note's header. `conversation` is a hash of the host's id, and `agent_scope` is set for a limited agent."""
 
     conversation: str
     host: str

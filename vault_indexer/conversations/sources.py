@@ -37,8 +37,7 @@ STRETCH_BYTES = 16_000_000
 
 
 class TranscriptSource(NamedTuple):
-    """One conversation in a host's file. `stamp` changes when the conversation does, and `read` takes a start
-    position."""
+    """One conversation in a host's file. `stamp` changes as the conversation does, and `read` takes a position."""
 
     host: str
     id: str
@@ -52,8 +51,7 @@ def can_find_the_past(host: str) -> bool:
 
 
 def sources_of(host: str) -> Iterator[TranscriptSource]:
-    """The conversations that a host has on this device. Raises OSError or sqlite3.Error if a database cannot be
-    read."""
+    """The conversations of a host on this device. Raises OSError or sqlite3.Error if a database cannot be read."""
     if not can_find_the_past(host):
         return
     home = Path(places.host_folder(host))

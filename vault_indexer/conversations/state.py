@@ -26,8 +26,7 @@ _DAY_SECONDS = 86_400
 
 @dataclass
 class ConversationState:
-    """How one conversation stands. Once it `is_closed`, nothing more is kept. If it `is_private`, it leaves no
-    hand-over."""
+    """A conversation's state. Once it `is_closed`, nothing more is kept. If it `is_private`, it leaves no hand-over."""
 
     host: str = ""
     id: str = ""

@@ -33,8 +33,7 @@ class ConversationFiles:
         self.folder = Path(working_copy.conversations_folder(root))
 
     def append(self, id: str, about: About, turn: Turn, open_note: str = "") -> str:
-        """Appends a turn, and returns its note's name. The turn joins `open_note` if that has room and the same
-        header."""
+        """Appends a turn, and names its note. The turn joins `open_note` if that has room and the same header."""
         start, header, text = f"{about.host}/{turn.at.date()}-{name_of(id)}", about.header(), turn.text().encode()
         with suppress(FileNotFoundError):
             data = (self.folder / open_note).read_bytes() if open_note.startswith(f"{start}.") else b""
@@ -131,8 +130,7 @@ def closing_text(about: About, turns: Sequence[Turn]) -> bytes:
 
 
 def surplus(closings: Sequence[tuple[Path, About, list[Turn]]], newest: About) -> list[Path]:
-    """The closings to delete: all but the last few of one agent scope. Work that changed files outlasts quick
-    questions."""
+    """The closings to delete: all but the last few of one agent scope. Work that changed files outlasts questions."""
 
     def worth(closing: tuple[Path, About, list[Turn]]) -> tuple[bool, bool, datetime]:
         _, about, turns = closing

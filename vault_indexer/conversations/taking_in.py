@@ -91,8 +91,7 @@ def _unread(library: Library, states: States, problems: list[str]) -> list["Tran
 
 
 def _unread_among(sources: list["TranscriptSource"], host: str, states: States) -> list["TranscriptSource"]:
-    """The sources with something new. Once earlier days are all read, one hash stands for them, and saves loading
-    states."""
+    """The sources with something new. Once earlier days are read, one hash stands for them, which saves time."""
     today = date.today()
     midnight = datetime(today.year, today.month, today.day).timestamp()
     earlier = [f"{each.id} {each.stamp}" for each in sources if each.modified < midnight]

@@ -186,8 +186,7 @@ class Document:
             self.lines = with_field(self.lines, key, value, self.newline)
 
     def splice(self, splices: Sequence[Splice]) -> None:
-        """Applies splices without the checks of `edit`: for lines that we generate, or a whole text that a user
-        typed."""
+        """Applies splices without the checks of `edit`: for lines that we generate, or a text that a user typed."""
         lines, position, newline = list[str](), 0, self.newline
         for start, stop, new in sorted(splices, key=_place):
             lines += self.lines[position:start]

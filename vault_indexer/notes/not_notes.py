@@ -31,8 +31,7 @@ _NEVER = frozenset((".git", ".vault"))
 
 
 class Wanted:
-    """The paths that `notes.exclude` lets in with a `!`. A path inside a dot-folder lets in nothing else of that
-    folder."""
+    """The paths that `notes.exclude` lets in with a `!`. A path in a dot-folder lets in nothing else of the folder."""
 
     def __init__(self, exclude: Sequence[str]) -> None:
         listed = (glob[1:].lower().rstrip("*").removeprefix("./").strip("/") for glob in exclude if glob[:1] == "!")

@@ -1,5 +1,4 @@
-"""The lines of MEMORY.md that are copies of facts. A copy carries its hash, so an edited copy is known as the
-user's."""
+"""The lines of MEMORY.md that are copies of facts. A copy carries its hash, so an edited copy is the user's."""
 
 import re
 from collections.abc import Sequence

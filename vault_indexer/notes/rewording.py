@@ -38,8 +38,7 @@ _OPENS_A_BLOCK = re.compile(r"(?m)^([ \t]*+(?:\d{1,9}(?=[.)] ))?)(?=[-*+#>=`~<|_
 
 
 def reworded_prose(kind: str, old: Sequence[str], text: str, escape: bool = False) -> list[str]:
-    """The lines to put in place of an item, a heading or a paragraph. With `escape`, markup in `text` is made
-    literal."""
+    """The lines to replace an item, a heading or a paragraph. With `escape`, markup in `text` is made literal."""
     typed = _own_words(old, text).split("\n")
     lead, given = _lead(kind, old[0]), _lead(kind, typed[0])
     opening = lead[0]
@@ -169,8 +168,7 @@ def _replaced(groups: list[list[str]], new: list[str]) -> Iterator[str]:
 
 
 def _retyped(old: str, new: str) -> str:
-    """`new` with the marks of `old`. Each mark keeps its place beside its neighbouring words, if those are still
-    there."""
+    """`new` with the marks of `old`. Each mark keeps its place beside its neighbouring words, if those remain."""
     end = _end_of_words(old)
     shown, taken, places = _without_marks(old), 0, []
     head = shared_start(shown, new)

@@ -120,8 +120,7 @@ class _Comparison:
         return None
 
     def _has_its_owners(self, old: Part, new: Part) -> bool:
-        """True if a part keeps its owners. A paragraph may cease to be a lead-in, and a reworded paragraph may become
-        one."""
+        """True if a part keeps its owners. A paragraph may cease to be a lead-in, or become one if reworded."""
         before = [(_name(owner, self._old_names), owner.kind) for owner in old.owners()]
         after = [(_name(owner, self._new_names), owner.kind) for owner in new.owners()]
         if before == after:

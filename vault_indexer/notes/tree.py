@@ -105,8 +105,7 @@ class Tree:
         return "\n".join(self.lines[part.start : part.stop])
 
     def name_of(self, part: Part) -> str:
-        """A part's words without markup, comments, punctuation or letter case, so that reformatting keeps references
-        valid."""
+        """A part's words without markup, comments, punctuation or letter case, so references outlast formatting."""
         text = self.text_of(part) if part.kind != "header" else self.lines[part.start]
         return " ".join(WORD.findall(words_of(text).casefold()))
 
@@ -180,8 +179,7 @@ class Tree:
             self._add(COMMENT, node.start, node.stop, owner)
 
     def _owner_of_item(self, item: MarkdownNode, owner: Part | None) -> Part | None:
-        """An item's owner. `log` appends below whatever stands last, so a time-stamped line belongs only to the
-        title."""
+        """An item's owner. `log` appends below whatever stands last, so a stamped line belongs only to the title."""
         line = self.lines[item.start]
         while owner and owner.level != 1 and line.startswith("- ") and stamp_in(line):
             owner = owner.owner

@@ -33,8 +33,7 @@ def may_have_unseen(text: str) -> bool:
 
 
 def unseen_spans(lines: Sequence[str], root: MarkdownNode) -> list[Span]:
-    """The hidden spans in order, as offsets into the joined lines, whose blocks are in `root`. PLAIN_MARKs count as
-    seen."""
+    """The hidden spans other than PLAIN_MARKs, in order, as offsets into the joined lines. `root` has their blocks."""
     if not may_have_unseen(text := "\n".join(lines)):
         return []
     spans: list[Span] = []

@@ -63,8 +63,7 @@ class FolderSetting:
         return None if not path else Path(path) if Path(path) in self.values else folder
 
     def choose(self, folder: Path, value: str | None) -> dict[Path, str | None]:
-        """Records a choice for a folder, and returns the edits that the settings need. No other folder's choice
-        changes."""
+        """Records a folder's choice, and returns the edits for the settings. No other folder's choice changes."""
         edits, former = {folder: value}, self.path_for(folder)
         if former and former != folder and not (former.is_dir() and self.at(former)):
             edits[former] = None
@@ -104,8 +103,7 @@ class Choices:
         self.names = FolderSetting(settings.names, state_folder(root), stays_with_paths=False)
 
     def _off_at(self, folder: Path) -> Path | None:
-        """The folder whose choice switches memory off here, if any. Only an `on` inside that folder makes an
-        exception."""
+        """The folder whose choice switches memory off here, if any. Only an `on` inside that folder overrides it."""
         ons: list[Path] = []
         for choice in self._nearest_first(self.memory, folder):
             if choice.value == "on":

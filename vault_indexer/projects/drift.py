@@ -20,8 +20,7 @@ _PATHS = (r"[\w./@+-]+", r"(?a)[\w./@+-]+")
 
 
 class GoneFile(NamedTuple):
-    """A file that was deleted, or renamed to `now_at`. Its path's last `parts` tell it from all the files that are
-    left."""
+    """A file that was deleted, or renamed to `now_at`. Its path's last `parts` tell it from the remaining files."""
 
     path: str
     day: str
@@ -71,8 +70,7 @@ class Drift:
         return ""
 
     def of_files(self, mark: str, checkout: Checkout | None, text: str) -> list[str]:
-        """Remarks on the gone files that `text` names, by the reader's own checkout or else the project's main
-        checkout."""
+        """Remarks on the gone files that `text` names, by the reader's own checkout or else the main checkout."""
         remarks = {}
         with suppress(LookupError, TypeError):
             for named in _paths_in(text):

@@ -24,8 +24,7 @@ def id_after_split(id: str, name: str) -> str:
 
 
 def earlier_ids(checkout: Checkout, commits: list[str], names: list[str]) -> list[str]:
-    """The ids under which 0.2.0 may have filed a checkout's memory. The checkout may have had another first commit
-    then."""
+    """The ids under which 0.2.0 may have filed a checkout's memory. Its first commit may have changed since."""
     ids = [each[:EARLIER_ID_CHARS] for each in (*commits, _key_of(checkout), *_as_last_seen(checkout).ids)]
     return list(dict.fromkeys([*ids, *(id_after_split(id, name) for id in ids for name in names)]))
 
@@ -36,8 +35,7 @@ def is_named(filed: Project, name: str) -> bool:
 
 
 def without_ids_of_others(checkout: Checkout, name: str, ids: list[str], filed: Iterable[Project]) -> list[str]:
-    """The ids without those whose lines all name another checkout that 0.2.0 saw. An unknown name may be a former
-    name."""
+    """The ids without those whose lines all name another checkout that 0.2.0 saw. Other names may be former names."""
     own_name, own_file = _as_last_seen(checkout).name, _folder() / _key_of(checkout)
     others = (_read(file)[1] for file in _folder().glob("*") if file != own_file)
     theirs = {f"{each.name}@{id}" for each in others for id in each.ids if id in ids and each.name != own_name}

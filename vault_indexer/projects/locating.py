@@ -1,5 +1,4 @@
-"""Says which project a folder belongs to, and keeps a checkout with its memory when its remote or first commit
-changes."""
+"""Says which project a folder belongs to, and keeps a checkout with its memory when its origin changes."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -57,8 +56,7 @@ class Locator:
         self.choices, self.successions = Choices(root, settings), Successions(root)
 
     def place_of(self, folder: str | os.PathLike[str]) -> Place:
-        """A folder's place. Its project's neighbours are its superprojects, or the projects above and in a plain
-        folder."""
+        """A folder's place. The neighbours are its superprojects, or the projects above and in a plain folder."""
         path = _real(folder)
         place = self._alone(path)
         if not place.project:
@@ -82,16 +80,14 @@ class Locator:
         return self._looked_at(Path(each.path) for key, each in self._known.items() if _is_in_place(key, each))
 
     def parted_from(self, place: Place) -> list[str]:
-        """The ids of the projects that left this checkout's origin and took its memory, which this checkout does not
-        read."""
+        """The ids of the projects that left this checkout's origin and took its memory, and are not read from here."""
         if not (place.project and place.checkout):
             return []
         gone = (each for each in self.successions.closed_ids(place.origin) if each not in place.project.ids)
         return sorted({heir for each in gone for heir in self.successions.heirs_of(each)})
 
     def chosen_project(self, mark: str) -> Project:
-        """The project that the user has named. A bare name means the same on every device, and an id follows its
-        successor."""
+        """The project that the user named. A bare name means the same on every device, and an id follows renames."""
         chosen = Project.of_mark(mark)
         id = chosen.key if chosen.ids else id_for(f"named {chosen.name}")
         heir, *others = self.successions.heirs_of(id)
@@ -103,8 +99,7 @@ class Locator:
         return project._replace(ids=(*project.ids, *unclaimed))
 
     def known(self, top: Path, checkout: Checkout | None) -> KnownFolder:
-        """A top folder's record. Git is asked again only if its config has changed, or it had neither commit nor
-        remote."""
+        """A top folder's record. Git is asked again only if its config changed, or it had no commit or remote."""
         key, stamp = identity_of(top), checkout.stamp() if checkout else []
         was = self._known.get(key)
         try:
@@ -176,8 +171,7 @@ class Locator:
         return now
 
     def _earlier_ids_in_use(self, known: KnownFolder) -> set[str]:
-        """The folder's ids of format 2 that have memory. A clone of a starter does not get lines that name another
-        clone."""
+        """The folder's ids of format 2 that have memory. A clone of a starter gets no lines that name another clone."""
         name = earlier_name(known.origin.name)
         project, ids = self.project_of(known), known.origin.earlier_ids
         filed = self._of_format_2() if ids else ()
@@ -194,8 +188,7 @@ class Locator:
             checkout = above
 
     def _projects_in(self, folder: Path) -> list[Path]:
-        """The projects that this device knows at any depth of a folder, and a limited number of new repositories
-        directly in it."""
+        """The known projects at any depth of a folder, and a limited number of new repositories directly in it."""
         paths = (Path(each.path) for each in self._known.values() if each.path.startswith(f"{folder}/"))
         known = {each for each in paths if each.is_dir()}
         with suppress(OSError):

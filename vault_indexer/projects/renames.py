@@ -20,8 +20,7 @@ def identity_of(folder: Path) -> str:
 
 
 def moved_from(path: Path, identities: Collection[str]) -> list[Path]:
-    """Where the folders that once had this path are now, if that is nearby. Hidden folders, such as the trash, are
-    skipped.
+    """Where the folders that once had this path are now, if that is nearby. Hidden folders may be the trash.
 
     Only finding the old folder tells a new folder from a restored or remounted folder, whose identity also changes.
     """

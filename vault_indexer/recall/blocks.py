@@ -51,8 +51,7 @@ def block(tag: str, lines: Iterable[str]) -> str:
 
 
 def context_block(lines: list[str], notice: str | None = None, asked: Sequence[str] = ()) -> str:
-    """The block of recalled lines. What the user `asked` for comes first, so that no quoted text can pass for a
-    request."""
+    """The block of recalled lines. What the user `asked` for comes first, so that no quote can pass for a request."""
     quoted = [PREAMBLE, *filter(None, [notice]), *lines] if lines else []
     return block(CONTEXT, [*([OWN_PREAMBLE] if asked else []), *asked, *quoted])
 
@@ -118,8 +117,7 @@ def cited(quote: Quote, above: Sequence[Quote] = ()) -> str:
 
 
 def request_over(said: Quote | Result) -> str:
-    """The request that a reply answers, taken from its turn's heading, which has the time and the start of the
-    request."""
+    """The request that a reply answers, from its turn's heading, which has the time and the start of the request."""
     request = "".join(said.headings[-1:]).partition(" ")[2]
     return f"asked: {shortened(request, _REQUEST_CHARS)}" if request and said.speaker in (*REPLIERS, CHANGED) else ""
 

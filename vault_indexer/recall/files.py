@@ -40,8 +40,7 @@ def about_files(view: View, paths: Sequence[str], max_chars: int, reader: Reader
 
 
 def _lines_about(view: View, among: Entries, path: str) -> Iterator[Quote]:
-    """The lines about a file: memory and the user's words that name it, then the user's words in turns that changed
-    it."""
+    """The lines about a file: memory and the user's words that name it, then their words in turns that changed it."""
     if not (words := terms.words(terms.fold(posixpath.basename(path)))):
         return
     ids = among.passing(among.keywords.entries.containing([Clause(forms_of(words, view.languages()))]))

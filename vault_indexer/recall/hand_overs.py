@@ -97,8 +97,7 @@ def _first_hand_overs(view: View, talks: Iterable[_Talk], most: int) -> list[Han
 
 
 def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Turn]]:
-    """Each turn once. A reply may be both in a conversation's note and in its closing, and only the note has the
-    request."""
+    """Each turn once. A reply may be in a conversation's note and its closing, and only the note has the request."""
     seen = set()
     for about, turn in sorted(turns, key=lambda each: not each[1].request):
         start = "".join(filter(str.isalnum, turn.reply))[:_COMPARED_CHARS]

@@ -31,8 +31,7 @@ _END_CHARS = 800
 
 
 class UnjudgedDays(NamedTuple):
-    """How many `days` have logs with something that nobody has judged. Unless the count `is_whole`, there may be
-    more."""
+    """How many `days` have logs with something that nobody has judged. Unless the count `is_whole`, more may have."""
 
     days: int
     is_whole: bool

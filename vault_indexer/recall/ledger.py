@@ -38,8 +38,7 @@ class Ledger:
         return self._store.values(USES)
 
     def given(self, conversation: str) -> dict[str, object]:
-        """The key of each entry that a conversation was given, with the hash of the prompt that it came with, if
-        any."""
+        """The key of each entry that a conversation was given, with the hash of the prompt that it came with."""
         prefix = f"{conversation}\n"
         return {key.removeprefix(prefix): prompt for key, prompt in self._store.values(_GIVEN, prefix).items()}
 

@@ -121,8 +121,7 @@ class Listener:
         survey(self.access.library.root, self.access.audience.project, self.access.audience.checkout)
 
     def compacted(self, summary: str = "") -> None:
-        """Notes that the host has compacted the conversation. The agent has lost its earlier lines, so they may be
-        recalled."""
+        """Handles a compaction. The agent then lacks the conversation's earlier lines, so they may be recalled."""
         if not self.id or self.is_read_only:
             return
         with self._keeper() as keeper:
@@ -185,8 +184,7 @@ class Listener:
         return source_in(self._host, str(self.transcript))
 
     def _note_recalled(self, context: str) -> None:
-        """Stores the hashed words of recalled lines, so that a reply which repeats one of them is not taken for
-        news."""
+        """Stores hashes of recalled lines, so that a reply which repeats such a line is not taken for news."""
         if context and self._may_be_kept and self._is_kept_whole:
             from vault_indexer.conversations.exchanges import hashed_words
 
@@ -219,8 +217,7 @@ class Listener:
 
     @property
     def _is_kept_whole(self) -> bool:
-        """True if the host's conversations are kept, and this is no shared conversation, in which "I" may be
-        anybody."""
+        """True if the host's conversations are kept, and this is no shared conversation, where "I" may be anybody."""
         return self._host in self.access.library.settings.transcripts.hosts and self.access.audience.sees(None)
 
     @property

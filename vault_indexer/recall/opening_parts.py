@@ -80,8 +80,7 @@ class OpeningParts:
         return [line for line in lines if line.quote.category not in self._kinds.by_name]
 
     def to_dos(self) -> list[Line]:
-        """The open boxes of the user's own lists and of the last days' logs. In a list without boxes, every line is
-        open."""
+        """The open boxes of the user's own lists and of the last days' logs. A list without boxes is all open."""
         named = (each for name in _TO_DO_NOTES for each in self._view.notes.named(name))
         paths = [each.path for each in named if "/" not in each.path.removeprefix("memory/")]
         found: list[Line] = []
@@ -166,8 +165,7 @@ def _with_offsets(lines: Iterable[Line]) -> Iterator[tuple[int, Line]]:
 
 
 def _lasting_first(lines: list[Line]) -> list[Line]:
-    """Orders a root file's lines. The sections take turns, so a short section comes whole and a long one with its
-    start.
+    """Orders a root file's lines. The sections take turns, so that each comes whole or with its start.
 
     What stands under a date waits a turn, and so does code. Ticked boxes and the account of a day come last.
     """

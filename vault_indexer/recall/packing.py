@@ -45,8 +45,7 @@ class _Line(NamedTuple):
 
 
 def _in_order(lines: list[_Line]) -> list[_Line]:
-    """One note's lines in order. In a conversation, a line omits the path and request of a line before it, and stays
-    after."""
+    """One note's lines in order. A conversation's lines keep their order, as each omits labels that came before."""
     if not lines[0].quote.speaker:
         return sorted(lines, key=lambda line: line.quote.id)
     turns = [line.quote.headings for line in lines]
@@ -114,8 +113,7 @@ class Packing:
         return False
 
     def _with_list(self, line: str, listed: list[Quote], room: int) -> tuple[str, list[Quote]]:
-        """The line with as many of its listed items as fit, and those items. If not even one item fits, the line is
-        empty."""
+        """The line with as many of its listed items as fit, and those items. If no item fits, the line is empty."""
         new = [each for each in listed if each.id not in self._seen]
         for count in range(len(new), 0, -1):
             items = [blocks.as_an_item(each) for each in new[:count]]

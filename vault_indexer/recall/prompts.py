@@ -65,8 +65,7 @@ def asks_only_to_resume(prompt: str) -> bool:
 
 
 def questions_in(prompt: str) -> list[str]:
-    """The questions to search for. A long prompt gives several, since one vector for all of it would match nothing
-    well."""
+    """The questions to search for. A long prompt gives several, since one vector for all of it would match little."""
     if len(prompt) > MAX_PROMPT_CHARS:
         prompt = prompt[: MAX_PROMPT_CHARS // 2] + prompt[-MAX_PROMPT_CHARS // 2 :]
     text = as_typed(prompt.encode(errors="replace").decode())

@@ -209,8 +209,7 @@ class Recalling:
             packing.drop(quote, "weak", fit)
 
     def _meanings_by(self, deadline: float, queries: list[Query]) -> list[Meaning]:
-        """Embeds the queries, or raises TimeoutError. The model cannot be interrupted, so it runs in a thread of its
-        own."""
+        """Embeds the queries, or raises TimeoutError. The model cannot be interrupted, so it gets its own thread."""
         outcome: Future[list[Meaning]] = Future()
 
         def work() -> None:
@@ -234,8 +233,7 @@ class Recalling:
 
 
 def _stands_alone(quote: Quote) -> bool:
-    """False for a line that is no use by itself: a list of files, an echo of memory, outdated talk, a heading or a
-    step."""
+    """False for a line of no use by itself: a file list, an echo of memory, outdated talk, a heading or a step."""
     is_of_no_use = quote.speaker in (CHANGED, FROM_MEMORY) or quote.caveat == "overtaken"
     is_a_bare_heading = quote.kind == "heading" and quote.text.lstrip().startswith("#")
     return not (is_of_no_use or is_a_bare_heading or _is_step(quote))

@@ -27,8 +27,7 @@ class Related:
     among: Entries
 
     def neighbours(self, quote: Quote) -> list[Quote]:
-        """The entries beside a hit that it needs: what its "it" refers to, its question's answer, or its next
-        sentence."""
+        """The entries beside a hit that it needs: what its "it" refers to, its answer, or its next sentence."""
         before = self._beside(quote, -1) if _LEANS_BACK.match(meaning_of(quote.text)) else []
         if ends_in_a_question(quote.text):
             return before + following(self.among, quote)

@@ -83,8 +83,7 @@ def add_note(kind: Kind, document: Document, text: str) -> None:
 
 
 def set_section(kind: Kind, document: Document, field: Field, value: str | Sequence[str] | None) -> None:
-    """Sets or removes a long field's section. Text under the user's own subheadings stays, with the heading above
-    it."""
+    """Sets or removes a long field's section. Text under the user's own subheadings stays, with its heading above."""
     start, lines = document.header.stop, _body_lines(document)
     sections, headings = _sections(kind, lines), _headings(lines)
     removals, kept = [], None

@@ -46,8 +46,7 @@ class _KnownContacts:
         return self._note(next(known, None) or self._add(line, name), {"type": "organisation"})
 
     def person(self, line: int, employer: _Contact, name: str, email: str, role: str, standing: str | None) -> None:
-        """Adds or completes a person. One name in two organisations is two people, unless both have the same
-        address."""
+        """Adds or completes a person. One name in two organisations is two people, unless the address is the same."""
         longer = f"{name} ({employer.title})"
         namesakes = [each for each in self._by_key[folded(name)] if _type_of(each) != "organisation"]
         known = (

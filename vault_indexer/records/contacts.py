@@ -27,8 +27,7 @@ _COMMON = 30
 
 @dataclass(frozen=True)
 class Directory(Shown):
-    """A contact with its `people`, if it is an organisation, and the newest `facts` that name or link to any of
-    them."""
+    """A contact with its `people`, if an organisation, and the newest `facts` that name or link to any of them."""
 
     people: tuple[Record, ...] = ()
     facts: tuple[Fact, ...] = ()

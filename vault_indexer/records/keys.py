@@ -49,8 +49,7 @@ class Keys:
         return None
 
     def take_in(self, key: bytes) -> Path:
-        """Saves a backup's key, and returns its file. If this device has another key, the new key is saved beside
-        it."""
+        """Saves a backup's key, and returns its file. If this device has another key, the new key goes beside it."""
         file = self._checked_file()
         if os.path.lexists(file) and key.strip() not in file.read_bytes():
             file = file.with_name(f"{file.stem}-{digest(key)[:8]}.key")
@@ -102,8 +101,7 @@ class Keys:
         return value
 
     def _accepted(self) -> list[str] | None:
-        """The accepted devices, or None before first use. After damage to the device store, only this device is
-        trusted."""
+        """The accepted devices, or None before first use. After damage to the store, only this device is trusted."""
         accepted: list[str] | None = self._store.get(ACCEPTED_DEVICES, "")
         if accepted is None and self._store.records(DAMAGE):
             return [self.public_key()] if self.file.exists() else []

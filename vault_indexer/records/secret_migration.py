@@ -72,8 +72,7 @@ class Migration:
     def plan(
         self, change: Change, path_by_value: dict[str, str], names: set[str], store: Callable[[str, str], str]
     ) -> PlannedMoves:
-        """`path_by_value` has the credential of each value that is stored already, and `names` the names that are
-        taken."""
+        """Plans the moves. `path_by_value` has each stored value's credential, and `names` the names in use."""
         moved, left = [], []
         for path in self._paths:
             try:

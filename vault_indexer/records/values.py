@@ -89,7 +89,6 @@ def device_name(root: str) -> str:
 
 
 def typed_now(field: Field, text: str) -> Item:
-    """As `typed`, but a date may also be a word such as "today", which would change its meaning if it stayed in a
-    file."""
+    """As `typed`, but a date may also be a word such as "today", which would change its meaning in a file."""
     days = {"yesterday": -1, "today": 0, "tomorrow": 1}.get(text.lower()) if field.type == "date" else None
     return typed(field, text) if days is None else date.today() + timedelta(days)

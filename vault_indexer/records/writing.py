@@ -187,8 +187,7 @@ class Editor:
 
 
 def _link(reader: RecordReader, field: Field, given: str, source: str, scope: str) -> str:
-    """The text of a link field. A note with another scope is named by its id, since its file name would show its
-    words."""
+    """The text of a link field. A note with another scope is named by its id, as its file name shows its words."""
     path = reader.target_of(field, given, source)
     if not path and field.kind:
         path = reader.find(reader.kinds.named(field.kind), given).path

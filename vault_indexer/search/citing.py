@@ -37,8 +37,7 @@ def _signed_words(view: View, beside: Quote) -> str:
 
 
 def _contexts(view: View, among: Entries, quotes: list[Quote]) -> dict[int, str]:
-    """The context by hit: what a closing colon announces, or for a short item the paragraph that leads into its
-    list."""
+    """The context by hit: what a closing colon announces, or for a short item the lead-in of its list."""
     announcing = {quote.id: quote.id + 1 for quote in quotes if meaning_of(quote.text).endswith((":", "："))}
     short = [quote.id for quote in quotes if quote.kind == "item" and len(meaning_of(quote.text)) < _SHORT_CHARS]
     above = {hit: range(hit - 1, hit - _LEAD_IN_REACH - 1, -1) for hit in short}

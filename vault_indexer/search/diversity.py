@@ -86,8 +86,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _perhaps_alike(pick: Pick, earlier: list[Pick]) -> list[Pick]:
-    """The earlier picks that are worth comparing. Most have nothing in common, and this is a search's innermost
-    loop."""
+    """The earlier picks worth comparing. Most have nothing in common, and this is a search's innermost loop."""
     words, least = pick.words, _UNRELATED_BELOW**2 * len(pick.words)
     return [
         each

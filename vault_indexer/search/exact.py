@@ -20,8 +20,7 @@ _PHRASE_OR_WORD = re.compile(r'["“„]([^"“”„]+)["”“]|(\S+)')
 
 
 class Mentions:
-    """Finds the entries with all the words. Words without a space between them, as in `4.12`, or in quotes, must
-    adjoin."""
+    """Finds the entries with all the words. Words in quotes, or joined as in `4.12`, must stand together."""
 
     def __init__(self, wordings: Sequence[str]) -> None:
         self._wordings = [list(_runs_in(wording)) for wording in wordings]
@@ -54,8 +53,7 @@ class Mentions:
         return [span for span, spaced in words if any(f" {start}" in spaced for start in starts)]
 
     def _places_of_hits(self, among: Entries, said: Said, ids: list[int]) -> list[tuple[str, str, int, int]]:
-        """The day, path, id and line of each hit. Quotes are slow to load, so only those that can change the count
-        are."""
+        """The day, path, id and line of each hit. Quotes are slow to load, so that is done only where needed."""
         entries = [each for each in among.mentions(ids) if not heads_a_turn(each)]
         unsure = [each.id for each in entries if each.has_cited_parts or each.speaker == FROM_MEMORY]
         texts = {each.id: each.text if said.as_a_hit(each) else "" for each in among.quotes(unsure)} if unsure else {}

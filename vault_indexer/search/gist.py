@@ -22,8 +22,7 @@ def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
 
 
 def _rounds(entries: list[Outline]) -> list[list[Outline]]:
-    """The entries in rounds, one of each section a round. Memory goes before other notes, and full lines before
-    short."""
+    """The entries in rounds, one of each section a round. Memory and full lines go before the others."""
     section_counts = Counter(note for note, _ in {(entry.note, entry.section) for entry in entries})
     given = Counter[tuple[int, int | None]]()
     rounds = defaultdict(list)

@@ -30,8 +30,7 @@ def with_near_words(among: Entries, query: Query) -> Query:
 
 
 def _near_words(among: Entries, query: Query, word: str) -> list[str]:
-    """The words near `word`, taken only from entries that the reader may see, so that `--explain` reveals no other
-    word."""
+    """The words near `word`, only from entries that the reader may see, so that `--explain` reveals no other word."""
     slips = _slips(word) if len(word) >= _SHORTEST_FOR_A_SLIP else set()
     variants = {stem for language in query.languages for stem in stems(" ".join(slips), language)}
     endings = [
@@ -48,8 +47,7 @@ def _near_words(among: Entries, query: Query, word: str) -> list[str]:
 
 
 def _slips(word: str) -> set[str]:
-    """The word with one letter left out, added, replaced or swapped. The first letter stays, as it is seldom
-    mistyped."""
+    """The word with one letter left out, added, replaced or swapped. The first letter is seldom mistyped, and stays."""
     letters = {*word, *(string.ascii_lowercase if word.isascii() else _CYRILLIC)}
     slips = set()
     for head, tail in ((word[:n], word[n:]) for n in range(1, len(word) + 1)):

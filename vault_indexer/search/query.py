@@ -58,8 +58,7 @@ class Query(NamedTuple):
 
     @property
     def is_lookup(self) -> bool:
-        """True for a word or two, which ask for the lines that have them. A question may be answered by the next
-        line."""
+        """True for a word or two, which ask for lines that have them. A question may be answered by the next line."""
         return len(self.text.split()) <= _LOOKUP_WORDS and len(self.topics) == 1
 
 
@@ -79,8 +78,7 @@ def check_query(text: str) -> None:
 
 
 def read_query(text: str, languages: Collection[str], today: date, also: Sequence[str] = ()) -> Query:
-    """The query for a text and its other wordings. A word weighs more for each wording; only `text` can require
-    phrases."""
+    """The query for a text and other wordings. A word weighs more for each wording; only `text` requires phrases."""
     first, *others = wordings = [_read_wording(each, tuple(languages), today) for each in (text, *also)]
     if not others:
         return first

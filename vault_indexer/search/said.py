@@ -1,5 +1,4 @@
-"""Which lines of conversations may be hits. A conversation is never corrected, so what is outdated is found on
-reading."""
+"""Which lines of conversations may be hits. A conversation is never corrected, so each read checks its lines."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,8 +39,7 @@ class Said:
         return any(_says(words, old) and words.isdisjoint(new - old) for old, new in self._replacements)
 
     def _found_by(self, quote: Quote, words: set[str]) -> set[str]:
-        """The stems of a reply's request, if the reply has none of the query's words and so was found by that
-        request."""
+        """The stems of a reply's request, if the reply has none of the query's words and was found by that request."""
         request = "".join(quote.headings[-1:]).partition(" ")[2]
         return content_stems(request, AUTO) if words.isdisjoint(self._asked) else set()
 
@@ -66,8 +64,7 @@ def heads_a_turn(entry: Quote | Mention) -> bool:
 
 
 def newest_talk_first(hits: list[T], line_of: Callable[[T], Quote | Result]) -> list[T]:
-    """The hits with the lines of conversations reordered among their own places: the latest first, since it may
-    overrule."""
+    """The hits, with conversations' lines reordered among their own places. The latest is first, as it may overrule."""
 
     def moment(hit: T) -> tuple[str, str, int]:
         line = line_of(hit)

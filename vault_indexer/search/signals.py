@@ -89,8 +89,7 @@ class Signals:
         }
 
     def _by_meaning(self, cosines: Cosines, by_words: dict[str, Scores]) -> dict[str, Scores]:
-        """The signals from cosines. Each model has its own range, so 1 is the closest candidate and 0 a typical
-        text."""
+        """The signals from cosines. Models differ in range, so 1 is the closest candidate and 0 a typical text."""
         own, heading = cosines.own, cosines.heading
         spread = max((own @ cosines.asked).max() - cosines.typical, _MIN_COSINE_SPREAD)
         trust = cosines.readable**_UNREADABLE_POWER if by_words else 1
@@ -119,8 +118,7 @@ class Signals:
         }
 
     def _by_place(self) -> dict[str, Scores]:
-        """The signals from an entry's size and place. Memory and root files are first-hand, and other notes often
-        reports."""
+        """The signals from an entry's size and place. Memory and root files are first-hand, unlike most notes."""
         entries = self._measures.entries
         depths = [entry.id - entry.section - 1 if entry.section else 0 for entry in entries]
         return {

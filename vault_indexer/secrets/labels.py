@@ -223,8 +223,7 @@ def _values_below(text: str, label: re.Match[str], is_password: bool) -> Iterato
 
 
 def _is_given(text: str, label: re.Match[str], lead: re.Match[str]) -> bool:
-    """True if a plain word below this label is a password: under "The password is:", but not "To hash the
-    password:"."""
+    """True if a plain word below the label is a password: under "The password is:", but not "To hash the password:"."""
     is_an_object = label.string.endswith((" the ", " a ", " your "), 0, label.start()) and "is" not in lead["rest"]
     return lead["rest"] in _BARE_LEADS and _is_clear(text, label) and not is_an_object
 
@@ -243,8 +242,7 @@ def _phrase(text: str, label: re.Match[str]) -> tuple[int, int] | None:
 
 
 def _is_a_phrase(value: str) -> bool:
-    """True if plain words may be a passphrase. A remark has small words, and a product's name has scattered
-    capitals."""
+    """True if plain words may be a passphrase. A remark has small words, and a product's name has some capitals."""
     words = value.lower().split()
     is_a_products_name = len(words) == 3 and not (value.islower() or value.istitle())
     return not is_a_products_name and 3 * sum(map(_is_of_a_remark, words)) < len(words)

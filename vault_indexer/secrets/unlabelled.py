@@ -46,8 +46,7 @@ _SET_OFF_REACH = 90
 
 
 def passwords_in_commands(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
-    """The start, stop and kind of each password. The vaguer the option, the more the value must look like a
-    password."""
+    """The start, stop and kind of each password. The vaguer the option, the more the value must look like one."""
     for command in _COMMAND.finditer(f"\n{text}"):
         span = command.start(), command.end() - 1
         signs_in, sets_one = _COMMAND_SIGNS_IN.search(lowered, *span), _SETS_A_PASSWORD.search(lowered, *span)

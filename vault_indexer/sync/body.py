@@ -68,8 +68,7 @@ def merge_trees(pairings: list[Pairing], is_forgotten: IsForgotten, departed: Co
 
 
 def _identified(pairings: list[Pairing]) -> dict[Unit, Merged]:
-    """Maps each version of a unit to one Merged. An old unit is known by its origin, a new unit by owner and
-    content."""
+    """Maps each version of a unit to one Merged. An old unit is known by its origin, a new unit by its content."""
     merged: dict[Unit, Merged] = {}
     known: dict[Hashable, Merged] = {}
     origins = [_certain_origins(*pair) for pair in (pairings, pairings[::-1])]
@@ -103,8 +102,7 @@ def _name_of_new(unit: Unit, before: Merged | None, rows: str) -> Hashable:
 
 
 def _certain_origins(pairing: Pairing, other: Pairing) -> dict[Unit, Unit]:
-    """The origins of a side's units, without the doubtful pairs that the other side changed. Both texts are then
-    kept."""
+    """The origins of a side's units, without the doubtful pairs that the other side changed. Both texts then stay."""
     origin: dict[Unit, Unit] = {}
     for unit in filter(pairing.origin.__contains__, pairing.root.walk()):
         old = pairing.origin[unit]
@@ -175,8 +173,7 @@ def have_followed(old: list[str], new: list[str], departed: Container[str]) -> b
 
 
 def _is_in_a_replacement(unit: Unit, pairings: list[Pairing]) -> bool:
-    """True if an owner of the unit replaced a unit that the other side deleted. That owner may be a wholly new
-    entry."""
+    """True if an owner of the unit replaced a unit that the other side deleted. That owner may be a new entry."""
     pairing, other = pairings if unit in pairings[0].origin else pairings[::-1]
     while unit.owner and not (unit in pairing.guessed and pairing.origin[unit] not in other.became):
         unit = unit.owner
@@ -192,8 +189,7 @@ def _was_forgotten(unit: Unit | None, is_forgotten: IsForgotten) -> bool:
 
 
 def _together(one: list[Merged], other: list[Merged]) -> Iterable[Merged]:
-    """Orders the units that the two sides put at one place. Each side's run stays whole, unless its entries have
-    times."""
+    """Orders what the two sides put at one place. Each side's run stays whole, unless its entries have times."""
     if not one or not other:
         return one or other
     runs = sorted((one, other), key=_distance)
@@ -203,8 +199,7 @@ def _together(one: list[Merged], other: list[Merged]) -> Iterable[Merged]:
 
 
 def _distance(run: list[Merged]) -> tuple[bool, int]:
-    """A sort key: a run that continues the paragraph or list above goes first, and a run that ends in a comment
-    last."""
+    """A sort key: a run that continues the block above goes first, and a run that ends in a comment goes last."""
     first = run[0].placed
     return run[-1].placed.kind == "comment", 1 if first.kind != "paragraph" else 2 * bool(first.gap)
 

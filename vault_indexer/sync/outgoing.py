@@ -60,6 +60,5 @@ def _secrets(git: "Git", paths: dict[str, str], sizes: dict[str, int]) -> Iterat
 
 
 def _without_ids(data: bytes, object_id: str) -> bytes:
-    """A tree object without its raw file ids, whose bytes may by chance read as a password. Other objects are
-    unchanged."""
+    """A tree object without its raw file ids, whose bytes may read as a password. Other objects stay whole."""
     return re.sub(rb"(?s)\0.{%d}" % (len(object_id) // 2), b"\n", data) if _TREE.match(data) else data

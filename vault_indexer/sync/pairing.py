@@ -73,8 +73,7 @@ class Pairing:
         return [gap for gap in gaps if all(gap)]
 
     def _likeness(self, are_alone: bool, old: Unit, new: Unit) -> float:
-        """Ranks the candidates for one place, and decides nothing else: an unsure pair never lets a text replace
-        another."""
+        """Only ranks the candidates for one place. An unsure pair never lets a text replace another."""
         if DISPUTE not in (old.kind, new.kind) and (_kind_key(old) != _kind_key(new) or copied_fact(new.text)):
             return 0
         shared = shared_part(self._words(old.name), self._words(new.name))

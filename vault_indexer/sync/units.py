@@ -63,8 +63,7 @@ class Unit:
 
     @cached_property
     def label(self) -> str | None:
-        """The `City` of `City: Bonn`. Such a line describes its owner, and the same line may stand under many
-        owners."""
+        """The `City` of `City: Bonn`. Such a line describes its owner, and may stand under many owners."""
         has_value = self.kind in ("item", "paragraph") and not words_of(self.text).rstrip("*_").endswith((":", "："))
         return label_in(words_of(self.text).partition("\n")[0]) if has_value else None
 

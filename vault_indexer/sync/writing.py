@@ -120,8 +120,7 @@ class _Writer:
 
 
 def _has_dispute(unit: Merged) -> bool:
-    """True if the unit or a nested unit is disputed. Comments would cut an item or table in two, so they go around
-    it."""
+    """True if the unit or a nested unit is disputed. Comments would cut an item or table in two, so they enclose it."""
     return unit.is_disputed or any(child.placed.is_nested and _has_dispute(child) for child in unit.children)
 
 
@@ -132,8 +131,7 @@ def _is_lead_in(unit: Merged) -> bool:
 
 
 def _each_introduced(lead_in: _Block, blocks: list[_Block]) -> list[_Block]:
-    """The blocks with their lead-in. A lead-in owns only one list, table or code, so it is repeated if each side added
-    one."""
+    """The blocks with their lead-in. A lead-in owns only one list, table or code, so it is repeated for a second."""
     result = [lead_in, *blocks[:1]]
     for above, below in pairwise(blocks):
         kinds = {above.first.worded.kind, below.first.worded.kind}

@@ -48,8 +48,7 @@ def prune(context: StepContext) -> Iterator[Suggestion]:
 
 
 def _plan_move(fact: Fact, planned: dict[str, str], change: Change) -> None:
-    """Only notes the new path. All the facts are moved together afterwards, so that links between them are mended
-    too."""
+    """Only notes the new path. The facts are moved together later, so that links between them are mended too."""
     stamp(change, fact, {"pruned": None if fact.path.startswith(ARCHIVE) else True})
     planned[fact.path] = archive_path(change, fact)
 
@@ -86,8 +85,7 @@ def worth(today: date, fact: Fact, header: Header) -> float:
 
 
 def _earned_tier(fact: Fact, header: Header, meant: Meant, is_idle: bool) -> str:
-    """A fact's tier. Being recalled keeps a fact from going cold, but never makes it hot, since recall proves
-    nothing."""
+    """A fact's tier. Being recalled keeps a fact from going cold, but proves nothing, and never makes it hot."""
     is_confirmed = _days_since(day_in(header, "confirmed"), meant.view.today) <= _RECENT_DAYS
     is_pressing = importance_of(fact) >= (0.5 if is_confirmed else IMPORTANT) or "blocker" in fact.tags
     if is_pressing and meant.includes(fact, header):

@@ -45,8 +45,7 @@ def _with_its_lead(named: Named, quote: Quote) -> Quote:
 
 
 def _require_alike(named: Named, quotes: Sequence[Quote]) -> None:
-    """Checks a verdict of `same`: the fact that stays has the others' particulars, and confirming lines have the
-    fact's."""
+    """Checks a `same` verdict: the kept fact has the others' particulars, and confirming lines have the fact's."""
     facts = [each for each in quotes if named.fact_of(each)]
     for other in facts[1:]:
         require_grounded(named.view, other.text, facts[:1])

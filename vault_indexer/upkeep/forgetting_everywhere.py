@@ -36,8 +36,7 @@ _HEEDED = "heeded topics"
 
 
 class _Topic(NamedTuple):
-    """A forgotten topic. `audience` is who forgot it, and on other devices too it reaches only that reader's
-    records."""
+    """A forgotten topic. `audience` is who forgot it, and on every device it reaches only that reader's records."""
 
     wording: Wording
     at: float

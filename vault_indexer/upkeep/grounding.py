@@ -1,5 +1,4 @@
-"""Checks that a judge's sentence keeps to the lines that it cites. That says nothing of whether the sentence is
-right."""
+"""Checks that a judge's sentence keeps to the lines that it cites. That does not show whether the sentence is right."""
 
 import calendar
 import re

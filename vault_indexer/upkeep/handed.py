@@ -1,5 +1,4 @@
-"""Records the batches that each judge was handed, so that a line keeps its number through all the batches of a
-review."""
+"""Records the batches that each judge was handed, so that a line keeps its number throughout a review."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field

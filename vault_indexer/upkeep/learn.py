@@ -58,8 +58,7 @@ def learn(context: StepContext) -> Iterator[Suggestion]:
 
 
 def _episodes(context: StepContext) -> Iterator[_Episode]:
-    """The episodes in the hosts' transcripts, since our notes have no tool calls. Each version of a file is read
-    once."""
+    """The episodes in the hosts' transcripts, since our notes have no calls. Each version of a file is read once."""
     settings, requests, state = context.settings.transcripts, {}, UpkeepState(context.access.library.root)
     if not settings.hosts:
         return
@@ -105,8 +104,7 @@ def _is_a_step(call: str) -> bool:
 
 
 def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode]]]:
-    """The runs of calls that recur, the longest and commonest first. A run that mostly repeats a chosen run is left
-    out."""
+    """The runs of calls that recur, the best first. A run that mostly repeats a chosen run is left out."""
     runs: dict[_Steps, dict[str, _Episode]] = defaultdict(dict)
     for episode in episodes:
         for length in range(_LEAST_STEPS, _MOST_STEPS + 1):

@@ -11,8 +11,7 @@ from vault_indexer.view.view import View
 
 
 def lines_of(view: View, quotes: Sequence[Quote], known_project: str = "") -> dict[str, str]:
-    """The quotes' words by reference. A sub-item or a labelled line stands alone, so that a verdict can name it
-    alone."""
+    """The quotes' words by reference. A sub-item or a labelled line stands alone, so that a verdict can name it."""
     lines, entries_in = {}, cache(lambda path: {each.start_line: each for each in view.page(Target(path)).entries})
     for quote in quotes:
         entry = entries_in(quote.path).get(quote.start_line) if quote.has_parts and not quote.speaker else None

@@ -106,8 +106,7 @@ class Planner:
         )
 
     def _require_no_other_fact_ends(self, ended: Sequence[Quote], keeper: Fact | None) -> None:
-        """Refuses to end a line from which another fact is derived: the line may say several things, and that fact
-        would end."""
+        """Refuses to end a line that says several things, if another fact that is derived from it would end too."""
         view, lines = self.named.view, {(each.path, each.start_line) for each in ended}
         paths = {each.path for each in ended}
         resting = {
@@ -197,8 +196,7 @@ class Planner:
         return Suggestion(id, f"Add a procedure: {title}: {'; '.join(steps)}", edit, _OTHER, facts=[id])
 
     def _correction(self, text: str, sources: list[Quote], replaced: list[Quote]) -> Suggestion:
-        """Proposes a rewording or a deletion. It is never applied unasked, since only the user changes what is
-        written."""
+        """Proposes a rewording or a deletion. That is never applied unasked: only the user changes what is written."""
         wrong, *more = replaced
         if more or any(
             each.scope_to_hand_down not in (wrong.scope, GLOBAL)

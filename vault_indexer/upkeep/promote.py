@@ -110,8 +110,7 @@ def _fill(context: StepContext, ranked: list[Fact], change: Change) -> None:
 
 
 def _ours_to_place(lines: list[str], ranked: list[Fact], copy_for: _Copier) -> dict[int, FactCopy]:
-    """The copies that promotion manages. An eligible fact's copy that the user moved out of the section is left
-    alone."""
+    """The copies that promotion manages. An eligible fact's copy that the user moved out of the section stays."""
     copies = copies_in(lines)
     starts, ends = ([n for n, line in enumerate(lines) if mark in line] for mark in (START, END))
     outside = {copy for n, copy in copies.items() if starts and ends and not starts[0] < n < ends[-1]}
@@ -125,8 +124,7 @@ def _short_id(fact: Fact) -> str:
 
 
 def _copier(view: View, lines: list[str]) -> _Copier:
-    """A function that makes a fact's copy. In a shared vault each copy names its author, since every user's host loads
-    it."""
+    """A function that makes a fact's copy. In a shared vault every user's host loads it, so it names its author."""
     signed = {copy.id: copy.author for copy in copies_in(lines).values()}
 
     def copy_for(fact: Fact) -> FactCopy:

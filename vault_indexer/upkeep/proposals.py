@@ -60,8 +60,7 @@ class Proposals:
         everything: bool = False,
         dry_run: bool = False,
     ) -> Reviewed:
-        """Rejects the proposals in `ids`, or all that are of `step`, `older_than` so many days, and `below` a
-        confidence."""
+        """Rejects the proposals in `ids`, or all of `step`, `older_than` so many days, and `below` a confidence."""
         names = as_names(ids)
         if not (names or step or everything) and older_than is None and below is None:
             raise UsageError("say which: give ids, or --step, --older-than, --below or --all")

@@ -53,8 +53,7 @@ class ClashFinder:
         return self._fitting(found, len(sections), room)
 
     def echoes(self, sources: Sequence[Quote], replaced: Sequence[Quote], room: float) -> dict[str, str]:
-        """Unread lines that are like those which a verdict replaces. Facts are left out, since they get their own
-        turn."""
+        """Unread lines like those that a verdict replaces. Facts are left out, since they get their own turn."""
         shown, newest = {each.id for each in (*sources, *replaced)}, max(each.date or "9999" for each in sources)
         found = [
             (likeness, 0, other)
@@ -101,8 +100,7 @@ class ClashFinder:
         ]
 
     def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
-        """Each candidate's likeness by id: its keyword score as a share of the best, averaged with its nearness in
-        meaning."""
+        """Each candidate's likeness by id: the mean of its share of the best keyword score and its closeness."""
         among, vectors, is_fact_or_curated = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
         text = meaning_of(quote.text, quote.table_header)[:_QUERY_CHARS].replace('"', " ")
         clauses = read_query(text, self._languages, self.view.today).clauses

@@ -81,8 +81,7 @@ class Review:
         return reading.hand_out(sections, left) if sections else Batch(None, [], 0)
 
     def apply(self, verdicts: Sequence[object], batch: str | None = None, *, dry_run: bool = False) -> Judged:
-        """Applies the verdicts as one change. The sections of `batch` then count as judged, unless no verdict could be
-        read."""
+        """Applies the verdicts as one change. The sections of `batch` count as judged, unless none parsed."""
         if len(verdicts) > MOST_VERDICTS:
             raise UsageError(f"that is over the limit of {MOST_VERDICTS} verdicts; give fewer at a time")
         reading, parsed, unread = self._reading(batch), dict[int, Verdict](), []

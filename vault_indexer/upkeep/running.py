@@ -130,8 +130,7 @@ class Run:
         return [each.proposal for each in made.values()]
 
     def _with_judge(self, report: StepReport, reads: Sequence[str]) -> StepReport:
-        """Adds the judge's work to a report. Each batch is a commit of its own, and the report's `commit` is the
-        last."""
+        """Adds the judge's work to a report. Each batch is its own commit, and the report's `commit` is the last."""
         if not has_a_judge(self.access.library.settings.chat):
             return replace(report, notes=[*report.notes, NO_JUDGE])
         try:

@@ -102,8 +102,7 @@ class Statement:
         return files and (f" in {files}" if self._is_all_mended else f", also in {files} itself")
 
     def _add(self, values: Fields, change: Change) -> None:
-        """Writes the fact, unless the sentence only replaces curated lines, in which case it stands just in their
-        place."""
+        """Writes the fact, unless the sentence only replaces curated lines, and so stands in their place."""
         left = mend(change, self.ended, self.text) if self.mends else self.ended
         if left or not self.ended:
             write_fact(change, self.category, self.text, values | {"supersedes": list(map(name_for, left)) or None})

@@ -89,8 +89,7 @@ class Traces:
         self._staying: list[_Record] = []
 
     def take(self, named: Collection[str] = ()) -> list[Trace]:
-        """Removes the traces, and returns those that this reader may know of. The `named` records go whatever they
-        say."""
+        """Removes the traces, and returns those that this reader may know of. The `named` records always go."""
         gone: list[Trace] = []
         for record in (*self._receipts(), *self._requests(), *self._hand_overs(), *self._proposals(), *self._drafts()):
             if (record.is_open and record.ref in named) or record.is_citing or self._has_the_words(record):
@@ -149,8 +148,7 @@ class Traces:
             yield replace(self._owners_record(RECEIPT, ledger.RECEIPTS, key, what, texts, at), is_citing=cites)
 
     def _requests(self) -> Iterator[_Record]:
-        """What conversations have said that is not written yet. A prompt is emptied and flagged, so that its turn is
-        dropped."""
+        """The unwritten words of conversations. A prompt is emptied and flagged, so that its turn is dropped."""
         for key, value in self._store.values(UNWRITTEN).items():
             said = Unwritten(*value)
             rest = Stored(said._replace(words="", asks_to_forget=True), said.at) if said.kind == PROMPT else None
@@ -224,8 +222,7 @@ class Traces:
                     yield Trace(record.ref, _DRAFTED_LINE, f"a line in {record.what}", _quoted(line))
 
     def _is_forgotten_in(self, draft: Draft, record: _Record, line: str) -> bool:
-        """True for a line that must leave a draft. A draft holds a copy of its note, which loses the lines that the
-        note loses."""
+        """True for a line that must leave a draft. The draft's copy of its note loses what the note loses."""
         path = re.sub(r"#L\d+(?:-L\d+)?(?:@\w+)?\Z", "", draft.target)
         is_a_copy = line.strip() in self._lost_lines.get(path, ()) and any(map(str.isalnum, line))
         return is_a_copy or (record.is_open and record.at < self._before and self._is_in(line))

@@ -94,8 +94,7 @@ class Named:
 
 
 def _names(given: object) -> list[str]:
-    """A verdict's names as a list of strings. A model may give a line's number as a number, or one name without a
-    list."""
+    """A verdict's names as strings. A model may give a line's number as a number, or one name without a list."""
     names = given if isinstance(given, list) else [given]
     if not all(type(each) in (str, int) for each in names):
         raise UsageError("sources and replaces are lists of line numbers or references")

@@ -35,8 +35,7 @@ class Weighing:
         self.endings: list[Verdict] = []
 
     def weigh(self, verdict: Verdict) -> bool:
-        """Applies or proposes a verdict. Returns False if the vault says so already, and raises VaultError if it is
-        refused."""
+        """Applies or proposes a verdict. Returns False if the vault says so already. Raises VaultError."""
         if verdict.kind == "nothing":
             self._withdraw(lambda lines: not lines.isdisjoint(verdict.replaces))
             return True

@@ -152,8 +152,7 @@ class Change(Files):
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """Wraps one of a plan's many steps. If the step fails, its writes are taken out again, and the other steps
-        stand."""
+        """Wraps one of a plan's many steps. If the step fails, its writes are dropped, and the other steps stand."""
         self._earlier = {}
         try:
             yield
@@ -190,8 +189,7 @@ class Change(Files):
         return None if scope == GLOBAL == (self.view.library.tree.scope_of(path) or GLOBAL) else scope
 
     def new_path(self, path: str) -> str:
-        """A new note's path in the letter case of existing folders. A note that the index would never see is
-        refused."""
+        """A new note's path in the letter case of existing folders. A note that the index would miss is refused."""
         path, tree = self.spelled(path), self.view.library.tree
         if tree.is_extra(path) or not tree.admits(path, is_folder=False):
             raise Refused(f"{path} would not be indexed: it is hidden, excluded or not .md; see notes.exclude")

@@ -32,8 +32,7 @@ _FORMAT = 1
 
 
 class JournalRecord(NamedTuple):
-    """A change as the journal keeps it. `uncommitted` says why no commit may be made; the other fields are a
-    Change's."""
+    """A change as the journal keeps it. `uncommitted` says why no commit may be made; the rest is as in Change."""
 
     message: str
     edits: Sequence[FileEdit]

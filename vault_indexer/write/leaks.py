@@ -33,8 +33,7 @@ def require_no_secret(path: str, data: bytes | None) -> None:
 
 
 def secrets_in_stream(stream: IO[bytes]) -> Iterator[tuple[Secret, str]]:
-    """The secrets in a stream, read a chunk at a time. Of a binary file, such as a video, only the first chunk is
-    read."""
+    """The secrets in a stream, read a chunk at a time. Of a binary file, such as a video, only one chunk is read."""
     lines_before, overlap = 0, b""
     while chunk := stream.read(CHUNK_BYTES):
         data = overlap + chunk

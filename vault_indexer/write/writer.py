@@ -46,8 +46,7 @@ class Writer:
             yield
 
     def settle(self) -> None:
-        """Settles an interrupted change before a read. The read goes on if a writer is at work or the disk is
-        read-only."""
+        """Settles an interrupted change before a read. The read goes on if a writer is at work or that fails."""
         is_midway = os.path.exists(os.path.join(working_copy.journal_folder(self.root), "applying"))
         with suppress(Busy, OSError, StoreUnavailable), self.locked(_READER_WAIT_SECONDS if is_midway else 0):
             pass
@@ -139,8 +138,7 @@ class Writer:
         return None, unseen
 
     def _commit(self, repository: Repository, record: JournalRecord) -> tuple[str | None, str | None]:
-        """Returns the commit, and why there is none. The files are saved by now, so nothing here may fail the
-        command."""
+        """The commit, or why there is none. The files are saved by now, so nothing here may fail the command."""
         commit, uncommitted = None, record.uncommitted
         try:
             if not uncommitted:
@@ -167,8 +165,7 @@ class Writer:
 
 
 def _unseen_losses(repository: Repository, edits: Sequence[FileEdit]) -> dict[str, bool]:
-    """The files that lose lines which were never committed, and for each whether all its lost lines are of that
-    kind."""
+    """The files that lose lines which were never committed, and for each whether it loses only such lines."""
 
     def lines(data: bytes | None) -> set[bytes]:
         return {line.strip() for line in (data or b"").splitlines()} - {b""}
