@@ -26,7 +26,7 @@ _PROJECTS, _NOTES_A_DAY, _TURNS, _REPLY_ITEMS = 30, 20, 20, 3
 _WEEK_SHARE, _MOST_MEGABYTES = 100, 450
 
 
-class History(Subject):
+class DatedNotes(Subject):
     """Notes of a hundred entries, twenty a day up to yesterday: conversations in 30 projects, or else plain logs."""
 
     def __init__(self, root: Path, notes: int, seed: int, as_conversations: bool) -> None:
@@ -107,7 +107,7 @@ class Year:
         self._kind = "conversations" if self.as_conversations else "plain notes"
         sizes = {"week": max(self.plan.year_notes // _WEEK_SHARE, 1), "year": self.plan.year_notes}
         self.week, self.year = (
-            History(self.home / f"{name}-of-{self._kind.split()[-1]}", notes, self.plan.seed, self.as_conversations)
+            DatedNotes(self.home / f"{name}-of-{self._kind.split()[-1]}", notes, self.plan.seed, self.as_conversations)
             for name, notes in sizes.items()
         )
 
@@ -126,10 +126,10 @@ class Year:
 
     def daily_use(self) -> None:
         with self.week.sidecar(), self.year.sidecar() as pid:
-            self._compare("the prompt hook", History.prompt, 1.5)
-            self._compare("appending a line, and then the hook", History.append_and_prompt, 2)
-            self._compare("warm hybrid query", History.search, 2.5)
-            self._compare("warm exact query", History.search_exactly, 5)
+            self._compare("the prompt hook", DatedNotes.prompt, 1.5)
+            self._compare("appending a line, and then the hook", DatedNotes.append_and_prompt, 2)
+            self._compare("warm hybrid query", DatedNotes.search, 2.5)
+            self._compare("warm exact query", DatedNotes.search_exactly, 5)
             self._compare("a conversation's start", lambda each: each.hook("SessionStart", source="startup"), 2)
             self._weigh("sidecar memory", pid)
             for turn in range(self.plan.edits if self.as_conversations else 0):
@@ -137,7 +137,7 @@ class Year:
             if self.as_conversations:
                 self._weigh(f"sidecar memory after {self.plan.edits:,} turns", pid)
 
-    def _compare(self, work: str, do: Callable[[History], object], target: float) -> None:
+    def _compare(self, work: str, do: Callable[[DatedNotes], object], target: float) -> None:
         slow, fast = medians(self.plan.rounds, partial(do, self.year), partial(do, self.week), pause=0.15)
         self.report.compare(f"{work}, a year of {self._kind}", "a week", slow, fast, target)
 
