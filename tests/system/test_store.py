@@ -66,6 +66,18 @@ def test_processes_that_start_at_once_lose_no_write(notes, store):
     assert len(store.values("pots")) == 80
 
 
+def test_a_write_waits_while_another_process_empties_the_log(store, state):
+    store.put("pots", {"a": "celadon"})
+    code = (  # SQLite's checkpoint lock is byte 121 of this file.
+        "import fcntl, sys, time\n"
+        "fcntl.lockf(file := open(sys.argv[1], 'r+b'), fcntl.LOCK_EX, 1, 121); print(flush=True); time.sleep(0.3)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, state / "device.db-shm"], stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        store.delete("pots", ["a"])
+    assert b"celadon" not in bytes_in(state)
+
+
 def test_a_damaged_store_is_set_aside_and_reported_while_recall_goes_on(repo, vault, store, state):
     vault.facts.store("The spare key is under the fern.")
     store.put("pots", {"a": "celadon"})

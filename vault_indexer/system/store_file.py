@@ -87,10 +87,19 @@ def _execute(
     with _transaction(db, writes):
         _version_of(db)
         rows = [db.execute(*statement).fetchall() for statement in statements][-1]
-    # Until the log is emptied, it and the file still have the pages as they were.
-    if syncs and db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise TimeoutError("another process keeps it open for reading")
+    if syncs:
+        _empty_the_log(db, wait)
     return rows
+
+
+def _empty_the_log(db: sqlite3.Connection, wait: float) -> None:
+    """Until the log is emptied, it and the file still have the pages as they were."""
+    deadline = time.monotonic() + wait
+    # SQLite waits for readers and writers, but gives up at once if another process is emptying the log too.
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() >= deadline:
+            raise TimeoutError("another process keeps it open for reading")
+        time.sleep(0.01)
 
 
 @contextmanager
