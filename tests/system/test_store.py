@@ -16,7 +16,7 @@ from vault_indexer.records.keys import Keys
 from vault_indexer.sync.state import sync_status
 from vault_indexer.system import store_file, working_copy
 from vault_indexer.system.store import DeviceStore
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -64,6 +64,18 @@ def test_processes_that_start_at_once_lose_no_write(notes, store):
     processes = [subprocess.Popen([sys.executable, "-c", code, notes.root, name]) for name in "abcd"]
     assert [each.wait() for each in processes] == [0] * 4
     assert len(store.values("pots")) == 80
+
+
+def test_a_write_waits_while_another_process_empties_the_log(store, state):
+    store.put("pots", {"a": "celadon"})
+    code = (  # SQLite's checkpoint lock is byte 121 of this file.
+        "import fcntl, sys, time\n"
+        "fcntl.lockf(file := open(sys.argv[1], 'r+b'), fcntl.LOCK_EX, 1, 121); print(flush=True); time.sleep(0.3)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, state / "device.db-shm"], stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        store.delete("pots", ["a"])
+    assert b"celadon" not in bytes_in(state)
 
 
 def test_a_damaged_store_is_set_aside_and_reported_while_recall_goes_on(repo, vault, store, state):
@@ -162,7 +174,7 @@ def test_the_stores_of_earlier_releases_are_taken_in_whole_and_removed(notes, st
     waiting = [(each.conversation, each.words, each.scope, each.at) for each in states.unwritten(REQUEST)]
     assert waiting == [(key_of("talk"), "waits", None, 5), (key_of("old"), "it", "work", 6)]
     assert not ledger.is_due("backlog counted", 60)
-    assert State(root).status("tier").last_run == "2026-03-02"
+    assert UpkeepState(root).status("tier").last_run == "2026-03-02"
     assert Drafts(root).all() == [Draft("a.md", "", "Much work.")]
     assert sync_status(root).last_failure == "offline"
     assert store.get("accepted devices", "") == ["age1a", "age1b"]

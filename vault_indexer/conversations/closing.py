@@ -1,9 +1,9 @@
-"""The end of a conversation: all that a hand-over shows, and all that is kept of one that is not kept whole."""
+"""A *closing* is the end of a conversation: what a hand-over shows, and all that is kept if conversations are not."""
 
 from collections.abc import Sequence
 
 from vault_indexer.conversations.note import About, Turn
-from vault_indexer.conversations.shelf import Shelf
+from vault_indexer.conversations.storage import ConversationFiles
 from vault_indexer.notes.speakers import REPLIERS
 
 WORDS_CHARS = 1500
@@ -13,7 +13,7 @@ _LATER_TURNS = 3
 
 
 def closing_turns(turns: Sequence[Turn]) -> list[Turn]:
-    """The last turns that changed files, that said much, and that did both, and the last few short ones."""
+    """A closing's turns: the last that changed files, that said much, and that did both, and a few short ones."""
     answered = [turn for turn in turns if turn.reply]
     worked = [n for n, turn in enumerate(answered) if turn.files]
     said_much = [n for n, turn in enumerate(answered) if len(turn.reply) >= _SUBSTANTIAL_CHARS]
@@ -28,14 +28,14 @@ def without_prompts(turns: Sequence[Turn]) -> list[Turn]:
     ]
 
 
-def add(shelf: Shelf, about: About, turns: Sequence[Turn]) -> None:
-    own = (each for file, _, each in shelf.closings(about.conversation) if file.is_relative_to(shelf.folder))
+def add(storage: ConversationFiles, about: About, turns: Sequence[Turn]) -> None:
+    own = (each for file, _, each in storage.closings(about.conversation) if file.is_relative_to(storage.folder))
     if any(turn.reply for turn in turns):
-        shelf.keep_closing(about, without_prompts(closing_turns([*next(own, []), *turns])))
+        storage.keep_closing(about, without_prompts(closing_turns([*next(own, []), *turns])))
 
 
 def _both_ends(items: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """A report starts with what was done, and ends with what is left to do."""
+    """A long reply without its middle. A report starts with what was done, and ends with what is left to do."""
     sizes = [sum(map(len, item)) for _, item in items]
     start = next((n for n in range(len(items)) if sum(sizes[:n]) > WORDS_CHARS // 2), len(items))
     stop = next((n for n in range(len(items), start, -1) if sum(sizes[n:]) > WORDS_CHARS // 2), start)

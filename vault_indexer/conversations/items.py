@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from vault_indexer.errors import BadNote
 from vault_indexer.notes.inline import LIST_MARKER, as_plain_text
-from vault_indexer.notes.markdown import CODE, Node, read_nodes
+from vault_indexer.notes.markdown import CODE, MarkdownNode, read_nodes
 from vault_indexer.notes.text import abridged, split_lines
 from vault_indexer.secrets.finding import ALLOW_MARK, mask_secrets
 
 MAX_MESSAGE_CHARS = 20_000
-# Recall has room for about ten items, and small ones rank the sentence that matters.
+# Recall has room for about ten items, and small items let a search rank the very sentence that matters.
 _ITEM_CHARS, _SENTENCE_CHARS, _CODE_CHARS = 220, 400, 240
 _MARKUP = re.compile(rf"\A[\s>]*(?:{LIST_MARKER}\s+|#{{1,6}}\s+)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])")
@@ -23,7 +23,7 @@ Item = list[str]
 
 
 class _Piece(NamedTuple):
-    """A paragraph, which starts an item, or something that is listed under what stands before it."""
+    """A piece of a message: a paragraph, which starts an item, or something that `is_listed` under the piece before."""
 
     text: str
     is_listed: bool
@@ -32,7 +32,10 @@ class _Piece(NamedTuple):
 
 
 def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
-    """Secrets are masked. Of long code, only the start of what a user has pasted is kept, since that names an error."""
+    """A message as items, with its secrets masked.
+
+    Long code is left out. With `keeps_pasted_code` its two ends stay, since what a user pastes often names an error.
+    """
     text = message.replace(ALLOW_MARK, "").replace("\0", "")
     lines = split_lines(abridged(mask_secrets(abridged(text, 10 * MAX_MESSAGE_CHARS)), MAX_MESSAGE_CHARS))
     try:
@@ -54,7 +57,9 @@ def items_of(message: str, keeps_pasted_code: bool) -> list[Item]:
     return items
 
 
-def _pieces(nodes: Sequence[Node], lines: Sequence[str], is_listed: bool, keeps_pasted_code: bool) -> Iterator[_Piece]:
+def _pieces(
+    nodes: Sequence[MarkdownNode], lines: Sequence[str], is_listed: bool, keeps_pasted_code: bool
+) -> Iterator[_Piece]:
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         own = lines[node.start : node.stop]
         if node.type in CODE:
@@ -77,13 +82,13 @@ def _pieces(nodes: Sequence[Node], lines: Sequence[str], is_listed: bool, keeps_
             yield _Piece(text, is_listed, text.rstrip("*_").endswith((":", "：")))
 
 
-def _code_in(node: Node, lines: Sequence[str]) -> str:
+def _code_in(node: MarkdownNode, lines: Sequence[str]) -> str:
     marks = node.marks if node.type == "fence" else ()
     return _flat([lines[n] for n in range(node.start, node.stop) if n not in marks]).replace("`", "'")
 
 
 def _short_parts(text: str) -> Iterator[str]:
-    """Whole sentences, where they fit."""
+    """The text in parts of about an item's size, cut between sentences where those are short enough."""
     part = ""
     for sentence in _SENTENCE_END.split(text):
         for words in re.findall(rf".{{1,{_SENTENCE_CHARS}}}(?:\s|\Z)|.{{{_SENTENCE_CHARS}}}", sentence):

@@ -1,4 +1,4 @@
-"""Writes what is new in one conversation. Its hooks and its transcript both come through here, so nothing doubles."""
+"""Writes what is new in one conversation. Hooks and the transcript both come through here, so nothing doubles."""
 
 import os
 import time
@@ -14,9 +14,19 @@ from vault_indexer.conversations.events import ANSWERED, NOTICE, Message, Transc
 from vault_indexer.conversations.exchanges import Exchange, exchanges_in, is_off_the_record, turn_of, typed_words
 from vault_indexer.conversations.forgotten import Forgettings
 from vault_indexer.conversations.note import About, Turn
-from vault_indexer.conversations.shelf import Shelf
-from vault_indexer.conversations.sources import Source
-from vault_indexer.conversations.state import EDIT, PROMPT, RECALLED, REQUEST, State, States, Unwritten, key_of, mark_of
+from vault_indexer.conversations.sources import TranscriptSource
+from vault_indexer.conversations.state import (
+    EDIT,
+    PROMPT,
+    RECALLED,
+    REQUEST,
+    ConversationState,
+    States,
+    Unwritten,
+    key_of,
+    mark_of,
+)
+from vault_indexer.conversations.storage import ConversationFiles
 from vault_indexer.index.library import Library
 from vault_indexer.notes.inline import stamp_in
 from vault_indexer.notes.projects import Project
@@ -27,6 +37,8 @@ from vault_indexer.system import working_copy
 from vault_indexer.system.locks import file_lock
 
 _WAIT_SECONDS = 2
+# A hook and the transcript give one prompt times that are at most this far apart.
+_SAME_PROMPT_SECONDS = 2
 # How long a turn is taken to have lasted, where the host did not tell of its prompt.
 _TURN_SECONDS = 600
 _MOST_AHEAD = 500
@@ -34,17 +46,17 @@ _MOST_AHEAD = 500
 
 @dataclass
 class Keeper:
-    """For one conversation, under a lock. It is kept `is_whole`, or else only its closing words are."""
+    """Keeps one conversation, under a lock. Unless the conversation is kept whole, only its closing is written."""
 
     library: Library
     locator: Locator
     states: States
-    state: State
+    state: ConversationState
     is_whole: bool
     agent_scope: str = ""
     # A conversation that has no folder belongs to this project.
     project: Project | None = None
-    # The prompts that only the transcript had, and the summary of its last compaction.
+    # The prompts that no hook received and only the transcript had, and the summary of the host's last compaction.
     unheard: list[str] = field(default_factory=list)
     summary: str = ""
     written: list[Unwritten] = field(default_factory=list)
@@ -55,14 +67,14 @@ class Keeper:
     def key(self) -> str:
         return key_of(self.state.id)
 
-    def catch_up(self, source: Source, deadline: float) -> bool:
-        """Writes what the transcript has, as far as there is time. False if there is more."""
+    def catch_up(self, source: TranscriptSource, deadline: float) -> bool:
+        """Writes what the transcript has, as far as there is time. Returns False if more is left to read."""
         exchanges, has_ended = self._read(source, deadline)
         self._write(self._with_prompts(exchanges) if has_ended else exchanges)
         return has_ended
 
-    def end_turn(self, source: Source | None, reply: str, deadline: float) -> None:
-        """For a hook, which has the last `reply` before the transcript does."""
+    def end_turn(self, source: TranscriptSource | None, reply: str, deadline: float) -> None:
+        """Writes the turn that has just ended, for a hook, which has the last `reply` before the transcript does."""
         state, prompts = self.state, self.states.unwritten(PROMPT, self.key)
         exchanges, has_ended = self._read(source, deadline) if source else ([], True)
         if not has_ended:  # What is unread may be off the record, so this turn waits for the transcript.
@@ -84,11 +96,14 @@ class Keeper:
         state.ended = time.time()
 
     def write_prompts(self) -> None:
-        """For a turn that will get no answer, or none that may be kept."""
+        """Writes the waiting prompts, for a turn that will get no answer, or no answer that may be kept."""
         self._write(self._with_prompts([]))
 
     def keep_summary(self, summary: str) -> None:
-        """For the hand-over of a conversation that has no note. A summary would retell lines that get forgotten."""
+        """Keeps a compaction's summary as the closing of a conversation that has no note.
+
+        A conversation with a note gets no summary, which would retell lines that may later be forgotten.
+        """
         now, state = datetime.now().astimezone(), self.state
         exchange = Exchange(now, now, replies=[summary], is_answered=True)
         is_wanted = summary.strip() and not (self.is_whole or state.is_closed or state.is_scripted)
@@ -99,7 +114,7 @@ class Keeper:
     def close(self, is_private: bool = False) -> None:
         self.state.is_closed, self.state.is_private = True, self.state.is_private or is_private
 
-    def _read(self, source: Source, deadline: float) -> tuple[list[Exchange], bool]:
+    def _read(self, source: TranscriptSource, deadline: float) -> tuple[list[Exchange], bool]:
         state, messages = self.state, list[Message]()
         is_first_read, has_ended = False, state.is_closed
         while not has_ended and (not messages or time.monotonic() < deadline):
@@ -132,7 +147,7 @@ class Keeper:
             self.close()
 
     def _drop_notices(self, marks: set[str]) -> None:
-        """A prompt hook cannot tell a timer's prompt from a person's, and the transcript can."""
+        """Drops the waiting prompts that came from a timer, which only the transcript can tell from a person's."""
         prompts = [each for each in self.states.unwritten(PROMPT, self.key) if each.mark in marks]
         times = {each.at for each in prompts}
         requests = self.states.unwritten(REQUEST, self.key)
@@ -149,9 +164,9 @@ class Keeper:
         return new
 
     def _not_in_notes(self, exchanges: list[Exchange]) -> list[Exchange]:
-        """A transcript is read from its start again after an upgrade, or if the device store was lost."""
+        """The exchanges that no note has yet. A transcript is read anew after an upgrade, or a lost device store."""
         last: dict[str, float] = {}
-        for file in Shelf(self.library.root).notes_of(self.state.host, self.state.id):
+        for file in ConversationFiles(self.library.root).notes_of(self.state.host, self.state.id):
             stamps = filter(None, map(stamp_in, file.read_text("utf-8", "replace").splitlines()))
             for at in map(datetime.fromisoformat, stamps):
                 last[file.name[:10]] = max(last.get(file.name[:10], 0), at.timestamp() + 1)
@@ -162,7 +177,7 @@ class Keeper:
         return new
 
     def _with_prompts(self, exchanges: list[Exchange]) -> list[Exchange]:
-        """Adds the prompts that the hooks have heard and the transcript lacks so far."""
+        """Adds the prompts that the hooks have received and the transcript still lacks."""
         prompts = self.states.unwritten(PROMPT, self.key)
         self.written += prompts
         heard, read = {each.mark for each in prompts}, {mark_of(each.prompt) for each in exchanges}
@@ -171,7 +186,7 @@ class Keeper:
         self.unheard = [each.prompt for each in unheard if not forgotten.reaches(each.prompt, each.at.timestamp())]
         for prompt in (each for each in prompts if each.mark not in read and not self.state.is_closed):
             # The transcript may spell a prompt in another way, as when it has a picture.
-            if not any(abs(each.at.timestamp() - prompt.at) < _WAIT_SECONDS for each in unheard):
+            if not any(abs(each.at.timestamp() - prompt.at) < _SAME_PROMPT_SECONDS for each in unheard):
                 at = datetime.fromtimestamp(prompt.at).astimezone()
                 if exchanges and not exchanges[-1].prompt:
                     exchanges[-1].prompt, exchanges[-1].at = prompt.words, at
@@ -181,7 +196,7 @@ class Keeper:
         return exchanges
 
     def _ask_git_for_files(self, exchanges: list[Exchange], since: float) -> None:
-        """Git also sees what a shell has changed, but not which of two conversations in one checkout did."""
+        """Adds the files that git saw change, as by a shell, except those that another conversation edited."""
         edits, checkout = self.states.unwritten(EDIT, since=since), self._place().checkout
         ours = [each.words for each in edits if each.conversation == self.key]
         if not checkout:
@@ -228,16 +243,16 @@ class Keeper:
         if not self.is_whole:
             self._keep_closing(turns)
             return
-        shelf, state = Shelf(self.library.root, self.library.settings.notes.max_bytes), self.state
+        storage, state = ConversationFiles(self.library.root, self.library.settings.notes.max_bytes), self.state
         days = self.library.settings.transcripts.keep_days
         for turn in (each for each in turns if not days or each.at.timestamp() > time.time() - days * 86_400):
-            name = shelf.append(state.id, about, turn, state.in_context[-1] if state.in_context else "")
+            name = storage.append(state.id, about, turn, state.in_context[-1] if state.in_context else "")
             state.in_context += [] if name in state.in_context else [name]
 
     def _keep_closing(self, turns: list[Turn]) -> None:
         about = self._about(self._place(), is_live=True)
         if about.project and self.library.settings.recall.hand_over != "off" and not self.state.is_private:
-            closing.add(Shelf(self.library.root), about, turns)
+            closing.add(ConversationFiles(self.library.root), about, turns)
 
     def _about(self, place: Place, is_live: bool) -> About:
         state, checkout = self.state, place.checkout
@@ -253,7 +268,7 @@ class Keeper:
 
 @contextmanager
 def keeper_of(library: Library, host: str, id: str, is_whole: bool, locator: Locator | None = None) -> Iterator[Keeper]:
-    """Raises Busy or StoreUnavailable."""
+    """The conversation's Keeper, whose state is saved afterwards. Raises Busy or StoreUnavailable."""
     states = States(library.root)
     with file_lock(
         Path(places.make_private(working_copy.state_folder(library.root)), "conversations.lock"), _WAIT_SECONDS
@@ -268,6 +283,6 @@ def keeper_of(library: Library, host: str, id: str, is_whole: bool, locator: Loc
 
 
 def _within(folder: str, files: list[str]) -> list[str]:
-    """A plan or a scratch file elsewhere is no change to the project."""
+    """The files inside `folder`, relative to it. A plan or a scratch file elsewhere is no change to the project."""
     paths = (os.path.relpath(os.path.realpath(os.path.join(folder, file)), folder) for file in files if folder)
     return [path for path in paths if not path.startswith("..")]

@@ -27,7 +27,7 @@ _PATTERNS = {
     "openclaw": ["agents/*/sessions/*.jsonl"],
 }
 _SUBAGENT_KEY = re.compile(r"(?:^|:)(?:subagent|cron|hook)[:-]")
-# Only the plugin knows whether the other side of a direct message is the owner.
+# Direct messages count as groups, since only our OpenClaw plugin knows whether the other side is the owner.
 _GROUP_KEY = re.compile(r"(?:^|:)(?:group|channel|direct|dm)[:-]|@g\.us")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A longer line is an image or a tool's output. It is skipped and counted.
@@ -36,8 +36,8 @@ MAX_LINE_BYTES = 8_000_000
 STRETCH_BYTES = 16_000_000
 
 
-class Source(NamedTuple):
-    """One conversation in a host's file. `stamp` changes with it, and `read` takes the position to go on from."""
+class TranscriptSource(NamedTuple):
+    """One conversation in a host's file. `stamp` changes as the conversation does, and `read` takes a position."""
 
     host: str
     id: str
@@ -50,8 +50,8 @@ def can_find_the_past(host: str) -> bool:
     return host in _PATTERNS
 
 
-def sources_of(host: str) -> Iterator[Source]:
-    """Raises OSError or sqlite3.Error if a database cannot be read."""
+def sources_of(host: str) -> Iterator[TranscriptSource]:
+    """The conversations of a host on this device. Raises OSError or sqlite3.Error if a database cannot be read."""
     if not can_find_the_past(host):
         return
     home = Path(places.host_folder(host))
@@ -62,16 +62,18 @@ def sources_of(host: str) -> Iterator[Source]:
         query = "SELECT session_id, count(*), max(seq), max(created_at) FROM transcript_events GROUP BY 1"
         with closing(_open(database)) as db:
             for id, count, last, at in db.execute(query).fetchall():
-                yield Source(host, id, f"{count} {last} {at}", at / 1000, partial(_read_session, database, id))
+                yield TranscriptSource(
+                    host, id, f"{count} {last} {at}", at / 1000, partial(_read_session, database, id)
+                )
 
 
-def source_in(host: str, file: str) -> Source | None:
+def source_in(host: str, file: str) -> TranscriptSource | None:
     with suppress(OSError, ValueError):
         status, name = os.stat(file), file.rpartition("/")[2].partition(".jsonl")[0]
         if stat.S_ISREG(status.st_mode) and can_read(host):  # Opening a pipe would wait for ever.
             id = found[0] if host == "codex" and (found := _UUID.search(name)) else name
             stamp = f"{status.st_size} {status.st_mtime_ns}"
-            return Source(host, id, stamp, status.st_mtime, partial(_read_file, host, file))
+            return TranscriptSource(host, id, stamp, status.st_mtime, partial(_read_file, host, file))
     return None
 
 
@@ -89,7 +91,7 @@ def _read_file(host: str, path: str, position: int) -> Transcript:
 def _lines(file: Path, transcript: Transcript) -> Iterator[bytes]:
     """Moves the transcript's position past each whole line. A half-written last line waits for the next read."""
     is_packed = file.suffix == ".zst"
-    if not is_packed and file.stat().st_size < transcript.position:  # The host has written it anew.
+    if not is_packed and file.stat().st_size < transcript.position:  # The host has rewritten the file.
         transcript.position = 0
     with suppress(zstandard.ZstdError), zstandard.open(file, "rb") if is_packed else file.open("rb", 0) as raw:
         raw.seek(transcript.position)

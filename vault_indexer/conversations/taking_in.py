@@ -1,4 +1,4 @@
-"""Reads the conversations that the hosts still have, the newest first, and each from where it was left."""
+"""Reads the conversations that the hosts still have, the newest first, and each from where the last read stopped."""
 
 import sqlite3
 import time
@@ -7,16 +7,16 @@ from datetime import date, datetime, timedelta
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from vault_indexer.conversations.state import PROMPT, State, States, key_of
+from vault_indexer.conversations.state import PROMPT, ConversationState, States, key_of
 from vault_indexer.errors import Busy, StoreUnavailable
 from vault_indexer.index.library import Library
 from vault_indexer.notes.text import digest
 from vault_indexer.progress import no_progress
 
 if TYPE_CHECKING:
-    from vault_indexer.conversations.sources import Source
+    from vault_indexer.conversations.sources import TranscriptSource
 
-# A turn that began so long ago has lost its host.
+# A turn that began this long ago and has not ended is taken to have lost its host.
 ABANDONED_SECONDS = 3600
 # A search waits no longer than this for conversations that nobody has read yet.
 BRIEF_SECONDS = 2.0
@@ -45,27 +45,27 @@ class Remainder(NamedTuple):
 
 
 def take_in(library: Library, seconds: float = inf, quietly: bool = False) -> TakenIn | None:
-    """Reads on, and then counts all that is kept. None if no host's conversations are."""
+    """Reads the hosts' new conversations, and counts all that are kept. None if no host's conversations are kept."""
     waiting, problems = read_on(library, seconds, quietly)
     if not library.settings.transcripts.hosts:
         return None
-    from vault_indexer.conversations.shelf import Shelf
+    from vault_indexer.conversations.storage import ConversationFiles
 
     skipped = sum(each.skipped for each in States(library.root, hurried=True).all().values())
-    return TakenIn(Shelf(library.root).count(), skipped, problems, waiting)
+    return TakenIn(ConversationFiles(library.root).count(), skipped, problems, waiting)
 
 
 def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Remainder:
-    """It never fails, since that would take search down with it."""
+    """Reads the hosts' new conversations. Failures are returned as problems, so that a search never fails with them."""
     settings, problems, deadline = library.settings.transcripts, list[str](), time.monotonic() + seconds
     if not settings.hosts and not settings.keep_days:
         return Remainder(0, [])
     states, waiting = States(library.root), 0
     try:
         if settings.keep_days:
-            from vault_indexer.conversations.shelf import Shelf
+            from vault_indexer.conversations.storage import ConversationFiles
 
-            Shelf(library.root).expire(date.today() - timedelta(settings.keep_days))
+            ConversationFiles(library.root).expire(date.today() - timedelta(settings.keep_days))
         open_turns = {each.conversation: each.at for each in states.unwritten(PROMPT)}
         live = {key for key, at in open_turns.items() if at > time.time() - ABANDONED_SECONDS}
         sources = [each for each in _unread(library, states, problems) if key_of(each.id) not in live]
@@ -77,7 +77,7 @@ def read_on(library: Library, seconds: float = inf, quietly: bool = False) -> Re
     return Remainder(waiting, problems)
 
 
-def _unread(library: Library, states: States, problems: list[str]) -> list["Source"]:
+def _unread(library: Library, states: States, problems: list[str]) -> list["TranscriptSource"]:
     from vault_indexer.conversations.sources import sources_of
 
     settings, found = library.settings.transcripts, []
@@ -90,8 +90,8 @@ def _unread(library: Library, states: States, problems: list[str]) -> list["Sour
     return sorted(found, key=lambda source: -source.modified)
 
 
-def _unread_among(sources: list["Source"], host: str, states: States) -> list["Source"]:
-    """One hash stands for the transcripts of earlier days once all are read, so their states need not be loaded."""
+def _unread_among(sources: list["TranscriptSource"], host: str, states: States) -> list["TranscriptSource"]:
+    """The sources with something new. Once earlier days are read, one hash stands for them, which saves time."""
     today = date.today()
     midnight = datetime(today.year, today.month, today.day).timestamp()
     earlier = [f"{each.id} {each.stamp}" for each in sources if each.modified < midnight]
@@ -99,18 +99,20 @@ def _unread_among(sources: list["Source"], host: str, states: States) -> list["S
     if not earlier or states.store.get(_READ_BEFORE_TODAY, host) == stamp:
         return [each for each in sources if each.modified >= midnight and _is_unread(each, states.of(key_of(each.id)))]
     known = states.all()
-    unread = [each for each in sources if _is_unread(each, known.get(key_of(each.id), State()))]
+    unread = [each for each in sources if _is_unread(each, known.get(key_of(each.id), ConversationState()))]
     if all(each.modified >= midnight for each in unread):
         states.store.put(_READ_BEFORE_TODAY, {host: stamp})
     return unread
 
 
-def _is_unread(source: "Source", state: State) -> bool:
+def _is_unread(source: "TranscriptSource", state: ConversationState) -> bool:
     return not (state.is_closed or (state.is_read_whole and state.stamp == source.stamp))
 
 
-def _read(library: Library, sources: list["Source"], deadline: float, quietly: bool, problems: list[str]) -> int:
-    """Gives how many it has finished. The lock is let go between stretches, so that no hook has to wait long."""
+def _read(
+    library: Library, sources: list["TranscriptSource"], deadline: float, quietly: bool, problems: list[str]
+) -> int:
+    """Returns how many sources were finished. The lock is released between stretches, so that no hook waits long."""
     if not sources:
         return 0
     from vault_indexer.conversations.keeping import keeper_of
@@ -131,7 +133,7 @@ def _read(library: Library, sources: list["Source"], deadline: float, quietly: b
     return len(sources)
 
 
-def _end_abandoned_turn(library: Library, state: State) -> None:
+def _end_abandoned_turn(library: Library, state: ConversationState) -> None:
     from vault_indexer.conversations.keeping import keeper_of
 
     if state.id:

@@ -19,7 +19,7 @@ Value = str | list[str]
 
 
 @dataclass(frozen=True)
-class Field:
+class HeaderField:
     """Where one top-level key stands: lines `start` up to but not including `stop`, counted from 0."""
 
     key: str
@@ -33,7 +33,7 @@ class Header:
     """Keys are in lower case. `start` is the opening fence's line and `stop` the body's first, counted from 0."""
 
     values: dict[str, Value] = field(default_factory=dict)
-    fields: tuple[Field, ...] = ()
+    fields: tuple[HeaderField, ...] = ()
     start: int = 0
     stop: int = 0
     problem: str | None = None
@@ -55,7 +55,7 @@ class Header:
 
 
 def read_header(lines: Sequence[str]) -> Header:
-    """The frontmatter that opens `lines`, or an empty header. A broken one gives the keys that can be saved."""
+    """The frontmatter that opens `lines`, or an empty header. Of broken frontmatter, the readable keys are kept."""
     start = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if not lines or lines[start].rstrip() != "---":
         return Header()
@@ -68,7 +68,7 @@ def read_header(lines: Sequence[str]) -> Header:
         return Header()  # Prose between two rules.
     if len(block) > MAX_CHARS:
         raise BadNote(f"frontmatter is over the limit of {MAX_CHARS:,} characters; move some into the body")
-    import yaml  # Only now: a search that finds no changed note would spend a twentieth of its time on this.
+    import yaml  # Imported late, since the import would cost a twentieth of a search that parses no note.
 
     try:
         return Header(_load(block), fields, start, close + 1)
@@ -84,7 +84,7 @@ def read_header(lines: Sequence[str]) -> Header:
 
 
 def fence_problem(lines: Sequence[str]) -> str | None:
-    """For a note without a header that starts with a fact's fields, what its `---` lines lack."""
+    """A warning for a note that starts with a fact's fields but has no frontmatter, since a `---` line is missing."""
     start = next((number for number, line in enumerate(lines) if line.strip()), len(lines))
     first = start + any(map(_DASHES.fullmatch, lines[start : start + 1]))
     run = list(takewhile(lambda line: _KEY.match(line) or line.startswith((" ", "- ")), lines[first : first + 100]))
@@ -96,7 +96,7 @@ def fence_problem(lines: Sequence[str]) -> str | None:
     return f"line {number + 1}: the frontmatter is read as text, since it lacks its {which} line; write --- there"
 
 
-def _typo_in(lines: Sequence[str], number: int, fields: Sequence[Field]) -> str | None:
+def _typo_in(lines: Sequence[str], number: int, fields: Sequence[HeaderField]) -> str | None:
     line, own = lines[number], next((each for each in fields if each.start == number), None)
     if re.match(r" *\t\s*\S", line):
         return "a tab indents this line; indent it with spaces"
@@ -107,15 +107,15 @@ def _typo_in(lines: Sequence[str], number: int, fields: Sequence[Field]) -> str 
     return f"{value[0]} is not closed; end the value with {closer}" if closer and closer not in value[1:] else None
 
 
-def _find_fields(lines: Sequence[str], start: int, stop: int) -> tuple[Field, ...]:
-    fields: list[Field] = []
+def _find_fields(lines: Sequence[str], start: int, stop: int) -> tuple[HeaderField, ...]:
+    fields: list[HeaderField] = []
     for number in range(start, stop):
         line = lines[number]
         if match := _KEY.match(line):
-            fields.append(Field(match["key"].strip().strip("\"'").lower(), number, number + 1, match.end()))
+            fields.append(HeaderField(match["key"].strip().strip("\"'").lower(), number, number + 1, match.end()))
         elif fields and line.strip() and not line.startswith("#"):
             last = fields[-1]
-            fields[-1] = Field(last.key, last.start, number + 1, last.value_column)
+            fields[-1] = HeaderField(last.key, last.start, number + 1, last.value_column)
     return tuple(fields)
 
 
@@ -136,7 +136,7 @@ def _load(block: str) -> dict[str, Value]:
 
 
 def _flatten(value: object) -> Value:
-    """A string or a list of strings. It looks three levels down at most, so aliases cannot multiply the work."""
+    """A value as a string or a list of strings. Only three levels are read, so YAML aliases cannot multiply work."""
     if isinstance(value, str):
         return value
     items = value if isinstance(value, list) else []
@@ -151,8 +151,8 @@ def _item_text(item: object) -> str | None:
     return None if not isinstance(inner, str) else inner if inner is item else f"[[{inner}]]"
 
 
-def _salvage(lines: Sequence[str], fields: Sequence[Field]) -> dict[str, Value]:
-    """Key by key, so that one typo does not cost a note its id or its scope."""
+def _salvage(lines: Sequence[str], fields: Sequence[HeaderField]) -> dict[str, Value]:
+    """Reads broken frontmatter key by key, so that one typo does not cost a note its id or its scope."""
     import yaml
 
     values: dict[str, Value] = {}

@@ -11,7 +11,7 @@ from vault_indexer.notes.text import digest, shortened
 from vault_indexer.recall import blocks
 from vault_indexer.records.kinds import Kinds
 from vault_indexer.records.procedures import track_record
-from vault_indexer.records.reading import Reader, Record, record_of
+from vault_indexer.records.reading import Record, RecordReader, record_of
 from vault_indexer.view.facts import FactFilter
 from vault_indexer.view.view import View
 
@@ -25,7 +25,7 @@ def active_tasks(
     view: View, kinds: Kinds, max_chars: int, given: Collection[str], size: blocks.Ruler
 ) -> tuple[str, int, int]:
     """One block, how many tasks it holds, and how many found no room."""
-    tasks = Reader(view, kinds).open_ones(kinds.by_name["task"])
+    tasks = RecordReader(view, kinds).open_ones(kinds.by_name["task"])
     tasks.sort(key=lambda task: task.updated or "", reverse=True)
     tasks.sort(key=lambda task: (*_URGENCY, task.status).index(task.status))
     room = max_chars - len(blocks.block(blocks.TASKS, [_PREAMBLE, _more(len(tasks))]))
@@ -40,7 +40,7 @@ def key_of_block(block: str) -> str:
 
 
 def procedure_line(view: View, kinds: Kinds, path: str, max_chars: int, size: blocks.Ruler) -> str | None:
-    """A procedure as one entry, or None if it is retired or has no steps. Its notes come first, as they may warn."""
+    """A procedure as one entry, or None if it is retired or has no steps. Its notes come first, since they may warn."""
     rows = view.facts.with_headers(FactFilter(paths=[path]))
     if not rows or (procedure := record_of(kinds.by_name["procedure"], *rows[0])).closed:
         return None
@@ -69,7 +69,7 @@ def _first_that_fit(lines: Iterable[str], room: int, size: blocks.Ruler) -> list
 
 
 def _day_of(view: View, record: Record) -> str:
-    """It always says "as of", so that it is not taken for a due date."""
+    """A record's day, always with "as of", so that it is not taken for a due date."""
     with suppress(ValueError):
         return day_label(None, parse_moment(record.updated or "").date())
     note = view.notes.at(record.path)

@@ -23,10 +23,11 @@ from vault_indexer.secrets.finding import ALLOW_MARK, MASK, find_secrets
 _MOST_SENTENCES_BEFORE, _SHORT_WORDS = 3, 5
 
 
-class Message(NamedTuple):
+class MemoryRequests(NamedTuple):
     """What one message of the user's asks of the memory.
 
-    `scratches` is true if it takes back what the message before it asked. `forgets` has the stems that it names.
+    `scratches` is true if the message takes back what the message before it asked. `forgets` has the stems of the words
+    that it asks to have forgotten.
     """
 
     requests: tuple[str, ...] = ()
@@ -38,14 +39,14 @@ class Message(NamedTuple):
         return (self.scratches and is_latest) or _names(self.forgets, request)
 
 
-def read_message(message: str) -> Message:
+def read_message(message: str) -> MemoryRequests:
     """What a message asks of the memory. A request with a secret in it is left out."""
     message = message.encode(errors="replace").decode().replace("\0", "").replace("\r\n", "\n").replace("’", "'")
     text, is_private = as_typed(message), has_private_text(message)
     if phrases.is_off_the_record(text):
-        return Message(scratches=text.count(" ") < _SHORT_WORDS, is_private=True)
+        return MemoryRequests(scratches=text.count(" ") < _SHORT_WORDS, is_private=True)
     if len(text) > LONGEST_MESSAGE_CHARS or phrases.NOT_A_PERSON.match(text):
-        return Message(is_private=is_private)
+        return MemoryRequests(is_private=is_private)
     requests, scratches, forgets, previous = list[str](), False, frozenset[str](), ""
     for sentence, is_own in _sentences(text):
         if request := _request_in(sentence, previous):
@@ -56,7 +57,7 @@ def read_message(message: str) -> Message:
             forgets |= (named := content_stems(sentence[verb.end() :], AUTO))
             requests = [each for each in requests if not _names(named, each)]
         previous = "" if request else sentence
-    return Message(tuple(filter(_may_be_kept, requests)), scratches, forgets, is_private)
+    return MemoryRequests(tuple(filter(_may_be_kept, requests)), scratches, forgets, is_private)
 
 
 def requests_in(messages: Iterable[str]) -> list[str]:
@@ -74,10 +75,10 @@ def holds_everywhere(request: str) -> bool:
 
 
 def _sentences(text: str) -> Iterator[tuple[str, bool]]:
-    """Each sentence, with whether it is the person's own. What people paste follows what they say about it.
+    """Each sentence, with whether it is the person's own. People paste text after what they say about it.
 
-    Their own words are the first paragraph, up to a colon that announces something, and each paragraph that follows a
-    request or starts with "also".
+    So their own words are the first paragraph, up to a colon that announces something, and each paragraph that follows
+    a request or starts with "also".
     """
     text = phrases.LIST.sub(lambda listed: re.sub(r"(?m)^ *\S+ ", "Remember: ", listed[1].strip("\n")), text)
     text = phrases.ONE_ON_THE_NEXT_LINE.sub(r"\1 ", text)

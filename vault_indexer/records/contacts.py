@@ -12,7 +12,7 @@ from vault_indexer.index.terms import fold
 from vault_indexer.notes.fact import folded
 from vault_indexer.records import contact_list, contact_merging
 from vault_indexer.records.list_files import Listed
-from vault_indexer.records.reading import Reader, Record
+from vault_indexer.records.reading import Record, RecordReader
 from vault_indexer.records.register import Recorded, Register, Shown
 from vault_indexer.records.writing import Editor
 from vault_indexer.view.facts import LISTED, Fact
@@ -21,13 +21,13 @@ MOST_FACTS = 100
 
 _LEGAL_FORMS = frozenset("ab ag as bv co corp gmbh inc llc ltd nv oy plc sa the dr mr mrs ms prof".split())  # noqa: SIM905
 _ALIKE_FROM = 0.88
-# More contacts than this with one word or address, such as "bank" or info@, say nothing about any two.
+# A word or address that more contacts than this share, such as "bank" or info@, says nothing about any two of them.
 _COMMON = 30
 
 
 @dataclass(frozen=True)
 class Directory(Shown):
-    """An organisation's `people`, and the newest `facts` that are about it or them, or link to them."""
+    """A contact with its `people`, if an organisation, and the newest `facts` that name or link to any of them."""
 
     people: tuple[Record, ...] = ()
     facts: tuple[Fact, ...] = ()
@@ -35,7 +35,7 @@ class Directory(Shown):
 
 @dataclass(frozen=True)
 class Likeness:
-    """Two contacts that may be one. The first has more in it, and is the one to keep."""
+    """Two contacts that may be the same. The first has more fields, and is the one to keep."""
 
     contacts: list[Record]
     reason: str
@@ -59,7 +59,7 @@ class Contacts(Register):
         return [Likeness(pair, reason) for pair in alike if (reason := _likeness(*pair))]
 
     def merge(self, keep: str, other: str, *, dry_run: bool = False) -> Recorded:
-        """`keep` takes the other's names, fields and notes, and the links to it. The other is then removed."""
+        """Gives `keep` the names, fields, notes and incoming links of `other`, and then removes `other`."""
         access, kind = self._access.as_owner(), self.kind
 
         def plan(editor: Editor) -> tuple[str, str]:
@@ -70,14 +70,14 @@ class Contacts(Register):
         return self._save(plan, dry_run)
 
     def import_list(self, file: str | os.PathLike[str] | None = None, *, dry_run: bool = False) -> Listed:
-        """Adds the people and organisations of a CONTACTS.md, and fills in what known ones lack."""
+        """Adds the people and organisations of a CONTACTS.md, and fills in what known contacts lack."""
         outcome, saved = self._change(
             lambda editor: contact_list.take_in(editor, self.kind, self._access.scope_to_write(None), file), dry_run
         )
         return Listed(**vars(saved), **outcome._asdict())
 
 
-def _facts_about(reader: Reader, contacts: list[Record]) -> list[Fact]:
+def _facts_about(reader: RecordReader, contacts: list[Record]) -> list[Fact]:
     names = sorted({name for contact in contacts for name in contact.names})
     linking = {link.source for contact in contacts for link in reader.graph.incoming(contact.path)}
     named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")

@@ -17,8 +17,8 @@ from vault_indexer.records import values
 from vault_indexer.records.keys import STORE, Keys, checked_key, encrypt
 from vault_indexer.records.reading import Record
 from vault_indexer.records.register import Recorded, Register
-from vault_indexer.records.secret_migration import Migrated, Migration, Outcome
-from vault_indexer.records.writing import Edit, Editor
+from vault_indexer.records.secret_migration import Migrated, Migration, PlannedMoves
+from vault_indexer.records.writing import Editor, RecordValues
 from vault_indexer.write import inputs
 from vault_indexer.write.change import Change, Saved
 from vault_indexer.write.files import Files
@@ -26,7 +26,7 @@ from vault_indexer.write.files import Files
 T = TypeVar("T")
 
 MAX_VALUE_BYTES = 65_536
-# The count comes first, so that a wrong clock cannot put a new value behind the one that it replaces.
+# A revision's file name starts with a count, so that a wrong clock cannot sort a new value before an old value.
 _REVISION = re.compile(r"(\d{4,})-(\d{8}T\d{6}Z)-[0-9a-f]+\.age")
 
 
@@ -41,7 +41,7 @@ class Revision:
 
 @dataclass(frozen=True)
 class Device:
-    """A device's key. If it is not `accepted`, nothing is encrypted until the user adds or removes it here."""
+    """A device's key. While a device is not `accepted`, nothing is encrypted until the user adds or removes it here."""
 
     key: str
     this: bool
@@ -59,7 +59,7 @@ class Rekeyed(Saved):
 
 
 class Credentials(Register):
-    """Only `get` gives a value. All that touches values is for the owner alone."""
+    """The credential store. Only `get` returns a value, and every method that touches values is for the owner alone."""
 
     def set(self, name: str, value: str, *, dry_run: bool = False, **fields: Any) -> Recorded:
         """Adds a revision, and the credential's note if there is none."""
@@ -70,9 +70,9 @@ class Credentials(Register):
         def plan(editor: Editor, devices: builtins.list[str]) -> tuple[str, str]:
             if any(_is_called(each, name) for each in editor.read(lambda reader: reader.all(self.kind))):
                 record = editor.read(lambda reader: reader.find(self.kind, name))
-                id, path = record.id, editor.update(record, Edit(fields=fields))
+                id, path = record.id, editor.update(record, RecordValues(fields=fields))
             else:
-                id, path = editor.add(self.kind, Edit(name, fields=fields))
+                id, path = editor.add(self.kind, RecordValues(name, fields=fields))
             self._add_revision(editor.change, id, value.encode(), devices)
             editor.change.describe("credential", f"Set credential {id[:8]}", id)
             return id, path
@@ -90,12 +90,12 @@ class Credentials(Register):
 
     @property
     def has_values(self) -> bool:
-        """It needs no index, which may be far behind."""
+        """True if any value is stored. Only the files are looked at, since the index may be far behind."""
         self._access.as_owner()
         return bool(self._stored())
 
     def revisions(self, target: str) -> builtins.list[Revision]:
-        """The oldest first."""
+        """A credential's revisions, the oldest first."""
         self._access.as_owner()
         return self._revisions(self.find(target).id)
 
@@ -125,26 +125,28 @@ class Credentials(Register):
         if not moving.has_work:
             return Migrated([], dry_run=dry_run, moved=[], left=[])
 
-        def plan(editor: Editor, devices: builtins.list[str]) -> Outcome:
-            records, held = editor.read(lambda reader: reader.all(self.kind)), {}
+        def plan(editor: Editor, devices: builtins.list[str]) -> PlannedMoves:
+            records, path_by_value = editor.read(lambda reader: reader.all(self.kind)), {}
             for record in records:
                 for revision in self._revisions(record.id)[-1:]:
                     with suppress(Refused):
-                        held[self._open(revision).decode(errors="replace")] = record.path
+                        path_by_value[self._open(revision).decode(errors="replace")] = record.path
 
             def store(name: str, value: str) -> str:
-                id, path = editor.add(self.kind, Edit(name))
+                id, path = editor.add(self.kind, RecordValues(name))
                 self._add_revision(editor.change, id, value.encode(), devices)
                 return path
 
-            return moving.plan(editor.change, held, {name for record in records for name in record.names}, store)
+            return moving.plan(
+                editor.change, path_by_value, {name for record in records for name in record.names}, store
+            )
 
         outcome, saved = self._encrypting(plan, dry_run)
         return Migrated(**vars(replace(saved, diff=moving.masked(saved.diff))), **outcome._asdict())
 
     @property
     def key_file(self) -> str:
-        """This device's private key, which only an encrypted backup holds."""
+        """The path of this device's private key. Only an encrypted backup holds a copy of the key."""
         return str(self._keys.file)
 
     def public_key(self) -> str:
@@ -157,11 +159,11 @@ class Credentials(Register):
         return [Device(key, key == own, key == own or key not in strangers) for key in keys.devices()]
 
     def add_device(self, key: str, *, dry_run: bool = False) -> Rekeyed:
-        """Encrypts every revision to that device too."""
+        """Lists the device with this public key, and encrypts every revision to that device too."""
         return self._rekey(checked_key(key), None, dry_run)
 
     def remove_device(self, key: str, *, dry_run: bool = False) -> Rekeyed:
-        """The device can still open what git's history holds, so the secrets themselves should be rotated."""
+        """Shuts a device out. It can still open what git's history holds, so the secrets should be rotated."""
         if (key := key.strip().lower()) not in self._keys.devices():
             raise NotFound("the vault lists no such device; see `vault credential device list`")
         return self._rekey(None, key, dry_run)
@@ -216,7 +218,7 @@ class Credentials(Register):
     def _rekey(self, add: str | None, remove: str | None, dry_run: bool) -> Rekeyed:
         def plan(editor: Editor, devices: builtins.list[str]) -> builtins.list[str]:
             change, unreadable = editor.change, []
-            # While another newcomer waits for a verdict, encrypting anew might shut it out.
+            # While another new device waits to be accepted or removed, encrypting anew would shut that device out.
             for path in self._stored() if set(self._keys.devices()) <= {*devices, remove} else ():
                 try:
                     change.write(path, encrypt(self._keys.decrypt(change.read(path) or b""), devices))

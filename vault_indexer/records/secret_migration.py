@@ -44,13 +44,13 @@ class Migrated(Saved):
     left: list[str]
 
 
-class Outcome(NamedTuple):
+class PlannedMoves(NamedTuple):
     moved: list[MovedSecret]
     left: list[str]
 
 
 class Migration:
-    """A secret is also replaced where it stands again with nothing around it that says what it is."""
+    """Plans the move of secrets into credentials. A secret's value is also replaced where it recurs without a label."""
 
     def __init__(self, library: Library) -> None:
         self._tree, notes = library.tree, library.tree.read_own_notes(library.settings.notes.max_bytes)
@@ -69,13 +69,15 @@ class Migration:
         ]
         self.has_work = bool(self._paths)
 
-    def plan(self, change: Change, held: dict[str, str], names: set[str], store: Callable[[str, str], str]) -> Outcome:
-        """`held` has the note of each value that is stored already, and `names` the names that are taken."""
+    def plan(
+        self, change: Change, path_by_value: dict[str, str], names: set[str], store: Callable[[str, str], str]
+    ) -> PlannedMoves:
+        """Plans the moves. `path_by_value` has each stored value's credential, and `names` the names in use."""
         moved, left = [], []
         for path in self._paths:
             try:
                 document = change.document(path)
-                # A note's name goes into a credential's only if everybody may read it.
+                # A credential is named after its note only if everybody may read that note.
                 stem = "" if parse_note(path, document.dump(), self._tree.scope_of(path)).scope else name_of(path)
             except BadNote as error:
                 left.append(str(error))
@@ -85,17 +87,19 @@ class Migration:
                 left.append(f"{mask_secrets(path)} has a secret in its name, or is not UTF-8; correct that by hand")
                 continue
             for start, stop, kind in found:
-                if (value := text[start:stop]) not in held:
+                if (value := text[start:stop]) not in path_by_value:
                     choices = (f"{inputs.slug(f'{kind} {stem}')}-{n}".removesuffix("-1") for n in itertools.count(1))
                     names.add(name := next(each for each in choices if each not in names))
-                    held[value] = store(name, value)
-                pieces += [text[position:start], f"[[{held[value][:-3]}]]"]
+                    path_by_value[value] = store(name, value)
+                pieces += [text[position:start], f"[[{path_by_value[value][:-3]}]]"]
                 position, was_committed = stop, max(value.split(), key=len).encode() in history
-                moved.append(MovedSecret(path, text.count("\n", 0, start) + 1, kind, held[value], was_committed))
+                moved.append(
+                    MovedSecret(path, text.count("\n", 0, start) + 1, kind, path_by_value[value], was_committed)
+                )
             change.write(path, Document([*pieces, text[position:]], document.mark).dump())
         change.describe("credential", f"Move {count(len(moved), 'secret')} into the credential store")
         change.is_final = True
-        return Outcome(moved, left)
+        return PlannedMoves(moved, left)
 
     def masked(self, diff: str | None) -> str | None:
         return diff and self._repeats.sub(MASK, diff)
@@ -108,7 +112,7 @@ class Migration:
 
 
 def _history(root: str, path: str) -> bytes:
-    """A note's every patch. The caller searches it, since a secret on git's command line would show in `ps`."""
+    """Every patch to a note. The caller searches them, since a secret on git's command line would show in `ps`."""
     with suppress(GitError):
         options = ["--all", "--follow", "--patch", "--text", "--no-ext-diff", "--no-textconv", "--format="]
         return bytes(Repository(root).git.log(options, "--", literal(path), stdout_as_string=False))

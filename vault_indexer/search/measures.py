@@ -19,7 +19,7 @@ Scores = NDArray[np.float64]
 class Words(NamedTuple):
     """BM25 of each entry and of its note. `has` tells for each term which entries have it.
 
-    `shares` has each term's share of the query by rarity, and adds up to less than 1 if some are in no note.
+    `shares` has each term's share of the query, by rarity. The shares add up to less than 1 if a term is in no note.
     """
 
     entry: Scores
@@ -29,7 +29,7 @@ class Words(NamedTuple):
 
 
 class Cosines(NamedTuple):
-    """Each entry's `own` vector and its `heading`'s, which are zero where there is none, and the query's.
+    """The vectors of each entry (`own`), of its `heading` and of the query (`asked`). A missing vector is zero.
 
     `centre` is the mean of the vault's vectors, and `typical` the query's cosine with an ordinary text of the vault.
     `floor` and `readable` are as in `Meaning`.
@@ -97,7 +97,7 @@ def _rarest_terms(index: Documents, query: Query) -> tuple[list[Clause], Scores]
 def _cosines(meaning: Meaning, pool: Pool) -> Cosines | None:
     own = [entry.text_key for entry in pool.entries]
     above = [pool.heading_keys.get(entry.section or 0, 0) for entry in pool.entries]
-    keys = meaning.vectors.held({*own, *above})
+    keys = meaning.vectors.present_among({*own, *above})
     if set(keys).isdisjoint(own):
         return None
     rows = {key: row for row, key in enumerate(keys)}

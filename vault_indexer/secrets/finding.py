@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vault_indexer.secrets.cards import card_numbers
-from vault_indexer.secrets.commands import passwords_in_commands
 from vault_indexer.secrets.labels import labelled_secrets
-from vault_indexer.secrets.pairs import paired_passwords
-from vault_indexer.secrets.set_off import set_off_passwords
+from vault_indexer.secrets.unlabelled import paired_passwords, passwords_in_commands, set_off_passwords
 
 MASK = "[secret]"
 ALLOW_MARK = "vault:allow-secret"
@@ -42,7 +40,8 @@ def _with_prefix(prefix: str) -> str:
     return rf"({prefix}(?<![\w-]{prefix}){has_a_random_part}[\w.+/=-]{{20,}}(?<!\.))"
 
 
-# Each rule has what it finds, lower-case hints of which the text must hold one, and a pattern whose last group is it.
+# Each rule has the kind of secret, lower-case hints of which the text must hold at least one, and a pattern whose last
+# group is the secret.
 _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "private key",
@@ -100,7 +99,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "app password",
         ("password",),
-        # Google's are sixteen small letters, and English has few such words.
+        # Google's app passwords are sixteen small letters, and English has few such words.
         r"(?:(?i:app password) \(?`?|(?i:password) \(?`)(?![a-z]{13}(?:ion|ies|ing))([a-z]{16})(?![\w-]|\.\w)",
     ),
     (
@@ -137,7 +136,7 @@ _VENDOR_RULES = tuple(("API token", (each.lower(),), _with_prefix(re.escape(each
 
 
 class Secret(NamedTuple):
-    """Where a secret stands. It never holds the value."""
+    """Where a secret stands in a text. The secret's value is never stored here."""
 
     kind: str
     line: int
@@ -174,7 +173,7 @@ def _allowed_lines(text: str) -> set[int]:
 
 
 def _matches(text: str) -> Iterator[tuple[int, int, str]]:
-    lowered = text.replace("İ", "I").lower()  # That is the one letter whose lower case is longer.
+    lowered = text.replace("İ", "I").lower()  # İ is the one letter whose lower case is longer, and would shift offsets.
     # A vendor's key is one long word, so the many prefixes need not be looked for in the rest of the text.
     long_words = " ".join(word for word in lowered.split() if len(word) > 20)
     for rules, searched in ((_RULES, lowered), (_VENDOR_RULES, long_words)):

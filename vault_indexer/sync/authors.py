@@ -15,7 +15,7 @@ from vault_indexer.secrets.finding import mask_secrets
 
 @dataclass(frozen=True)
 class Author:
-    """A commit that plain git made names no device, so `device` is then its author's name."""
+    """Who made a commit, and when. Plain git names no device, so for its commits `device` is the author's name."""
 
     device: str
     by: str
@@ -26,7 +26,7 @@ class Author:
 
 
 def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[str, ...]) -> tuple[Author | None, ...]:
-    """For the dispute that opens at `line`. The merge that wrote that line has one side in each of its parents."""
+    """The authors of the dispute that opens at `line`. Each parent of the merge that wrote the line has one side."""
     found: dict[str, Author] = {}
     with suppress(GitError):
         merge = log.last_commits(repository, path, line, line)[line]
@@ -34,14 +34,16 @@ def authors_of_texts(repository: Repository, path: str, line: int, texts: tuple[
         for own, other in permutations(parents, 2):
             if not (versions := log.versions_of(repository, path, f"{other}..{own}")):
                 continue
-            held = [_held(data, texts) for data in contents(repository, [(path, blob) for _, blob in versions])]
-            if text := held[-1]:
-                found[text] = _author(repository, versions[held.index(text)][0])
+            by_version = [
+                _text_in(data, texts) for data in contents(repository, [(path, blob) for _, blob in versions])
+            ]
+            if text := by_version[-1]:
+                found[text] = _author(repository, versions[by_version.index(text)][0])
     return tuple(map(found.get, texts))
 
 
 def authors_of_files(repository: Repository, paths: tuple[str, ...]) -> tuple[Author | None, ...]:
-    """For a file that is kept in two versions, both of which were written under the first path."""
+    """The authors of the two versions of a clashing file. Both versions were first written under `paths[0]`."""
     found: dict[str, Author] = {}
     for path in paths:
         with suppress(GitError, IndexError):
@@ -59,7 +61,7 @@ def author_of_line(repository: Repository, path: str, line: int) -> Author | Non
     return None
 
 
-def _held(data: bytes, texts: tuple[str, ...]) -> str | None:
+def _text_in(data: bytes, texts: tuple[str, ...]) -> str | None:
     """The longest of the texts that this version of the note has, since one may be the start of the other."""
     written = "\n".join(["", *split_lines(mask_secrets(data.decode("utf-8-sig", "replace"))), ""])
     return max((text for text in texts if f"\n{text}\n" in written), key=len, default=None)

@@ -24,9 +24,9 @@ class Disputed:
     """One place that two devices changed differently.
 
     `kind` is text, field, file or fact. For a file, the `options` are the paths of its two versions. For two facts that
-    supersede each other, they are the texts of the `facts`, which are paths.
+    supersede each other, the `options` are their texts, and `facts` are their paths.
 
-    `list_conflicts` gives the `authors` of the options, or None for one that history does not tell.
+    `list_conflicts` fills in the `authors` of the options, with None where history does not tell.
     """
 
     id: str
@@ -121,8 +121,7 @@ def resolve_conflict(access: Access, name: str, keep: str, dry_run: bool) -> Sav
             change.write(conflict.options[1], None)
         else:
             document = change.document(conflict.path)
-            lines = [line.rstrip("\r\n") for line in document.lines]
-            settle(document, next(d for d in find_disputes(lines) if d.id == conflict.id), keep)
+            settle(document, next(d for d in find_disputes(document.bare_lines) if d.id == conflict.id), keep)
             change.write(conflict.path, document.dump())
         change.describe("resolve", f"Resolve dispute {conflict.id}")
 

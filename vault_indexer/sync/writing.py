@@ -12,7 +12,7 @@ from vault_indexer.sync.sequences import pick
 from vault_indexer.sync.units import ITEM, Unit
 
 
-class Line(NamedTuple):
+class MergedLine(NamedTuple):
     """A line between two units, or of a dispute's frame, has no unit."""
 
     text: str
@@ -22,17 +22,17 @@ class Line(NamedTuple):
 class _Block(NamedTuple):
     """A unit with all that it owns."""
 
-    lines: list[Line]
+    lines: list[MergedLine]
     first: Merged
     last: Merged
 
 
-def write_tree(root: Merged) -> list[Line]:
+def write_tree(root: Merged) -> list[MergedLine]:
     return _Writer(root).block(root, "").lines
 
 
-def has_its_owners(lines: list[Line], tree: Tree) -> bool:
-    """False if `tree`, which was read from the lines, has a unit in or under one that does not own it."""
+def has_its_owners(lines: list[MergedLine], tree: Tree) -> bool:
+    """False if `tree`, which was read from the lines, puts a unit in or under a unit that does not own it."""
     for number, (_, unit) in enumerate(lines):
         if unit and (part := tree.by_line.get(number)) and part.has_words:
             found = {lines[each.start].unit for each in (part, part.owner) if each}
@@ -55,7 +55,11 @@ class _Writer:
         self._swallows: dict[Hashable, bool] = {}
 
     def block(self, unit: Merged, margin: str, side: int | None = None, is_apart: bool = False) -> _Block:
-        """With a `side`, it is one text of a dispute. All below a disputed unit `is_apart`: as that side has it."""
+        """The lines of a unit and all that it owns.
+
+        With a `side`, they are that side's text of a dispute. Below a disputed unit, `is_apart` is set, and each unit
+        is written as that side has it.
+        """
         is_heading = bool(unit.worded.level)
         if side is None and not is_heading and _has_dispute(unit):
             return _Block(_dispute([self.block(unit, margin, each).lines for each in (0, 1)]), unit, unit)
@@ -98,7 +102,7 @@ class _Writer:
         lines = list(blocks[0].lines)
         for above, below in pairwise(blocks):
             lines += _closing(above.lines) if above.last.worded.kind == "code" else []
-            lines += [*map(Line, self._gap(above.last, below.first)), *below.lines]
+            lines += [*map(MergedLine, self._gap(above.last, below.first)), *below.lines]
         return _Block(lines, blocks[0].first, blocks[-1].last)
 
     def _gap(self, above: Merged, below: Merged) -> list[str]:
@@ -116,18 +120,18 @@ class _Writer:
 
 
 def _has_dispute(unit: Merged) -> bool:
-    """A dispute's comments would cut an item or a table in two, so they go around the whole of it."""
+    """True if the unit or a nested unit is disputed. Comments would cut an item or table in two, so they enclose it."""
     return unit.is_disputed or any(child.placed.is_nested and _has_dispute(child) for child in unit.children)
 
 
 def _is_lead_in(unit: Merged) -> bool:
-    """Not a bold title, which owns prose too."""
+    """True for a paragraph that introduces a list, table or code. A bold title, which owns prose too, is no lead-in."""
     owned = (child for side in unit.sides if side for child in side.children)
     return unit.worded.kind == "paragraph" and all(child.kind != "paragraph" or child.label for child in owned)
 
 
 def _each_introduced(lead_in: _Block, blocks: list[_Block]) -> list[_Block]:
-    """A lead-in owns one list, table or piece of code. Where each side gave it another, it stands before both."""
+    """The blocks with their lead-in. A lead-in owns only one list, table or code, so it is repeated for a second."""
     result = [lead_in, *blocks[:1]]
     for above, below in pairwise(blocks):
         kinds = {above.first.worded.kind, below.first.worded.kind}
@@ -140,19 +144,19 @@ def _each_introduced(lead_in: _Block, blocks: list[_Block]) -> list[_Block]:
     return result
 
 
-def _dispute(options: list[list[Line]]) -> list[Line]:
+def _dispute(options: list[list[MergedLine]]) -> list[MergedLine]:
     texts = {"\n".join(line.text for line in lines + _closing(lines)): lines for lines in options}
     waiting = [line for text in sorted(texts) for line in texts[text] if line.unit][::-1]
     written = write_dispute(min(texts), max(texts)).split("\n")
-    return [waiting.pop() if waiting and waiting[-1].text == text else Line(text) for text in written]
+    return [waiting.pop() if waiting and waiting[-1].text == text else MergedLine(text) for text in written]
 
 
-def _closing(lines: list[Line]) -> list[Line]:
-    return [Line(fence)] if (fence := missing_fence([line.text for line in lines])) else []
+def _closing(lines: list[MergedLine]) -> list[MergedLine]:
+    return [MergedLine(fence)] if (fence := missing_fence([line.text for line in lines])) else []
 
 
-def _lines(unit: Merged, lines: list[str], margin: str, new_margin: str) -> list[Line]:
-    return [Line(_shifted(line, margin, new_margin) if line.strip() else line, unit) for line in lines]
+def _lines(unit: Merged, lines: list[str], margin: str, new_margin: str) -> list[MergedLine]:
+    return [MergedLine(_shifted(line, margin, new_margin) if line.strip() else line, unit) for line in lines]
 
 
 def _shifted(text: str, margin: str, new_margin: str) -> str:

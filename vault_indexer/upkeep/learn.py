@@ -11,15 +11,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vault_indexer.conversations.events import CALLED, SAID, Message
-from vault_indexer.conversations.sources import Source, sources_of
+from vault_indexer.conversations.sources import TranscriptSource, sources_of
 from vault_indexer.index.languages import content_stems
 from vault_indexer.notes.fields import NewValue
 from vault_indexer.notes.references import reference_to
 from vault_indexer.notes.statements import sentences_in
 from vault_indexer.records.kinds import load_kinds
 from vault_indexer.records.procedures import Procedures
-from vault_indexer.records.writing import Edit, Editor, id_for
-from vault_indexer.upkeep.state import State
+from vault_indexer.records.writing import Editor, RecordValues, id_for
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.suggestion import StepContext, Suggestion, brief, cited
 from vault_indexer.upkeep.turns import Typed, typed_by_user
 from vault_indexer.view.filter import Filter
@@ -27,7 +27,7 @@ from vault_indexer.write.change import Change
 
 _LEAST_STEPS, _MOST_STEPS, _LEAST_CONVERSATIONS, _MOST_PROPOSED = 3, 8, 3, 10
 _CALLS, _MOST_CALLS = "cursor learn", 200
-# Looking around and editing are part of any work, and so of no procedure.
+# Looking around and editing are part of any work, so these calls are no steps of a procedure.
 _EVERYDAY = frozenset(
     """read write edit multiedit glob grep ls cat cd pwd echo head tail sed awk find rg wc sleep which todowrite task
     agent toolsearch apply_patch update_plan view_image write_stdin process websearch webfetch web_search web_fetch
@@ -39,7 +39,7 @@ _Steps = tuple[str, ...]
 
 
 class _Episode(NamedTuple):
-    """What was called between one message of the user's and the next."""
+    """The tool calls between one message of the user's and the next."""
 
     conversation: str
     request: Typed
@@ -58,8 +58,8 @@ def learn(context: StepContext) -> Iterator[Suggestion]:
 
 
 def _episodes(context: StepContext) -> Iterator[_Episode]:
-    """The notes of conversations have no tool calls, so those are read here, once for each version."""
-    settings, requests, state = context.settings.transcripts, {}, State(context.access.library.root)
+    """The episodes in the hosts' transcripts, since our notes have no calls. Each version of a file is read once."""
+    settings, requests, state = context.settings.transcripts, {}, UpkeepState(context.access.library.root)
     if not settings.hosts:
         return
     said, known = Filter(sources=("transcripts",), kinds=("item", "paragraph")), state.read(_CALLS)
@@ -67,7 +67,8 @@ def _episodes(context: StepContext) -> Iterator[_Episode]:
         requests[each.entry.path.split("/")[-2], each.at] = each
     earliest = time.time() - 86_400 * settings.keep_days if settings.keep_days else 0
     for host in settings.hosts:
-        with suppress(OSError, sqlite3.Error, TypeError):  # Copying them has reported it.
+        # The reading of transcripts into notes has reported the error already.
+        with suppress(OSError, sqlite3.Error, TypeError):
             for source in (source for source in sources_of(host) if source.modified >= earliest):
                 name = f"{host} {source.id}"
                 stamp, found = json.loads(known.get(name, "[null, []]"))
@@ -79,7 +80,7 @@ def _episodes(context: StepContext) -> Iterator[_Episode]:
                 )
 
 
-def _messages_of(source: Source) -> Iterator[Message]:
+def _messages_of(source: TranscriptSource) -> Iterator[Message]:
     yield from (stretch := source.read(0)).messages
     while not stretch.has_ended:
         yield from (stretch := source.read(stretch.position)).messages
@@ -103,7 +104,7 @@ def _is_a_step(call: str) -> bool:
 
 
 def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode]]]:
-    """The longest first. A run that mostly repeats one that was chosen is left out."""
+    """The runs of calls that recur, the best first. A run that mostly repeats a chosen run is left out."""
     runs: dict[_Steps, dict[str, _Episode]] = defaultdict(dict)
     for episode in episodes:
         for length in range(_LEAST_STEPS, _MOST_STEPS + 1):
@@ -119,7 +120,7 @@ def _recurring(episodes: list[_Episode]) -> Iterator[tuple[_Steps, list[_Episode
 
 
 def _suggestion(context: StepContext, id: str, steps: _Steps, times: list[_Episode]) -> Suggestion:
-    """Its title is the request that has the most in common with the others."""
+    """Proposes a procedure, whose title is the request that has the most words in common with the other requests."""
     asked = [brief(next(iter(sentences_in(each.request.text)), ""), 100) for each in times]
     stems = [content_stems(text, context.settings.notes.language) for text in asked]
     counts = Counter(stem for own in stems for stem in own)
@@ -134,7 +135,7 @@ def _suggestion(context: StepContext, id: str, steps: _Steps, times: list[_Episo
 
     def edit(change: Change) -> None:
         kinds = load_kinds(context.access.library.config)
-        new = Edit(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
+        new = RecordValues(asked[typical] or ", ".join(steps), fields={"steps": lines}, extra=extra)
         Editor(context.access, kinds, change).add(kinds.by_name["procedure"], new, id=id)
 
     summary = f"Add a procedure, seen in {len(times)} conversations: {asked[typical]}"

@@ -28,8 +28,12 @@ _FEWEST_WORDS = 3
 
 
 @dataclass
-class Related:
-    """The entries in `later` have their own turn. Of what the judge has `already_read`, it gets only a reminder."""
+class ClashFinder:
+    """Finds related lines for a batch.
+
+    The entries in `later` are left out, since they get their own turn. A line that the judge has `already_read` is
+    given only as a short reminder.
+    """
 
     view: View
     vectors: "VectorIndex | None"
@@ -49,7 +53,7 @@ class Related:
         return self._fitting(found, len(sections), room)
 
     def echoes(self, sources: Sequence[Quote], replaced: Sequence[Quote], room: float) -> dict[str, str]:
-        """Lines like those that a verdict replaces, which its judge has not read. Facts have a turn of their own."""
+        """Unread lines like those that a verdict replaces. Facts are left out, since they get their own turn."""
         shown, newest = {each.id for each in (*sources, *replaced)}, max(each.date or "9999" for each in sources)
         found = [
             (likeness, 0, other)
@@ -73,7 +77,7 @@ class Related:
         return related
 
     def _lines_for(self, other: Quote) -> dict[str, str]:
-        """An entry that is new to the judge is given whole, since all of it goes if it is replaced."""
+        """The lines to show for a related entry. A new entry is shown whole, since all of it goes if it is replaced."""
         lines = lines_of(self.view, [other])
         first = next(iter(lines))
         if all(each in self.already_read for each in lines):
@@ -84,7 +88,7 @@ class Related:
         return lines | {first: f"({about}) {lines[first]}"}
 
     def _alike(self, quote: Quote, shown: Collection[int]) -> list[tuple[float, Quote]]:
-        """The most alike first."""
+        """The entries that are like this quote, each with its likeness, the most alike first."""
         alike = self._likenesses(quote, shown) if _says_something(quote) else {}
         best = sorted((each for each in alike if alike[each] >= _RELATED_FROM), key=lambda each: -alike[each])
         marks = ("", *self.view.marks_of(quote.project))
@@ -96,20 +100,20 @@ class Related:
         ]
 
     def _likenesses(self, quote: Quote, shown: Collection[int]) -> dict[int, float]:
-        """By the share of its own keyword score that another entry gets, and by meaning."""
-        among, vectors, is_kept = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
+        """Each candidate's likeness by id: the mean of its share of the best keyword score and its closeness."""
+        among, vectors, is_fact_or_curated = self._among, self.vectors, bool(quote.fact_id) or is_curated(quote.path)
         text = meaning_of(quote.text, quote.table_header)[:_QUERY_CHARS].replace('"', " ")
         clauses = read_query(text, self._languages, self.view.today).clauses
         ids = set(among.best_by_keyword(clauses, 0, _CANDIDATES))
         [own] = self.view.entries().outlines([quote.id])
-        vector = vectors.lookup([own.text_key])[0] if vectors and vectors.held([own.text_key]) else None
+        vector = vectors.lookup([own.text_key])[0] if vectors and vectors.present_among([own.text_key]) else None
         if vectors and vector is not None:
             nearest = among.best_by_meaning(vectors, vector, _CANDIDATES)[:_CANDIDATES]
             ids.update(each for _, same in nearest for each in same[-2:])
         others = [
             each
             for each in among.outlines(ids.difference(shown))
-            if each.scope == quote.scope_to_hand_down and (is_kept or each.id not in self.later)
+            if each.scope == quote.scope_to_hand_down and (is_fact_or_curated or each.id not in self.later)
             if (each.note, each.section) != (own.note, own.section)
         ]
         if not others:
@@ -117,7 +121,7 @@ class Related:
         scores = among.keywords.entries.search(clauses, 0, len(ids) + 1, among=[own.id, *(each.id for each in others)])
         top, alike = max(scores.values(), default=0) or 1, {}
         cosines = {}
-        if vectors and vector is not None and (keys := vectors.held({each.text_key for each in others})):
+        if vectors and vector is not None and (keys := vectors.present_among({each.text_key for each in others})):
             cosines = dict(zip(keys, (vectors.lookup(keys) @ vector).tolist(), strict=True))
         for other in others:
             likeness = scores.get(other.id, 0) / top
@@ -125,8 +129,8 @@ class Related:
                 usual = min(float(vectors.centre() @ vector), 0.9)
                 likeness = (likeness + (cosines[other.text_key] - usual) / (1 - usual)) / 2
             alike[other.id] = likeness + _KEPT_LIFT * _is_in_every_conversation(other)
-        # Whether a curated line still holds is told by the last word on its matter.
-        if is_kept and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
+        # The newest related line tells best whether a curated line or a fact still holds.
+        if is_fact_or_curated and (dated := [each for each in others if each.date and alike[each.id] >= _RELATED_FROM]):
             alike[max(dated, key=lambda each: (each.date, alike[each.id])).id] += _LATEST_LIFT
         return alike
 
@@ -140,7 +144,7 @@ class Related:
 
 
 def vectors_for(view: View) -> "VectorIndex | None":
-    """Without a model, words alone find what is related."""
+    """The vector index, or None without a model, in which case words alone find what is related."""
     library = view.library
     view.refresh()
     try:
@@ -153,13 +157,13 @@ def vectors_for(view: View) -> "VectorIndex | None":
 
 
 def _says_something(quote: Quote) -> bool:
-    """A label or a time stamp is like many lines, and clashes with none."""
+    """False for a bare label or time, which is like many lines and clashes with none."""
     words = terms.distinct_words(meaning_of(quote.text))
     return bool(quote.fact_id) or sum(word[0].isalpha() for word in words) >= _FEWEST_WORDS
 
 
 def _may_clash(line: Quote, other: Quote) -> bool:
-    """Two lines clash only if each has words of its own. A judge must know of a fact in any case."""
+    """True if each line has words that the other lacks, or if `other` is a fact, of which a judge must always know."""
     words, theirs = (terms.distinct_words(meaning_of(each.text)) for each in (line, other))
     return bool(other.fact_id) or not (words <= theirs or theirs <= words)
 

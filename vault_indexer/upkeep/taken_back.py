@@ -8,7 +8,7 @@ from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.history.log import read_log
 from vault_indexer.notes import declined
-from vault_indexer.upkeep.state import State
+from vault_indexer.upkeep.state import UpkeepState
 from vault_indexer.upkeep.suggestion import SURE, Suggestion
 from vault_indexer.write.change import Change
 from vault_indexer.write.files import Files
@@ -17,11 +17,15 @@ _APPLIED, _TAKEN_BACK = "applied", 0.8
 
 
 def with_doubts(root: str, step: str, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
-    """`undo` leaves markers. An edit by hand leaves none, but what was done before and is due again was taken back."""
+    """The suggestions, with those that the user took back lowered to proposals.
+
+    `undo` leaves markers. An edit by hand leaves none, but an edit that was applied before and is due again must have
+    been taken back.
+    """
     sure = [each for each in suggestions if each.paths and each.confidence >= SURE]
     if not sure:
         return list(suggestions)
-    markers, applied = declined.markers_in(root), State(root).read(_APPLIED)
+    markers, applied = declined.markers_in(root), UpkeepState(root).read(_APPLIED)
     deleted = _once_deleted(root, {path for each in sure for path in each.paths if not Files(root).exists(path)})
     again = {
         each.key
@@ -34,13 +38,13 @@ def with_doubts(root: str, step: str, suggestions: Sequence[Suggestion]) -> list
 
 
 def clear_markers(change: Change, step: str) -> None:
-    """For the files that the change edits, since the user now wants what they once took back."""
+    """Removes the undo markers of the files that the change edits, since the user now wants what they took back."""
     for path in list(change.files) if step in declined.STEPS_THAT_STAY_UNDONE else ():
         change.write(declined.marker_for_undo(step, path), None)
 
 
 def remember_applied(root: str, suggestions: Sequence[Suggestion]) -> None:
-    State(root).add(_APPLIED, {each.key: 1 for each in suggestions if each.paths})
+    UpkeepState(root).add(_APPLIED, {each.key: 1 for each in suggestions if each.paths})
 
 
 def _once_deleted(root: str, paths: set[str]) -> set[str]:

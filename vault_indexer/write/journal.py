@@ -31,8 +31,8 @@ UNDO_DEPTH = 20
 _FORMAT = 1
 
 
-class Record(NamedTuple):
-    """A change as the journal keeps it. `uncommitted` is why it must not be committed; the rest is as in Change."""
+class JournalRecord(NamedTuple):
+    """A change as the journal keeps it. `uncommitted` says why no commit may be made; the rest is as in Change."""
 
     message: str
     edits: Sequence[FileEdit]
@@ -59,7 +59,7 @@ class Done(NamedTuple):
 
 
 class Journal:
-    """Use it only under the vault's lock."""
+    """The record of the change under way, and those of recent changes. Use a Journal only under the vault's lock."""
 
     def __init__(self, root: str) -> None:
         self._root = root
@@ -67,7 +67,7 @@ class Journal:
         self._done = self._folder.with_name("changes")
         self._staging, self._applying, self._written = (self._folder / n for n in ("staging", "applying", "written"))
 
-    def write(self, record: Record, progress: Progress = no_progress) -> None:
+    def write(self, record: JournalRecord, progress: Progress = no_progress) -> None:
         """Raises Conflict, having changed nothing, if a file is no longer what the change was based on."""
         places.make_private(str(self._folder))
         try:
@@ -93,8 +93,8 @@ class Journal:
         except (OSError, StoreUnavailable) as error:
             raise VaultError(f"writing was interrupted ({error}); the next vault command finishes it") from error
 
-    def recover(self) -> Record | None:
-        """Finishes or drops an interrupted change, and gives it if its commit is owed."""
+    def recover(self) -> JournalRecord | None:
+        """Finishes or drops an interrupted change, and returns its record if the change is still to be committed."""
         if record := self._load(self._staging):
             self._drop(record, self._staging)
         if record := self._load(self._applying):
@@ -102,7 +102,7 @@ class Journal:
                 self._apply(record)
         return self._load(self._written)
 
-    def close(self, record: Record, commit: str | None) -> None:
+    def close(self, record: JournalRecord, commit: str | None) -> None:
         if record.undoes or record.is_final:
             for path in self._done.glob(record.undoes or "*"):
                 path.unlink()
@@ -119,7 +119,7 @@ class Journal:
             (self._done / done.name).unlink()
 
     def recent(self) -> list[Done]:
-        """The newest first."""
+        """The changes that are kept for `undo`, the newest first."""
         found = []
         for file in sorted(self._done.glob("[0-9]*"), reverse=True):
             number, _, commit = file.name.partition("-")
@@ -128,10 +128,10 @@ class Journal:
                 found.append(Done(file.name, int(number), commit, at))
         return found
 
-    def record_of(self, done: Done) -> Record | None:
+    def record_of(self, done: Done) -> JournalRecord | None:
         return self._load(self._done / done.name)
 
-    def _apply(self, record: Record) -> None:
+    def _apply(self, record: JournalRecord) -> None:
         for edit in record.edits:
             path = inside(self._root, edit.path)
             draft, now = draft_of(path), read_or_none(path)
@@ -144,7 +144,8 @@ class Journal:
                     write_draft(path, edit.after)
                 draft.replace(path)
             elif now != edit.after and (edit.after is None or draft.exists() or edit.path in record.appends):
-                # Someone got there first. With its draft gone, their edit came after ours and stands on it.
+                # Someone else saved the file before our turn. Had our draft been renamed into place already, their edit
+                # would have come after ours, and would stand.
                 self._roll_back(record)
                 raise Conflict(f"{edit.path} was changed by someone else meanwhile; try again")
             else:
@@ -155,14 +156,14 @@ class Journal:
         DeviceStore(self._root).apply(record.records)
         self._advance(self._applying, self._written)
 
-    def _roll_back(self, record: Record) -> None:
+    def _roll_back(self, record: JournalRecord) -> None:
         for edit in reversed(record.edits):
             path = inside(self._root, edit.path)
             if read_or_none(path) == edit.after:
                 path.unlink() if edit.before is None else write_file(path, edit.before)
         self._drop(record, self._applying)
 
-    def _drop(self, record: Record, file: Path) -> None:
+    def _drop(self, record: JournalRecord, file: Path) -> None:
         for edit in record.edits:
             with suppress(FileNotFoundError, NotADirectoryError):
                 draft_of(place_of(self._root, edit.path)).unlink()
@@ -174,9 +175,9 @@ class Journal:
         faults.reach(f"journal:{next_name.name}")
 
     def _models(self, edits: Sequence[FileEdit]) -> list[Path]:
-        """Whose permissions each file gets: its own, or for a note that moves, those of the one that goes.
+        """For each edit, the file whose permissions it gets: the file itself, or for a moved note, the removed file.
 
-        Where that could be several, it is the most private.
+        If several removed files could be meant, the most private is taken.
         """
         going = [path for edit in edits if edit.after is None and (path := place_of(self._root, edit.path)).exists()]
         going.sort(key=lambda path: -(path.stat().st_mode & 0o077))
@@ -187,18 +188,18 @@ class Journal:
             for edit, path in zip(edits, own, strict=True)
         ]
 
-    def _load(self, file: Path) -> Record | None:
+    def _load(self, file: Path) -> JournalRecord | None:
         try:
             return _decode(file.read_bytes())
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError, zlib.error):
-            # Nothing can be done with it, and it must not block every later command.
+            # A damaged record is set aside, so that it does not block every later command.
             os.replace(file, self._folder.with_name(f"damaged-record-{time.time_ns()}"))
             return None
 
 
-def _encode(record: Record) -> bytes:
+def _encode(record: JournalRecord) -> bytes:
     edits = [
         [path, *(None if data is None else base64.b64encode(data).decode() for data in sides)]
         for path, *sides in record.edits
@@ -207,7 +208,7 @@ def _encode(record: Record) -> bytes:
     return zlib.compress(json.dumps({**record._asdict(), "format": _FORMAT, "edits": edits}).encode(), 1)
 
 
-def _decode(data: bytes) -> Record:
+def _decode(data: bytes) -> JournalRecord:
     stored = json.loads(zlib.decompress(data))
     if stored["format"] > _FORMAT:
         raise VaultError("a newer release left a change on this device; upgrade vault-indexer")
@@ -220,4 +221,4 @@ def _decode(data: bytes) -> Record:
         RecordEdit(kind, key, *(side and Stored(*side) for side in sides))
         for kind, key, *sides in stored.get("records", ())
     ]
-    return Record(**{name: stored[name] for name in Record._fields if name in stored})
+    return JournalRecord(**{name: stored[name] for name in JournalRecord._fields if name in stored})
