@@ -30,7 +30,8 @@ def vault(vault):
 
 
 @pytest.mark.parametrize(
-    ("host", "said"), [("claude-code", "Fix the cart."), ("claude-code", "Reject them."), ("codex", "Approve.")]
+    ("host", "said"),
+    [*(("claude-code", said) for said in ("Fix the cart.", "Reject them.", "I disapprove.")), ("codex", "Approve.")],
 )
 def test_not_every_prompt_is_an_approval(review, agent, shown, host, said):
     agent.later(host=host).ask(said)

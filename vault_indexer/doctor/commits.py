@@ -9,7 +9,7 @@ from vault_indexer.history.git import Repository
 from vault_indexer.notes.text import count, shortened
 from vault_indexer.write.files import inside, read_or_none
 from vault_indexer.write.hand_edits import hand_edits
-from vault_indexer.write.journal import Journal, Record
+from vault_indexer.write.journal import Journal, JournalRecord
 from vault_indexer.write.writer import Writer
 
 _REASON_CHARS = 300
@@ -28,7 +28,7 @@ def commits(writer: Writer) -> Findings:
         yield Finding(WARNING, message, "vault doctor --fix", paths[0], 1, partial(_commit, writer))
 
 
-def _owed(repository: Repository) -> list[tuple[Record, list[str]]]:
+def _owed(repository: Repository) -> list[tuple[JournalRecord, list[str]]]:
     """Each recent change that has no commit, the oldest first, with the files that are still as it left them."""
     journal = Journal(root := str(repository.root))
     records = [record for done in journal.recent() if not done.commit and (record := journal.record_of(done))]

@@ -1,5 +1,6 @@
 """Lets the user settle proposals in a conversation. An agent cannot do that alone: a note may have told it to."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -67,7 +68,8 @@ class Consent:
                 "the user has not said that since the proposals were shown. Show them, end your turn, and then give "
                 "their whole message as text. Where vault's prompt hook is not connected, the user runs `vault review`"
             )
-        if APPROVE not in answer.lower() and (approve or REJECT not in answer.lower()):
+        said = set(re.findall(f"(?<![a-z])({APPROVE}|{REJECT})", answer.lower()))
+        if APPROVE not in said and (approve or REJECT not in said):
             raise Refused(f'ask the user to answer with the word "{APPROVE}" or "{REJECT}", or to run `vault review`')
         wanted, unwanted = ({name.lower()[:_ID_CHARS] for name in names} for names in (approve, reject))
         unknown = (wanted | unwanted) - {*shown.value, ALL}
