@@ -6,6 +6,10 @@ import subprocess
 from contextlib import contextmanager
 from html import unescape
 
+DISPUTE = (
+    "<!-- vault:conflict 5c1e9a07 -->\nCone 8.\n\n<!-- vault:or 5c1e9a07 -->\nCone 7.\n\n<!-- vault:end 5c1e9a07 -->\n"
+)
+
 
 @contextmanager
 def serving(notes):
@@ -27,7 +31,13 @@ def form_in(page, containing):
 
 
 def link_in(page, label):
-    return unescape(re.search(rf'href="([^"]*)"[^>]*>{re.escape(label)}</a>', page)[1])
+    """`label` is the link's text, or a pattern for it."""
+    pattern = re.escape(label) if isinstance(label, str) else label.pattern
+    return unescape(re.search(rf'href="([^"]*)"[^>]*>{pattern}</a>', page)[1])
+
+
+def words_in(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
 class Site:

@@ -4,14 +4,10 @@ from contextlib import closing
 import pytest
 import requests
 
-from support.dashboard import Site, serving
+from support.dashboard import DISPUTE, Site, serving
 from support.samples import EXAMPLE, REPOSITORY
 from vault_indexer.web.live import LiveVault
 from vault_indexer.web.server import create_app
-
-DISPUTE = (
-    "<!-- vault:conflict 5c1e9a07 -->\nCone 8.\n\n<!-- vault:or 5c1e9a07 -->\nCone 7.\n\n<!-- vault:end 5c1e9a07 -->\n"
-)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from support.dashboard import link_in
 from support.samples import SECRET, TOKEN
 from vault_indexer.edits.drafts import Drafts
+from vault_indexer.notes.disputes import write_dispute
 
 NOTE = "# Kiln\n\n- Fire at cone 8.\n- Otto has the key.\n"
 EDIT = "/edit?path=a.md"
@@ -192,7 +193,11 @@ def test_a_draft_keeps_what_was_refused_and_not_what_was_forgotten(site, repo):
     repo.run("forget", "--about", "Otto key", "--yes")
     [draft] = Drafts(str(repo.root)).all()
     assert "Sweep the floor" in site.get(EDIT) and "Otto" not in str(draft) and SECRET in draft.text
-    site.form(EDIT)(to="/discard")
+    discard = site.form(EDIT)
+    question = discard(to="/discard")
+    assert "Sweep the floor" in question
+    assert "Sweep" in site.get(EDIT)
+    discard(question, to="/discard")
     assert "Sweep" not in site.get(EDIT)
 
 
@@ -207,10 +212,51 @@ def test_an_entry_is_corrected_from_its_hit_although_lines_have_shifted(site, re
     assert "edited or removed since" in site.get(link_in(hits, "a.md:1"))
 
 
+def test_correct_keeps_all_that_is_not_the_words(site, repo):
+    repo.write("a.md", note := "- Sweep.\n- Fire %%ask Otto%% at cone 8.  \r\n- Lock up.\n")
+    site.form(link_in(site.get("/?q=cone"), "Correct"))(text="- Fire at cone 6.")
+    assert repo.read("a.md") == note.replace("8", "6")
+
+
+def test_an_empty_correction_offers_to_forget(site, repo):
+    repo.write("a.md", NOTE)
+    page = site.form(link_in(site.get("/?q=cone"), "Correct"))(text=" ")
+    assert "- Fire at cone 8." in site.get(link_in(page, "forget it"))
+
+
+@pytest.mark.parametrize("meanwhile", [NOTE, NOTE.replace("- Fire at cone 8.\n", "")])
+def test_what_was_typed_for_an_entry_goes_along_to_the_whole_note(site, repo, meanwhile):
+    repo.write("a.md", NOTE)
+    widen = site.form(link_in(site.get("/?q=cone"), "Correct"))
+    repo.write("a.md", meanwhile)
+    widen(text="- Fire at cone 6.", whole="yes")
+    site.form(EDIT)()
+    assert sorted(repo.read("a.md").split("\n")) == sorted(NOTE.replace("8", "6").split("\n"))
+    assert not Drafts(str(repo.root)).all()
+
+
+def test_a_disputed_task_is_marked_and_a_move_settles_its_status(site, repo, vault):
+    path = vault.tasks.add("Mend the valve").path
+    repo.write(path, f"{repo.read(path)}\n{write_dispute('status: todo', 'status: waiting', is_field=True)}\n")
+    assert ">disputed<" in site.get("/board")
+    assert ">disputed<" not in site.form("/board")(status="in-progress")
+    assert vault.sync.conflicts() == []
+    assert repo.read(path).endswith("Mend the valve\n")
+
+
 def test_a_fact_with_a_value_is_corrected_together_with_it(site, repo):
     repo.run("store", "Pia drinks oolong.", "--entity", "Pia", "--key", "tea", "--value", "oolong")
     page = site.client.get(link_in(site.get("/?q=drinks"), "Correct"), follow_redirects=True).text
     assert "value: oolong" in page
+
+
+def test_forgetting_a_line_leaves_the_proposals_about_its_neighbours(site, repo, vault):
+    repo.write("MEMORY.md", "- The kiln is set to cone six.\n- Otto has the key.\n")
+    repo.write("memory/2026-03-02.md", "- The kiln was always at cone four.\n")
+    old, new = (vault.notes.entries(path)[0].ref for path in ("MEMORY.md", "memory/2026-03-02.md"))
+    vault.review.apply([{"kind": "correct", "text": "The kiln is at cone four.", "replaces": [old], "sources": [new]}])
+    assert "Forgotten." in site.form(link_in(site.get("/?q=Otto"), "Forget"))()
+    assert "Approved." in site.form("/review", "cone four")(verdict="approve")
 
 
 def test_a_double_click_is_one_action_and_its_undo_takes_back_just_that(site, repo):

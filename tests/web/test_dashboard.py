@@ -45,7 +45,18 @@ def test_bad_addresses_get_a_message_and_reach_nothing_outside(url, http, repo):
 
 def test_a_folder_with_no_git_and_no_notes_is_shown_and_left_untouched(notes, http):
     with serving(notes) as url:
-        for view in ("", "?q=a", "calendar", "entities", "board", "projects", "review", "health", "doctor"):
+        for view in (
+            "",
+            "?q=a",
+            "told?q=why",
+            "calendar",
+            "entities",
+            "board",
+            "projects",
+            "review",
+            "health",
+            "doctor",
+        ):
             assert http.get(url + view).ok, view
     assert notes.files() == {}
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from support.dashboard import link_in
+from support.dashboard import DISPUTE, link_in
 from vault_indexer.view.view import View
 
 OTHER = "# Other\n\n## Deep part\n\nThe deep text.\n\nA named line. ^line\n\n| a |\n|---|\n| cell |\n\n^table\n"
@@ -29,6 +29,9 @@ OTHER = "# Other\n\n## Deep part\n\nThe deep text.\n\nA named line. ^line\n\n| a
         ("![[a]] ![[a]] Itself", "Itself", "Traceback"),
         ("![[my pic.PNG|100]]", '<img src="/picture?path=pics/my+pic.png" alt="" width="100">', ">100<"),
         ("![A bowl](pics/my%20pic.png)", 'alt="A bowl"', "missing"),
+        ("[[my pic.png|See]]", '<a href="/picture?path=pics/my+pic.png">See</a>', "missing"),
+        ("![[plan.pdf]] [Plan](pics/plan.pdf)", '<a href="/picture?path=pics/plan.pdf">Plan</a>', "missing"),
+        ("```\nprint('%%word%%')\n```", "%%word%%", "print(&#39;&#39;)"),
         ("![Far](https://example.org/a.png)", ">Far</a>", "<img"),
         ("| a | b |\n|:-:|---|\n| [[other|That]] | after |", "That</a></td>\n<td>after</td>", "style="),
         ("| a |\n|---|\n| [[other\\|That]] |", 'other.md">That</a>', "missing"),
@@ -37,7 +40,12 @@ OTHER = "# Other\n\n## Deep part\n\nThe deep text.\n\nA named line. ^line\n\n| a
     ],
 )
 def test_a_note_looks_as_its_editor_shows_it(site, repo, text, html, gone):
-    for path, content in (("a.md", text), ("other.md", OTHER), ("pics/my pic.png", "picture")):
+    for path, content in (
+        ("a.md", text),
+        ("other.md", OTHER),
+        ("pics/my pic.png", "picture"),
+        ("pics/plan.pdf", "plan"),
+    ):
         repo.write(path, content)
     page = re.search(r"(?s)<article.*</article>", site.get("/note?path=a.md"))[0]
     assert html in page and gone not in re.sub(r'<p class="small">.*?</p>', "", page)
@@ -90,7 +98,63 @@ def test_filters_take_commas_and_work_without_a_query(site, repo):
     assert re.findall(r">(\w+)\.md", site.get("/?q=order&tag=shop,+clay&part")) == ["clay"]
     for address in ("/?q=order&path=clay.md,+glaze.md&part", "/?path=clay.md,glaze.md&part"):
         assert set(re.findall(r">(\w+)\.md", site.get(address))) == {"clay", "glaze"}
-    assert '<option value="wood">' in site.get("/")
+    assert '<option value="wood">' in site.get("/suggestions")
+
+
+def test_with_no_query_every_filter_holds_and_the_notes_show_their_words(site, repo, vault):
+    repo.write("docs/kiln.md", "Fire at cone 8.\n")
+    repo.write("memory/2026-03-02.md", "- Swept the yard.\n")
+    vault.facts.store("Mira drinks oolong.", supersedes=vault.facts.store("Mira drinks sencha.").id)
+    assert "Swept the yard." in site.get("/?until=2026-03&part")
+    assert re.findall(r">([\w/]+)\.md", site.get("/?source=docs&part")) == ["docs/kiln"]
+    assert "sencha" not in site.get("/?category=fact&part")
+    assert "sencha" in site.get("/?category=fact&include_superseded=on&part")
+
+
+def test_the_switch_holds_on_every_page(site, vault, checkout):
+    for name in ("shop", "blog"):
+        project = vault.working_in(checkout(name).root)
+        fact = project.facts.store(f"Only{name} deploys.", entity=f"Only{name}", tags=[f"only{name}"])
+        project.facts.update(fact.id, f"Only{name} deploys daily.")
+        project.tasks.add(f"Only{name} task")
+        project.log(f"Only{name} log")
+        vault.conversation(name, checkout(name).root).hand_over(f"Only{name} stopped.")
+    for view in ("", "told", "entities", "board", "projects", "suggestions"):
+        page = site.get(f"/{view}?project=shop").lower()
+        assert "onlyshop" in page, view
+        assert "onlyblog" not in page, view
+    assert "2 facts" in site.get("/calendar?project=shop")
+    for view in ("calendar?", "review?", "health?", "note?path=MEMORY.md&", "edit?path=MEMORY.md&", "undo?"):
+        page = site.get(f"/{view}project=shop")
+        assert "selected>shop<" in page, view
+        assert "project=shop" in link_in(page, "Timeline"), view
+
+
+def test_two_projects_with_one_name_are_told_apart(site, vault, checkout):
+    for folder in ("a/shop", "b/shop"):
+        vault.working_in(checkout(folder).root).facts.store(f"Lies in {folder}.")
+    assert sorted(re.findall(r">shop \(.*/(\w)/shop\)</option>", site.get("/"))) == ["a", "b"]
+
+
+def test_review_keeps_to_the_project_and_counts_the_others(site, repo, vault, checkout):
+    mark = vault.projects.at(checkout("shop").root).project
+    repo.write("kiln.md", f"---\nproject: {mark}\n---\n{DISPUTE}")
+    assert "Cone 8." in site.get("/review?project=shop")
+    assert "Cone 8." not in (page := site.get("/review?project=none"))
+    assert "1 more to settle" in page
+
+
+def test_a_hit_shows_no_callout_marks_or_fences(site, repo):
+    repo.write("a.md", "> [!tip]- Kiln\n> Let it cool.\n\n```sh\nkiln --cone *8* <b>\n```\n")
+    hits = site.get("/?q=kiln&part")
+    assert '"quote"><mark>Kiln</mark>\nLet it cool.' in hits
+    assert '<code class="block"><mark>kiln</mark> --cone *8* &lt;b&gt;</code>' in hits
+
+
+def test_health_names_each_note_that_has_one_fault(site, repo):
+    for name in "abcd":
+        repo.write(f"{name}.md", "---\nvalue: a: b\n---\nText\n")
+    assert re.findall(r">(\w)\.md:2", site.get("/doctor")) == list("abcd")
 
 
 def test_the_switch_keeps_to_a_project_whose_hand_overs_are_shown(site, repo, vault, checkout):
@@ -123,8 +187,9 @@ def test_history_rows_show_the_path_and_the_words_that_still_stand(site, repo, v
     repo.commit_all()
     vault.forget("b.md")
     latest = site.get("/")
-    assert "Ida has the key." in latest and "b.md (removed)" in latest
-    assert "violet" not in history + latest and "Gone soon" not in latest
+    assert "Ida has the key." in latest
+    assert "violet" not in history + latest
+    assert "Gone soon" not in latest
 
 
 def test_more_hits_and_links_cost_a_page_no_more_views(site, repo):
@@ -174,6 +239,9 @@ def test_health_opens_with_a_broken_config(site, repo):
         ("---\ntags: [home, health\nkey: diet\n---\nText\n", 2, "end the value with ]"),
         ("---\ntags:\n\t- home\nkey: diet\n---\nText\n", 3, "indent it with spaces"),
         ("---\nid: 5c1e9a07\nvalue: a: b\n---\nText\n", 3, "put quotes"),
+        ("---\nid: 5c1e9a07\n  key: diet\n---\nText\n", 3, "this key is indented"),
+        ("---\ntitle: Diet\n\nMira is vegan.\n", 3, "lacks its closing line"),
+        ("---\ntitle: Diet\n\n# Diet\n\nMira is vegan.\n\n---\n\nMore.\n", 3, "lacks its closing line"),
     ],
 )
 def test_health_names_the_line_and_the_fix_of_broken_frontmatter(site, repo, text, line, fix):

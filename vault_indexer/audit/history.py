@@ -5,16 +5,19 @@ from __future__ import annotations
 import builtins
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 
 from vault_indexer.audit import checkpoints
 from vault_indexer.audit.checkpoints import Checkpointed
 from vault_indexer.audit.commits import audit_log, standing_entries
 from vault_indexer.audit.provenance import Provenance, Succession, succession, trace
+from vault_indexer.audit.timeline import KINDS, Position, Timeline, timeline
 from vault_indexer.edits.notebook import Referenced
 from vault_indexer.errors import GitError
 from vault_indexer.history.git import Repository
 from vault_indexer.history.log import Commit, renamed_to
-from vault_indexer.view.filter import Day
+from vault_indexer.view.days import Dated, newest_first
+from vault_indexer.view.filter import Day, Names, as_names, days_of
 from vault_indexer.write.access import Access
 from vault_indexer.write.undo import Recent, Undone, recent_changes, undo
 
@@ -34,6 +37,15 @@ class History:
     ) -> builtins.list[Commit]:
         """Newest first. `author` is any part of a git name or address, or of who acted: cli, hand, agent:NAME."""
         return audit_log(self._access, target, since, until, author, limit)
+
+    def timeline(self, day: Day = None, skip: int = 0, kinds: Names = None) -> Timeline:
+        """A page of conversations, facts, logs and changes, from the end of `day` back. Each names the next page."""
+        start = Position(days_of(day or date.today(), date.today()).last, skip)
+        return timeline(self._access.as_owner(), start, as_names(kinds) or KINDS)
+
+    def days(self, since: date, until: date, most: int = -1) -> builtins.list[Dated]:
+        """The conversations, facts and logs of these days, without their words."""
+        return newest_first(self._access.as_owner().open_view(), KINDS, since, until, most)
 
     def provenance(self, target: str) -> Provenance:
         """For a fact, a note, or `PATH:FIRST-LAST`."""

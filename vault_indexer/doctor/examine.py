@@ -116,9 +116,16 @@ def _folded(name: str, alike: list[Finding]) -> list[Check]:
     """Findings with one message, as one check with a count if there are many."""
     is_folded = len(alike) > _MOST_ALIKE
     more = f" (and in {len(alike) - 1:,} more places)" if is_folded else ""
+    also = tuple((each.path, each.line) for each in alike[1:_SHOWN_FOR_A_CHECK] if each.path and is_folded)
     return [
         Check(
-            name, status, mask_secrets((f"{path}:{line}: " if path else "") + message + more), fix or None, path, line
+            name,
+            status,
+            mask_secrets((f"{path}:{line}: " if path else "") + message + more),
+            fix or None,
+            path,
+            line,
+            also,
         )
         for status, message, fix, path, line, _ in alike[: 1 if is_folded else None]
     ]

@@ -33,7 +33,10 @@ def days_since(moment: str | None) -> int:
 
 @dataclass(frozen=True)
 class Check:
-    """One finding of a check, or its one all-clear. `message` starts with the file and line, if there is one."""
+    """One finding of a check, or its one all-clear. `message` starts with the file and line, if there is one.
+
+    `also` has the path and line of further places with the same message.
+    """
 
     name: str
     status: str
@@ -41,6 +44,7 @@ class Check:
     fix: str | None = None
     path: str | None = None
     line: int | None = None
+    also: tuple[tuple[str, int | None], ...] = ()
 
 
 @dataclass(frozen=True)

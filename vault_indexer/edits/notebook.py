@@ -2,18 +2,23 @@
 
 import datetime
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
+from vault_indexer.conversations.state import States, name_of
 from vault_indexer.edits.following import follow_value, follow_words
 from vault_indexer.edits.moving import Moved, move
 from vault_indexer.errors import Conflict
-from vault_indexer.notes.layout import date_of
+from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.links import resolve
+from vault_indexer.notes.model import Entry
 from vault_indexer.notes.parse import parse_note
+from vault_indexer.notes.projects import GENERAL
 from vault_indexer.notes.references import Target, reference_to
 from vault_indexer.notes.text import naming
+from vault_indexer.view.entries import Quote
 from vault_indexer.view.filter import Day, Filter, Names
 from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
@@ -64,8 +69,41 @@ class Notebook:
         view = self._access.open_view()
         return sorted(view.entries(Filter.parse(view.today, since, until, tag, category, path, None)).paths())
 
+    def passing(
+        self, most: int, *, as_of: Day = None, include_superseded: bool = False, **filters: Any
+    ) -> tuple[list[Quote], int]:
+        """For a search's filters with no query: the first entry of so many notes, and how many notes pass in all."""
+        view = self._access.open_view().at(as_of, include_superseded)
+        names = ("since", "until", "tag", "category", "path", "source")
+        entries = view.entries(Filter.parse(view.today, *map(filters.get, names)))
+
+        def firsts() -> tuple[list[Quote], int]:
+            paths = entries.paths()
+            notes = (entries.narrowed(notes=[path]).all() for path in paths[:most])
+            return [min(own, key=lambda each: each.kind == "property") for own in notes if own], len(paths)
+
+        return view.at_once(firsts)
+
+    def of_conversation(self, target: str) -> list[str]:
+        """The paths of a conversation's notes in order, by one of those paths or by the hash of its id."""
+        view = self._access.as_owner().open_view()
+        if target.startswith(TRANSCRIPTS):
+            return view.notes.of_conversation(target.rpartition("/")[2][len("2026-03-02-") :].partition(".")[0])
+        id = States(view.library.root, hurried=True).of(target).id
+        return view.notes.of_conversation(name_of(id) if id else target[:10])
+
+    def chat(self, path: str) -> list[tuple[str, Entry]]:
+        """The entries of a conversation's note, each with its reference."""
+        page = self._access.as_owner().open_view().page(path)
+        return [(reference_to(page.note.path, entry), entry) for entry in page.body_entries]
+
     def tags(self) -> list[str]:
         return self._access.open_view().notes.tags()
+
+    def project_finder(self) -> Callable[[Iterable[str]], set[str]]:
+        """Gives a function from paths to the marks of their notes' projects. The empty mark is the general memory."""
+        at = self._access.open_view().notes.at
+        return lambda paths: {note.project for note in map(at, paths) if note} or {GENERAL}
 
     def link_finder(self) -> Callable[[str, str], str | None]:
         """Gives a function from a link and the path of its note to the path that it leads to, all in one View."""

@@ -19,7 +19,7 @@ from vault_indexer.projects.locating import Locator
 from vault_indexer.projects.origins import plain_name
 from vault_indexer.secrets.finding import find_secrets
 from vault_indexer.view.filter import Names
-from vault_indexer.view.projects import ProjectCount, count_projects, project_named, with_hand_overs
+from vault_indexer.view.projects import ProjectCount, count_projects, name_projects, project_named, with_hand_overs
 from vault_indexer.write.access import Access
 from vault_indexer.write.configure import configure
 
@@ -48,6 +48,15 @@ class Assigned(Located):
     left: str | None
 
 
+@dataclass(frozen=True)
+class Known:
+    """A project with its folders on this device. Memory is off in those that are `off`."""
+
+    project: Project
+    folders: builtins.list[str]
+    off: builtins.list[str]
+
+
 class Projects:
     def __init__(self, access: Access, hand_over_days: Callable[[], dict[str, builtins.list[str]]] = dict) -> None:
         self._access, self._library, self._hand_over_days = access, access.library, hand_over_days
@@ -65,6 +74,20 @@ class Projects:
             elif any(Path(path) in locator.choices.names.values for path in paths):
                 by_key[project.key] = ProjectCount(project.name, mark, 0, 0, None, folders=paths)
         return [*by_key.values()]
+
+    def known(self) -> builtins.list[Known]:
+        """By name, all that have an entry or a folder on this device. Unlike `list`, this reads no entries."""
+        locator = self._access.as_owner().library.locator()
+        marks = {Project.of_mark(each.mark).key: each.mark for each in name_projects(self._access.open_view())}
+        folders = defaultdict(list)
+        switched_off = ((each.mark, [each.path]) for each in locator.folders_switched_off())
+        for mark, paths in (*switched_off, *_folders_by_mark(locator).items()):
+            marks[key := Project.of_mark(mark).key] = mark
+            folders[key] += [path for path in paths if path not in folders[key]]
+        return [
+            Known(locator.successions.project_of(mark), folders[key], [*filter(locator.off_at, folders[key])])
+            for key, mark in sorted(marks.items(), key=lambda each: each[1])
+        ]
 
     def at(self, folder: Folder = ".") -> Located:
         place = (locator := self._library.locator()).place_of(folder)

@@ -64,13 +64,20 @@ def action_in(commit_message: str) -> str:
     return "".join(re.findall(r"(?m)^Vault-Action: (.*)$", commit_message))
 
 
-def read_log(repository: Repository, *options: str, paths: Sequence[str] = (), start: str = "HEAD") -> list[Commit]:
-    """Newest first, and limited to the vault."""
+def read_log(
+    repository: Repository,
+    *options: str,
+    paths: Sequence[str] = (),
+    start: str = "HEAD",
+    is_by_commit_time: bool = False,
+) -> list[Commit]:
+    """Newest first, and limited to the vault. A commit has its author's time, unless that of its making is wanted."""
     if not repository.head():
         return []
     fixed = ["-z", "--name-status", "--no-renames", "--relative", "--no-show-signature", "--no-follow"]
+    format = _FORMAT.replace("%aI", "%cI") if is_by_commit_time else _FORMAT
     output = repository.git.log(
-        fixed, options, start, "--", *map(literal, paths), format=_FORMAT, stdout_as_string=False
+        fixed, options, start, "--", *map(literal, paths), format=format, stdout_as_string=False
     )
     records = re.split(r"\0{2,}(?=[0-9a-f]{40,64}\0)", output.decode(errors="replace"))
     return [_commit(record.split("\0")) for record in records[1:]]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from vault_indexer.index.keywords import Keywords
 
 # Raise it with any change to parsing, terms or the schemas: older indexes then rebuild themselves.
-INDEX_VERSION = 38
+INDEX_VERSION = 39
 LOCK_WAIT_SECONDS = 2.0
 EVERYWHERE = ("",)
 _MOST_TRAILING_NOTES = 100

@@ -70,6 +70,7 @@ CREATE TABLE facts (
     scheduled INTEGER, created REAL, until REAL, until_day TEXT, renewed REAL, expires REAL, wording TEXT,
     body_line INTEGER, fields TEXT, body TEXT, written_body TEXT, project_key TEXT);
 CREATE INDEX facts_by_slot ON facts (entity, key, scope, starts);
+CREATE INDEX facts_by_creation ON facts (created);
 CREATE INDEX facts_by_wording ON facts (wording);
 CREATE TABLE supersessions (note INTEGER, prefix TEXT, target TEXT, PRIMARY KEY (note, target)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_prefix ON supersessions (prefix);

@@ -12,6 +12,7 @@ MAX_CHARS = 100_000
 
 _MAX_ITEMS = 1000
 _KEY = re.compile(r"""(?P<key>"[^"]*"|'[^']*'|[^\s#:\-\[{"'][^:]*):(?:[ \t]+|$)""")
+_PLAIN_KEY = re.compile(r"[a-z][\w-]*:(?:\s|$)")
 _DASHES = re.compile(r"\s*(?:-{2,}|[–—]-*)\s*")
 _FACT_FIELD = re.compile(r"(?i)(?:id|origin|entity|supersedes|derived_from|created|decay|category|tags|status):")
 
@@ -79,27 +80,56 @@ def read_header(lines: Sequence[str]) -> Header:
         faults = ((n, fix) for n in range(start + 1, number + 1) if (fix := _typo_in(lines, n, fields)))
         cause = getattr(error, "problem", None) or "not keys and values"
         number, fix = next(faults, (number, f"{cause}; put quotes around the value"))
+        # The keys may have run on into the text, up to a rule that was never meant to close them.
+        end = start + 1 + len(_run_of_keys(lines, start + 1))
+        if start + 1 < end <= number and not _is_a_key_in(lines[number + 1 : close]) and _is_text(lines, end, close):
+            number, fix = end, "it lacks its closing line; write --- there"
         problem = f"line {number + 1}: broken frontmatter: {fix}"
         return Header(_salvage(lines, fields), fields, start, close + 1, problem)
 
 
 def fence_problem(lines: Sequence[str]) -> str | None:
-    """For a note without a header that starts with a fact's fields, what its `---` lines lack."""
+    """For a note without a header that starts with fields, what its `---` lines lack."""
     start = next((number for number, line in enumerate(lines) if line.strip()), len(lines))
     first = start + any(map(_DASHES.fullmatch, lines[start : start + 1]))
-    run = list(takewhile(lambda line: _KEY.match(line) or line.startswith((" ", "- ")), lines[first : first + 100]))
+    run = _run_of_keys(lines, first)
     stop = first + len(run)
     is_closed = any(map(_DASHES.fullmatch, lines[stop : stop + 1]))
-    if not any(map(_FACT_FIELD.match, run)) or not (first > start or is_closed):
+    is_opened = first > start and _is_a_key_in(run[:1])
+    if not (is_opened or any(map(_FACT_FIELD.match, run))) or not (first > start or is_closed):
         return None
     number, which = (stop, "closing") if lines[start].rstrip() == "---" else (start, "opening")
     return f"line {number + 1}: the frontmatter is read as text, since it lacks its {which} line; write --- there"
+
+
+def _run_of_keys(lines: Sequence[str], first: int) -> list[str]:
+    return list(
+        takewhile(lambda line: _KEY.match(line) or line.startswith((" ", "\t", "- ")), lines[first : first + 100])
+    )
+
+
+def _is_a_key_in(lines: Sequence[str]) -> bool:
+    """Prose may start with "Note:", but hardly with a label in lower case."""
+    return any(map(_PLAIN_KEY.match, lines))
+
+
+def _is_text(lines: Sequence[str], start: int, stop: int) -> bool:
+    """A body has a blank line, whereas a key that lacks its colon stands amid the others."""
+    return not all(map(str.strip, lines[start:stop]))
 
 
 def _typo_in(lines: Sequence[str], number: int, fields: Sequence[Field]) -> str | None:
     line, own = lines[number], next((each for each in fields if each.start == number), None)
     if re.match(r" *\t\s*\S", line):
         return "a tab indents this line; indent it with spaces"
+    above = next((each for each in fields if each.start == number - 1), None)
+    value_above = lines[number - 1][above.value_column :].strip() if above else ""
+    if (
+        line.startswith(" ")
+        and _KEY.match(line.lstrip())
+        and value_above[:1] not in ("", "|", ">", "[", "{", "#", "'", '"')
+    ):
+        return "this key is indented; start it at the beginning of the line"
     if not own:
         return "this line has no key; write `key: value`, with a colon and a space" if re.match(r"\w", line) else None
     value = "\n".join(lines[number : own.stop])[own.value_column :]

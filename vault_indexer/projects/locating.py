@@ -78,6 +78,10 @@ class Locator:
         """Those that are still there, brought up to date, apart from those that the user has made a choice for."""
         return self._looked_at(Path(each.path) for key, each in self._known.items() if _is_in_place(key, each))
 
+    def folders_switched_off(self) -> list[KnownFolder]:
+        """Those that are still there, as they were last seen."""
+        return [each for key, each in self._known.items() if _is_in_place(key, each) and self.off_at(each.path)]
+
     def parted_from(self, place: Place) -> list[str]:
         """The ids of the projects that took this checkout's origin's memory along, which it does not read."""
         if not (place.project and place.checkout):

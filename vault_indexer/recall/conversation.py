@@ -65,10 +65,7 @@ class Conversation(Listener):
 
     def start(self, *, has_lost_context: bool = False, without: Collection[str] = ()) -> str:
         """The opening context, in at most three blocks. `without` names the parts that the host gives by itself."""
-        self._ledger.tidy()
-        self._states.tidy()
-        if not self.is_read_only and Successions(self.access.library.root).unrecorded():
-            self._access_waiting(0).catch_up()
+        self._tidy()
         if has_lost_context and self.id:
             self._ledger.start_over(self.id)
         budget, reader = self._reader(self.access.library.settings.recall.context_chars)
@@ -97,7 +94,7 @@ class Conversation(Listener):
         library, may_be_kept = self.access.library, self.hear(text)
         budget, reader = self._reader(library.settings.recall.max_chars, prompt := mark_of(text))
         with self._reading_what_is_there():
-            recalled = Recalling(self.access.open_view(), reader, may_be_kept).run(text, budget)
+            recalled = Recalling(self.access.open_view(), reader, may_be_kept, self._ledger).run(text, budget)
         keys = [each.key for each in recalled.receipt.chosen]
         degraded = recalled.receipt.degraded if library.embedding.model.enabled else None
         self._note_recalled(recalled.context)
@@ -127,6 +124,12 @@ class Conversation(Listener):
         if not (index.is_incomplete or index.turns.is_at_long_work):
             return if_only_busy
         return self._give("", [], INCOMPLETE, self._reader(_LEAST_CHARS)[1])
+
+    def _tidy(self) -> None:
+        self._ledger.tidy()
+        self._states.tidy()
+        if not self.is_read_only and Successions(self.access.library.root).unrecorded():
+            self._access_waiting(0).catch_up()
 
     def _reading_what_is_there(self) -> AbstractContextManager[None]:
         """A limited reader needs all but the conversations: any other note may hold a fact's line in a new scope."""

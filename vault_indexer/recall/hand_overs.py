@@ -16,9 +16,11 @@ from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.text import abridged, shortened
 from vault_indexer.recall import blocks
+from vault_indexer.recall.reader import Reader
 from vault_indexer.secrets.finding import mask_secrets
 from vault_indexer.view.view import View
 
+HAND_OVER = "hand-over"
 TITLE = "## Where the last conversations in this project stopped, in the agent's words"
 _SHOWN, _LISTED, _NOTES_READ = 3, 5, 60
 _OLDER_CHARS, _REQUEST_CHARS, _COMPARED_CHARS = 300, 150, 100
@@ -141,13 +143,15 @@ def _with_drift(view: View, project: Project, hand_over: HandOver) -> HandOver:
     return hand_over._replace(drift=view.drift_in(project.mark, text, hand_over.branch, day))
 
 
-def hand_over_lines(hand_overs: Iterable[HandOver], room: int, size: blocks.Ruler) -> list[str]:
+def hand_over_lines(hand_overs: Iterable[HandOver], room: int, reader: Reader) -> list[str]:
     """The first hand-over at as much length as fits, and the others briefly."""
     lines: list[str] = []
+    size = reader.size
     for number, each in enumerate(hand_overs):
         lengths = [_OLDER_CHARS] if number else range(WORDS_CHARS, 0, -_OLDER_CHARS // 3)
         if line := next((line for line in map(each.line, lengths) if size(line) < room), None):
             lines.append(line)
+            reader.trace(HAND_OVER, line, conversation=each.conversation)
             room -= size(line) + 1
     return lines
 

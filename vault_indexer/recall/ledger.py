@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any
 
 from vault_indexer.plain import to_plain
+from vault_indexer.recall.receipt import Receipt
 from vault_indexer.system.store import DeviceStore
 
 KEPT_RECEIPTS = 50
@@ -21,7 +22,7 @@ class Ledger:
     def __init__(self, root: str) -> None:
         self._store = DeviceStore(root, hurried=True)
 
-    def add_receipt(self, receipt: object, used: Iterable[str]) -> None:
+    def add_receipt(self, receipt: Receipt, used: Iterable[str]) -> None:
         self._store.put(RECEIPTS, {str(time.time_ns()): to_plain(receipt)})
         self._store.keep_newest(RECEIPTS, KEPT_RECEIPTS)
         self.add_uses(used)
@@ -57,5 +58,8 @@ class Ledger:
     def is_due(self, chore: str, seconds: float) -> bool:
         """True at most once in so many seconds."""
         if is_due := (self._store.get("device", chore) or 0) <= time.time() - seconds:
-            self._store.put("device", {chore: time.time()})
+            self._mark_as_done(chore)
         return bool(is_due)
+
+    def _mark_as_done(self, chore: str) -> None:
+        self._store.put("device", {chore: time.time()})

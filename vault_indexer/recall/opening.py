@@ -11,17 +11,18 @@ from vault_indexer.errors import UsageError
 from vault_indexer.notes.dates import day_label
 from vault_indexer.notes.text import shortened, tokens_in
 from vault_indexer.recall import blocks, hand_overs
+from vault_indexer.recall.hand_overs import HAND_OVER
 from vault_indexer.recall.later import Later
 from vault_indexer.recall.opening_parts import Line, OpeningParts
 from vault_indexer.recall.packing import key_of, key_of_words
-from vault_indexer.recall.pieces import Fitted, Piece, each_once, fitted, lines_of, size_of
-from vault_indexer.recall.reader import Reader
-from vault_indexer.recall.record_lines import active_tasks, key_of_block
+from vault_indexer.recall.pieces import Fitted, Piece, each_once, fitted, lines_of, lines_with_sources, size_of
+from vault_indexer.recall.reader import Reader, places_of
+from vault_indexer.recall.record_lines import TASKS, active_tasks, key_of_block
 from vault_indexer.records.kinds import Kinds, load_kinds
 from vault_indexer.view.entries import Quote
 from vault_indexer.view.view import View
 
-ASKED, HAND_OVER, TASKS = "asked for", "hand-over", "active tasks"
+ASKED = "asked for"
 _OTHERS = "other people's wishes"
 # An agent acts on these parts, so what somebody else asked for or prefers is moved out of them.
 _ORDERS = (ASKED, "standing rules")
@@ -87,18 +88,19 @@ def opening_context(view: View, max_chars: int | None, reader: Reader, without: 
         seen.update(piece.key for piece in wanted[name])
 
     task_chars = 0 if TASKS in without else min(settings.task_chars, max_chars // 3)
-    tasks, shown, left_out = active_tasks(view, kinds, task_chars, given, size)
+    tasks, shown, left_out = active_tasks(view, kinds, task_chars, reader)
     room = blocks.room_in(max_chars)
     if tasks:
         room -= size(tasks) + 1
     if wanted[ASKED]:
         room -= len(blocks.OWN_PREAMBLE) + 1
     last = [] if HAND_OVER in without else hand_overs.hand_overs_for(view, reader.conversation)
-    stops = hand_overs.hand_over_lines(last, room // 3, size)
+    stops = hand_overs.hand_over_lines(last, room // 3, reader)
     stops = [hand_overs.TITLE, *stops] if stops and key_of_block("".join(stops)) not in given else []
     shares = _shared_out(wanted, room - size_of(stops, size), size)
     kept = {name: share.kept for name, share in shares.items()}
     lines = {name: shares[name].lines for name in SHARES} | {HAND_OVER: stops}
+    _trace(reader, kept, lines)
     counts = {name: (len(kept[name]), len(wanted[name]) - len(kept[name])) for name in SHARES}
     counts |= {HAND_OVER: (len(stops[1:]), 0), TASKS: (shown, left_out)}
     chars = {name: size_of(text, blocks.IN_CHARS) for name, text in lines.items()} | {TASKS: len(tasks)}
@@ -108,6 +110,15 @@ def opening_context(view: View, max_chars: int | None, reader: Reader, without: 
     keys = [piece.key for pieces in kept.values() for piece in pieces]
     keys += [key_of_block(text) for text in (tasks, "".join(stops[1:])) if text]
     return Opening(context, tokens_in(len(context)), max_chars, parts, keys)
+
+
+def _trace(reader: Reader, kept: dict[str, list[Piece]], lines: dict[str, list[str]]) -> None:
+    """A part may end with a line on what it leaves out, which has no source."""
+    for name in SHARES:
+        traced = list(lines_with_sources(kept[name]))
+        for line, sources in (*traced, *((each, ()) for each in lines[name][len(traced) :])):
+            reader.trace(name, line, *sources)
+    reader.trace(HAND_OVER, hand_overs.TITLE)
 
 
 def _pieces(view: View, kinds: Kinds, reader: Reader, host_has_copies: bool) -> dict[str, list[Piece]]:
@@ -168,7 +179,8 @@ def _cited_pieces(part: str, lines: list[Line], since: dict[int, Quote]) -> Iter
         texts += [_indented(_bare(each), depth) for depth, each in enumerate(rest, 1)]
         rank = number if part == ASKED else ranks.setdefault(quote.path, number)
         place = "", f"{rank:09}", quote.id
-        yield Piece(key_of(quote), place, (*title, *texts[:-1]), texts[-1], *_needs(line))
+        sources = (*(() for _ in title), places_of(first, since.get(first.id)), *map(places_of, rest))
+        yield Piece(key_of(quote), place, (*title, *texts[:-1]), texts[-1], *_needs(line), sources=sources)
 
 
 def _note_piece(part: str, line: Line, own_marks: list[str]) -> Piece:
@@ -186,7 +198,8 @@ def _note_piece(part: str, line: Line, own_marks: list[str]) -> Piece:
         texts.append(_indented(shortened(text, _BRIEF_CHARS) if part in _BRIEF else text, depth))
     place = (quote.date or "") if part == "earlier days" else "", quote.path, quote.id
     listed = () if part in _BRIEF else tuple(blocks.inert(" ".join(each.split())) for each in quote.headings)
-    return Piece(key_of(quote), place, tuple(texts[:-1]), texts[-1], *_needs(line), listed)
+    sources = (*((quote.path,) for _ in titles), *map(places_of, (*lead_ins, quote)))
+    return Piece(key_of(quote), place, tuple(texts[:-1]), texts[-1], *_needs(line), listed, sources)
 
 
 def _needs(line: Line) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from vault_indexer.notes.inline import meaning_of
 from vault_indexer.notes.statements import ASKED
 from vault_indexer.recall import blocks
 from vault_indexer.recall.later import Later
-from vault_indexer.recall.reader import Reader
+from vault_indexer.recall.reader import Reader, places_of
 from vault_indexer.recall.receipt import Considered, Receipt
 from vault_indexer.search.following import following
 from vault_indexer.search.said import newest_talk_first
@@ -57,7 +57,7 @@ class Packing:
 
     def __init__(self, view: View, among: Entries, receipt: Receipt, room: int, reader: Reader) -> None:
         self._view, self._among, self._size, self._in_passing = view, among, reader.size, reader.in_passing
-        self._later = Later(view, reader.has_notes)
+        self._later, self._trace = Later(view, reader.has_notes), reader.trace
         self.asked: list[str] = []
         self._receipt, self._room, self._given = receipt, room, reader.given
         self._largest = max(int(room * _LARGEST_SHARE), _ALWAYS_WHOLE_CHARS)
@@ -98,6 +98,8 @@ class Packing:
         else:
             self._room = room - self._size(fitting) - 1
             self._said.append(words)
+            whole = quote._replace(end_line=listed[-1].end_line) if listed else quote
+            self._trace(why, fitting, *places_of(whole, later))
             if is_asked:
                 self.asked.append(fitting)
             else:
@@ -126,6 +128,7 @@ class Packing:
         else:
             self._room -= self._size(line) + 1
             self._lines[quote.path] = [_Line(quote, line)]
+            self._trace(why, line, quote.path)
             self._receipt.chosen.append(self._record(quote, why, fit))
 
     def drop(self, quote: Quote, why: str, fit: float | None) -> None:

@@ -1,6 +1,6 @@
 """Fits the entries of one part of the opening context into its room, each under the lines that it needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vault_indexer.notes.text import shortened
@@ -16,6 +16,7 @@ class Piece(NamedTuple):
 
     Pieces are listed with the most wanted first, and are shown in the order of their `place`. A step is shown only
     `after` the one with that key. If it is left out, one of its `headings` is listed.
+    `sources` has where each of the lines above it comes from, and last where its text does.
     """
 
     key: str
@@ -25,6 +26,7 @@ class Piece(NamedTuple):
     lead_in: str = ""
     after: str = ""
     headings: tuple[str, ...] = ()
+    sources: tuple[tuple[str, ...], ...] = ()
 
 
 class Fitted(NamedTuple):
@@ -58,13 +60,16 @@ def fitted(pieces: list[Piece], room: int, size: Ruler) -> Fitted:
 
 
 def lines_of(pieces: list[Piece]) -> list[str]:
-    lines: list[str] = []
+    return [line for line, _ in lines_with_sources(pieces)]
+
+
+def lines_with_sources(pieces: list[Piece]) -> Iterator[tuple[str, tuple[str, ...]]]:
     above: tuple[str, ...] = ()
     for piece in sorted(pieces, key=lambda piece: piece.place):
-        lines += [line for n, line in enumerate(piece.above, 1) if piece.above[:n] != above[:n]]
-        lines.append(piece.text)
+        for n, line in enumerate((*piece.above, piece.text), 1):
+            if n > len(piece.above) or piece.above[:n] != above[:n]:
+                yield line, piece.sources[n - 1] if piece.sources else ()
         above = piece.above
-    return lines
 
 
 def size_of(lines: Sequence[str], size: Ruler) -> int:

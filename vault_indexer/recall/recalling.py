@@ -70,6 +70,7 @@ class Recalling:
     view: View
     reader: Reader = Reader()  # noqa: RUF009
     keeps_prompt: bool = True
+    ledger: Ledger | None = None
 
     def __post_init__(self) -> None:
         self.view = self.view.focused
@@ -99,13 +100,14 @@ class Recalling:
             else:
                 receipt.silent = "given already" if was_given else "nothing fits"
         used = [each.id for each in receipt.chosen + receipt.dropped if each.id and each.why in ("match", "given")]
-        Ledger(self.library.root).add_receipt(receipt if self.keeps_prompt else replace(receipt, questions=[]), used)
+        ledger = self.ledger or Ledger(self.library.root)
+        ledger.add_receipt(receipt if self.keeps_prompt else replace(receipt, questions=[]), used)
         return Recalled(context, receipt)
 
     def _hand_over(self, max_chars: int) -> str:
         room = blocks.room_in(max_chars) - len(TITLE) - 1
         reader = self.reader
-        lines = hand_over_lines(hand_overs_for(self.view, reader.conversation), room, reader.size)
+        lines = hand_over_lines(hand_overs_for(self.view, reader.conversation), room, reader)
         return blocks.context_block([TITLE, *lines] if lines else [])
 
     def _answer(self, questions: list[str], receipt: Receipt, deadline: float, watch: Stopwatch) -> str:

@@ -1,7 +1,7 @@
 """Adds and edits records as part of a Change."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -9,9 +9,11 @@ from vault_indexer.edits.daily import add_line
 from vault_indexer.edits.following import follow_words
 from vault_indexer.edits.moving import move_notes
 from vault_indexer.errors import Refused, UsageError
+from vault_indexer.notes.disputes import find_disputes
 from vault_indexer.notes.document import Document
 from vault_indexer.notes.fact import GLOBAL, folded
 from vault_indexer.notes.fields import NewValue, new_note
+from vault_indexer.notes.header import read_header
 from vault_indexer.notes.links import name_of
 from vault_indexer.notes.projects import GENERAL, project_in_field
 from vault_indexer.records import body, values
@@ -108,6 +110,8 @@ class Editor:
         if is_scoped_inside and any(kind.field_named(name).type == "section" for name in edit.fields):
             raise Refused(f"{path} has lines with their own scope, which new text would lose; use `vault edit`")
         status = kind.state(edit.status) if edit.status else record.status
+        keys = [key_in(document.header, kind.field_named(name)) for name in edit.fields]
+        _settle_disputes(document, [*keys, *(["status"] if edit.status else [])])
         if status and status != record.status:
             kind.check_move(record.status, status)
             document.set_fields({"status": status})
@@ -183,6 +187,14 @@ class Editor:
         choices = [named, plain, spare] if kind.named and is_usable else [plain, spare]
         paths = (self.change.new_path(each) for each in choices)
         return next(path for path in paths if not self.change.exists(path))
+
+
+def _settle_disputes(document: Document, keys: Collection[str]) -> None:
+    """A value that is set now is newer than both sides of a dispute, whose settling would overwrite it."""
+    for dispute in reversed(find_disputes(document.bare_lines)):
+        fields = read_header(["---", *dispute.options[0].split("\n"), "---"]).fields if dispute.is_field else ()
+        if any(each.key in keys for each in fields):
+            del document.lines[dispute.start - (not document.lines[dispute.start - 1].strip()) : dispute.stop]
 
 
 def _link(reader: Reader, field: Field, given: str, source: str, scope: str) -> str:

@@ -161,7 +161,7 @@ class FactTable:
 
     def entities(self) -> dict[str, int]:
         """How many facts each entity has, in whatever state, the most first."""
-        visible = self._reading.visible("f.scope")
+        visible = self._reading.visible("f.scope") & self._in_focus(FactFilter())
         query = f"SELECT min(json_extract(fields, '$.entity')), count(*) FROM {_FACTS} WHERE entity NOT NULL"
         return dict(
             self._reading.rows(f"{query} AND {visible.text} GROUP BY entity ORDER BY 2 DESC, entity", visible.values)

@@ -89,6 +89,13 @@ class Notes:
         which = among("n.project", None if marks is None else list(marks)) & Sql("n.area = 'transcripts'")
         return self._select(which, f"n.date DESC, n.mtime DESC LIMIT {most}")
 
+    def of_conversation(self, name: str) -> list[str]:
+        """The paths of the notes that are named DATE-NAME, or DATE-NAME.2 and so on, in the order of their writing."""
+        is_named = Sql("substr(name, 12) = ?1 OR substr(name, 12, length(?1) + 1) = ?1 || '.'", (name.casefold(),))
+        ids = [id for (id,) in self._reading.rows(f"SELECT id FROM notes WHERE {is_named.text}", is_named.values)]
+        found = self._select(among("n.id", ids) & Sql("n.area = 'transcripts'"), "n.date, length(n.name), n.name")
+        return [note.path for note in found]
+
     def dated_in_memory(self) -> list[Listed]:
         """The notes of the source `memory` that have a date, without the doubles. The newest come first."""
         areas = [area for area in AREAS if self._reading.layout.source_of(area) == "memory"]
@@ -155,8 +162,10 @@ class Notes:
 
     def tags(self) -> list[str]:
         """An entry inherits its headings' tags, so its tags count only if the reader may see all that stands above."""
-        in_notes = self._reading.visible("n.scope")
-        in_entries = in_notes & self._reading.visible("e.scope")
+        reading, projects = self._reading, self._reading.projects_in_focus()
+        visible = reading.visible("n.scope") & reading.conversations_in_focus()
+        in_notes = visible & among("n.project", projects)
+        in_entries = visible & reading.visible("e.scope") & among("+e.project", projects)
         rows = self._reading.rows(
             f"SELECT n.tags, '' FROM notes n WHERE {in_notes.text} UNION "
             f"SELECT e.tags, e.context_scopes FROM {ENTRY_TO_NOTE} WHERE e.tags != '' AND {in_entries.text}",

@@ -35,6 +35,15 @@ def count_projects(reading: Reading) -> list[ProjectCount]:
         f"AND e.kind NOT IN ('section', 'property') AND {where.text} GROUP BY 1 ORDER BY 4 DESC, 1",
         where.values,
     )
+    return _by_project(reading, rows)
+
+
+def name_projects(reading: Reading) -> list[ProjectCount]:
+    """The same without the counts, and so without reading every entry."""
+    return _by_project(reading, [(mark, 0, 0, "") for mark in reading.project_marks()])
+
+
+def _by_project(reading: Reading, rows: Sequence[tuple[str, int, int, str]]) -> list[ProjectCount]:
     by_key = defaultdict(list)
     for row in rows:
         for key in reading.successions.heirs_of(Project.of_mark(row[0]).key):

@@ -7,11 +7,14 @@ from urllib.parse import urlencode, urlsplit
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
 
-from vault_indexer.errors import Conflict
+from vault_indexer.errors import Conflict, UsageError
+from vault_indexer.forget.forgotten import Forgotten
+from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.sync.conflicts import Disputed
 from vault_indexer.vault import Vault
 from vault_indexer.web.formatting import fingerprint
 from vault_indexer.web.live import Outcome, live, with_vault
+from vault_indexer.web.switch import from_home
 from vault_indexer.write.change import Saved
 
 actions = Blueprint("actions", __name__)
@@ -37,9 +40,13 @@ def report(vault: Vault, saved: Saved, done: str, then: str) -> Response:
     notice = [f"{outcome}." if saved.changed else "Nothing was changed.", *getattr(saved, "warnings", ())]
     if getattr(saved, "copies", None):
         notice.append("A copy that you had edited stays in MEMORY.md.")
-    parts, once = urlsplit(then), request.form["once"]
+    return lead_to(then, " ".join(notice), _id_for_undo(vault, saved))
+
+
+def lead_to(page: str, notice: str, change: str | None = None) -> Response:
+    parts, once = urlsplit(page), request.form["once"]
     address = parts._replace(query="&".join(filter(None, [parts.query, urlencode({"done": once})]))).geturl()
-    live().outcomes[once] = Outcome(" ".join(notice), _id_for_undo(vault, saved), address)
+    live().outcomes[once] = Outcome(notice, change, address)
     return redirect(address, 303)
 
 
@@ -56,8 +63,16 @@ def forget(vault: Vault) -> Page:
     target = request.args["target"]
     preview = vault.forget(target, dry_run=True)
     if request.form.get("shown") == fingerprint(preview.diff):
-        return report(vault, vault.forget(target), "Forgotten", url_for("pages.search"))
+        gone = vault.forget(target)
+        return report(vault, gone, "Forgotten", _page_after(vault, gone))
     return render_template("confirm.html", action="forget", preview=preview)
+
+
+def _page_after(vault: Vault, gone: Forgotten) -> str:
+    """Whoever forgets a line of a conversation is led back to that place in it."""
+    if gone.path.startswith(f"{TRANSCRIPTS}/") and gone.path in vault.notes.of_conversation(gone.path):
+        return url_for("pages.note", path=gone.path, near=gone.start_line, _anchor="near")
+    return url_for("pages.home")
 
 
 @actions.route("/undo", methods=["GET", "POST"])
@@ -66,7 +81,7 @@ def undo(vault: Vault) -> Page:
     change = request.args.get("change")
     preview = vault.history.undo(change, dry_run=True)
     if request.form.get("shown") == fingerprint(preview.diff):
-        return report(vault, vault.history.undo(change, diff=preview.diff or ""), "Undone", url_for("pages.search"))
+        return report(vault, vault.history.undo(change, diff=preview.diff or ""), "Undone", url_for("pages.home"))
     return render_template("confirm.html", action="undo", preview=preview)
 
 
@@ -106,6 +121,21 @@ def remove_hand_over(vault: Vault) -> Response:
     words = (each.words for each in vault.hand_overs().get(mark, ()) if each.conversation == conversation)
     _require_as_shown(next(words, None), "that hand-over was continued or removed")
     return report(vault, vault.remove_hand_over(mark, conversation), "Removed", url_for("pages.projects"))
+
+
+@actions.post("/memory")
+@action
+def switch_memory(vault: Vault) -> Response:
+    folder = request.form["folder"].strip()
+    if not folder.startswith(("/", "~")):
+        raise UsageError("Give the folder's whole path, such as ~/clients.")
+    if request.form["memory"] == "off":
+        notice = (
+            f"Memory is off in and below {from_home(vault.projects.off(folder).folder)}. What was kept before stays."
+        )
+    else:
+        notice = f"Memory is on in {from_home(vault.projects.on(folder).folder)}."
+    return lead_to(url_for("pages.projects"), notice)
 
 
 def state_of_dispute(vault: Vault, dispute: Disputed) -> str:

@@ -1,6 +1,7 @@
 """The editor, for a whole note or for one entry. Whatever stops a save, the typed text is kept."""
 
 from contextlib import suppress
+from difflib import unified_diff
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
@@ -74,12 +75,36 @@ def correct(vault: Vault) -> Page:
         return _editor(Draft(reference, text, text), around=_neighbours(vault.notes.entries(source.path)).get(entry))
     draft = _keep_typed(reference)
     try:
+        if "whole" in request.form:
+            return _widened(vault, draft)
+        if not draft.text.strip():
+            return _editor(draft, is_empty=True)
         try:
             return _save_entry(vault, draft, reference)
         except NotFound:
             return _settle_changed_entry(vault, draft)
     except VaultError as error:
         return _editor(draft, problem=_for_the_page(error))
+
+
+def _widened(vault: Vault, draft: Draft) -> Response:
+    """Leads to the editor of the whole note, with what was typed for the entry. If that is gone, it ends the note."""
+    source = _source(vault, Target.parse(draft.target).name)
+    lines = (base := _text_of(source)).split("\n")
+    first = (last := len(lines) - (not lines[-1])) + 1
+    with suppress(NotFound):
+        [entry] = vault.notes.entries(draft.target)
+        place = Target.parse(entry.ref)
+        first, last = place.first or first, place.last or last
+    if draft.text != draft.base:
+        # The entry's comments were not shown. Where one stands amid its words, the old line stays beside the new.
+        old = "\n".join(lines[first - 1 : last])
+        is_in_one_piece = draft.base and draft.base in old
+        lines[first - 1 : last] = [
+            old.replace(draft.base, draft.text, 1) if is_in_one_piece else f"{old}\n{draft.text}".lstrip("\n")
+        ]
+        _drafts().keep(Draft(source.path, base, "\n".join(lines)), draft.id)
+    return redirect(url_for("editing.edit", path=source.path, line=first), 303)
 
 
 def _save_entry(vault: Vault, draft: Draft, reference: str) -> Response:
@@ -133,9 +158,13 @@ def keep_draft() -> str:
 
 
 @editing.post("/discard")
-def discard_draft() -> Response:
+def discard_draft() -> Page:
+    """Asks first, and shows what would be lost, since the draft may have been typed in another tab."""
+    if "sure" not in request.form and (draft := _keep_typed(request.form["target"])).text != draft.base:
+        lost = "\n".join(unified_diff(draft.base.split("\n"), draft.text.split("\n"), n=0, lineterm=""))
+        return render_template("discard.html", draft=draft, lost=lost.split("\n", 2)[2])
     _drafts().drop(request.form["draft"])
-    return redirect(url_for("pages.search"), 303)
+    return redirect(url_for("pages.home"), 303)
 
 
 def _editor(draft: Draft, clashes: list[Clash] | None = None, **state: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from flask import url_for
@@ -9,15 +10,27 @@ from flask import url_for
 from vault_indexer.notes import declined
 from vault_indexer.notes.dates import parse_moment
 from vault_indexer.notes.inline import meaning_of
-from vault_indexer.notes.references import is_reference
+from vault_indexer.notes.references import is_reference, reference_to
 from vault_indexer.notes.text import digest
-from vault_indexer.web.rendering import render_hit, render_text
+from vault_indexer.view.entries import Quote
+from vault_indexer.web.rendering import render_entry, render_hit, render_text
+from vault_indexer.web.switch import from_home
 
 
 def note_url(path: str, first: int | None = None, last: int | None = None) -> str:
     """`path` may be a reference, which finds its entry although lines have shifted."""
     has_hit = first or is_reference(path)
     return url_for("pages.note", path=path, first=first, last=last, _anchor="hit" if has_hit else None)
+
+
+def entry_url(quote: Quote) -> str:
+    return note_url(reference_to(quote.path, quote))
+
+
+def day_name(day: date) -> str:
+    today = date.today()
+    name = f"{day:%A}, {day.day} {day:%B}" + (f" {day.year}" if day.year != today.year else "")
+    return {0: "Today", 1: "Yesterday"}.get((today - day).days, name)
 
 
 def moment(value: object, chars: int = 16) -> str:
@@ -55,8 +68,12 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     meaning_of,
     moment,
     note_url,
+    render_entry,
     render_hit,
+    entry_url,
+    reference_to,
+    from_home,
+    day_name,
     render_text,
     short_name,
-    zip,
 )

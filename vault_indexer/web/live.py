@@ -5,7 +5,7 @@ from functools import wraps
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
-from flask import current_app, request
+from flask import current_app, g
 
 from vault_indexer import places
 from vault_indexer.config import load_config
@@ -13,6 +13,7 @@ from vault_indexer.errors import VaultError
 from vault_indexer.index.library import Library
 from vault_indexer.sidecar.indexer import Indexer
 from vault_indexer.vault import Vault
+from vault_indexer.web.switch import Switch
 
 T = TypeVar("T")
 
@@ -58,13 +59,14 @@ def live() -> LiveVault:
 
 
 def with_vault(view: Callable[..., T]) -> Callable[..., T]:
+    """Gives the view the whole vault, and its page the project switch."""
+
     @wraps(view)
     def run(**parts: str) -> T:
-        return live().use(lambda vault: view(vault, **parts))
+        def with_switch(vault: Vault) -> T:
+            g.switch = Switch(vault)
+            return view(vault, **parts)
+
+        return live().use(with_switch)
 
     return run
-
-
-def in_chosen_project(vault: Vault) -> Vault:
-    """The vault in the project that the switch at the top of the page names."""
-    return vault.in_project(request.args.get("project") or "all")

@@ -17,18 +17,24 @@ from markupsafe import Markup
 from vault_indexer.errors import VaultError
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.inline import bookkeeping_spans, local_target, with_plain_markers, without_bookkeeping
+from vault_indexer.notes.model import Entry
 from vault_indexer.notes.noise import noise_in
 from vault_indexer.notes.scopes import scopes_in
+from vault_indexer.notes.speakers import without_speaker
 from vault_indexer.notes.tree import Tree
 from vault_indexer.notes.unseen import seen_lines, veiled_lines
 from vault_indexer.search.results import Result
 from vault_indexer.vault import Vault
-from vault_indexer.web.pictures import Pictures, is_picture
+from vault_indexer.view.entries import Quote
+from vault_indexer.web.attachments import Attachments, is_picture
 from vault_indexer.web.syntax import PIPE, new_parser, with_links_kept_whole
 
 _BLOCKS = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
 _WEB = re.compile(r"(?i)https?://|mailto:")
 _SIZE = re.compile(r"(?:^|\|)\s*(\d{1,4})(?:x\d{1,4})?$")
+_BLOCK_MARKS = re.compile(r"(?m)^(?:> ?)+(?:\[![^\]\n]*\][+-]?\s*)?|\A#{1,6} ")
+_FENCE = re.compile(r"(?m)^[ \t]*(?:`{3,}[^`\n]*|~{3,}.*)$")
+_SUB_ITEM = re.compile(r"(?m)^[ \t]+[-*+] ")
 _EMBED_DEPTH, _EMBEDDED_LINES = 2, 200
 # Each embed reads its whole note. Past so much on one page, embeds are links.
 _EMBEDDED_CHARS, _LEAST_CHARS = 200_000, 2000
@@ -41,7 +47,7 @@ class Rendering:
 
     vault: Vault
     path: str
-    pictures: Pictures
+    attachments: Attachments
     find_link: Callable[[str, str], str | None]
     depth: int = 0
     embedded: list[int] = field(default_factory=list)
@@ -58,6 +64,8 @@ class Rendering:
         if _WEB.match(target):
             return Markup('<a href="{0}" title="{0}" rel="noreferrer" target="_blank">').format(target)
         path, anchor = self._place_of(target)
+        if not path and (file := self.attachments.find(target.partition("#")[0], self.path)):
+            return Markup('<a href="{}">').format(url_for("attachments.download", path=file))
         address = path and url_for("pages.note", path=path, at=anchor or None, _anchor="hit" if anchor else None)
         return Markup('<a href="{}">').format(address) if address else Markup('<a class="missing">')
 
@@ -65,10 +73,10 @@ class Rendering:
         """A picture or a part of a note. Anything else, and whatever is on the web, is only named."""
         size, name = _SIZE.search(label), target.partition("#")[0]
         label = label[: size.start()] if size else label
-        if is_picture(name) and (picture := self.pictures.find(name, self.path)):
+        if is_picture(name) and (picture := self.attachments.find(name, self.path)):
             width = Markup(' width="{}"').format(size[1]) if size else ""
             icon = Markup(' class="icon"') if target.endswith("#icon") else ""
-            address = url_for("pictures.picture", path=picture)
+            address = url_for("attachments.download", path=picture)
             return Markup('<img src="{}" alt="{}"{}{}>').format(address, label, width, icon)
         title = self.link(target) + (label or _label(target)) + Markup("</a>")
         path, anchor = self._place_of(target)
@@ -96,14 +104,35 @@ def render_hit(hit: Result) -> Markup:
     for start, stop in reversed(hit.matches):
         if not any(first <= start < last for first, last in hidden):
             text = f"{text[:start]}{_MATCH_START}{text[start:stop]}{_MATCH_END}{text[stop:]}"
-    text = with_links_kept_whole(without_bookkeeping(text).strip().removeprefix("- "))
-    if hit.table_header:
-        names, cells = (row.strip(" \t>").strip("|").split("|") for row in (hit.table_header, text))
+    return _words(text, hit.table_header)
+
+
+def render_entry(entry: Quote | Entry, chars: int = sys.maxsize) -> Markup:
+    """An entry's words without its speaker, cut to about so many characters."""
+    text = without_speaker(entry.text) if entry.speaker else entry.text
+    text = without_bookkeeping(re.sub(f"[{_MATCH_START}{_MATCH_END}]", " ", text))
+    return _words(text if len(text) <= chars else f"{text[:chars].rstrip()}…", entry.table_header)
+
+
+def _words(text: str, table_header: str) -> Markup:
+    """One entry on its own, without the marks that only make sense among its note's blocks."""
+    text = with_links_kept_whole(_BLOCK_MARKS.sub("", without_bookkeeping(text).strip()).removeprefix("- "))
+    if table_header:
+        names, cells = (row.strip(" \t>").strip("|").split("|") for row in (table_header, text))
         pairs = zip(names + [""] * len(cells), map(str.strip, cells), strict=False)
         text = " · ".join(f"{name.strip()}: {cell}".removeprefix(": ") for name, cell in pairs if cell)
-    is_code = "```" in text or "~~~" in text
-    html = str(Markup.escape(text)) if is_code else _parser().renderInline(text, {}).replace("<br>\n", "\n")
+    # Every second piece lies between two fences.
+    pieces = [each.strip("\n") for each in _FENCE.split(text)]
+    html = "".join(
+        str(Markup('<code class="block">{}</code>').format(piece)) if number % 2 else _inline(piece)
+        for number, piece in enumerate(pieces)
+    )
     return Markup(html.replace(PIPE, "|").replace(_MATCH_START, "<mark>").replace(_MATCH_END, "</mark>"))
+
+
+def _inline(text: str) -> str:
+    lines = _parser().renderInline(_SUB_ITEM.sub("• ", text), {})
+    return str(lines).replace("<br>\n", "\n")
 
 
 def render_text(text: str) -> Markup:
@@ -185,7 +214,8 @@ def _destination(written: object) -> str:
 
 
 def _wikilink(token: Token, note: Rendering | None) -> Markup:
-    return (note.link(token.info) if note else Markup("<a>")) + (token.content or _label(token.info)) + Markup("</a>")
+    label = token.content or _label(token.info)
+    return note.link(token.info) + label + Markup("</a>") if note else Markup.escape(label)
 
 
 def _picture(token: Token, note: Rendering | None) -> Markup:
@@ -197,7 +227,8 @@ _RULES: dict[str, Callable[[Token, Rendering | None], Markup]] = {
     "wikilink": _wikilink,
     "embed": lambda token, note: note.embed(token.info, token.content) if note else _wikilink(token, None),
     "image": _picture,
-    "link_open": lambda token, note: note.link(_destination(token.attrs["href"])) if note else Markup("<a>"),
+    "link_open": lambda token, note: note.link(_destination(token.attrs["href"])) if note else Markup(),
+    "link_close": lambda _, note: Markup("</a>" if note else ""),
     "fence": _code,
     "code_block": _code,
     "footnote_reference_open": lambda token, _: Markup('<div class="footnote" id="fn-{0}"><sup>{0}</sup>').format(

@@ -9,7 +9,7 @@ from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from vault_indexer.errors import NotFound, UsageError, VaultError
-from vault_indexer.web import actions, editing, formatting, pictures, views
+from vault_indexer.web import actions, attachments, editing, formatting, told, views
 from vault_indexer.web.guard import Guard
 from vault_indexer.web.live import LiveVault
 
@@ -51,7 +51,7 @@ def create_app(live: LiveVault) -> Flask:
     app.config.update(MAX_FORM_MEMORY_SIZE=_MAX_REQUEST_BYTES, LIVE=live)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update({each.__name__: each for each in formatting.FILTERS})
-    for blueprint in (views.pages, actions.actions, editing.editing, pictures.pictures):
+    for blueprint in (views.pages, told.told, actions.actions, editing.editing, attachments.attachments):
         app.register_blueprint(blueprint)
     for kind in (VaultError, OSError, HTTPException):
         app.register_error_handler(kind, _error_page)

@@ -9,31 +9,36 @@ from datetime import date, timedelta
 from threading import Lock
 from typing import Any, NamedTuple
 
-from flask import Blueprint, g, render_template, request
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from markupsafe import Markup
+from werkzeug.wrappers import Response
 
 from vault_indexer.doctor.examine import examine
 from vault_indexer.edits.drafts import Drafts
 from vault_indexer.edits.notebook import Referenced
 from vault_indexer.errors import ConfigError, GitError, NotFound, VaultError
+from vault_indexer.facts.projects import Known
 from vault_indexer.history.log import Commit
 from vault_indexer.index.terms import fold
 from vault_indexer.notes.header import Field, Header, read_header
+from vault_indexer.notes.layout import TRANSCRIPTS, date_of
 from vault_indexer.notes.projects import Project
 from vault_indexer.notes.references import Target
 from vault_indexer.vault import Vault
 from vault_indexer.view.filter import days_of
 from vault_indexer.web import drawing
 from vault_indexer.web.actions import state_of_dispute
-from vault_indexer.web.formatting import short_name
-from vault_indexer.web.live import in_chosen_project, live, with_vault
-from vault_indexer.web.pictures import Pictures
+from vault_indexer.web.attachments import Attachments
+from vault_indexer.web.chat import messages_in
+from vault_indexer.web.formatting import note_url, short_name
+from vault_indexer.web.live import live, with_vault
 from vault_indexer.web.rendering import Rendering
+from vault_indexer.web.switch import switch
 
 pages = Blueprint("pages", __name__)
 
-_DAYS, _LISTS, _OTHERS = ("since", "until"), ("tag", "category", "path"), ("as_of", "source", "scope")
-_HITS, _PAGE, _COLUMN, _HISTORY_ROWS = 20, 20, 30, 10
+_LISTS, _OTHERS = ("tag", "category", "path"), ("since", "until", "as_of", "source", "scope", "include_superseded")
+_HITS, _PASSING, _PAGE, _COLUMN, _HISTORY_ROWS = 20, 100, 20, 30, 10
 _SHOWN_LINES, _COMMITS_SEARCHED = 2000, 200
 # Each examination loads a model.
 _examining = Lock()
@@ -50,7 +55,7 @@ class _HistoryRow(NamedTuple):
 @pages.app_context_processor
 def _on_every_page() -> dict[str, object]:
     outcome = live().outcomes.get(request.args.get("done", ""))
-    return {"root": live().root, "outcome": outcome, "projects": g.get("projects", [])}
+    return {"root": live().root, "outcome": outcome, "switch": g.get("switch")}
 
 
 @pages.app_template_global()
@@ -60,44 +65,55 @@ def new_token() -> str:
 
 @pages.app_url_defaults
 def _keep_the_project(endpoint: str, values: dict[str, Any]) -> None:
-    if endpoint not in ("static", "pictures.picture"):
+    if endpoint not in ("static", "attachments.download"):
         values.setdefault("project", request.args.get("project") or None)
-
-
-def _with_switch(vault: Vault) -> Vault:
-    """Gives the page the project switch, and gives the vault in the chosen project."""
-    g.projects = vault.projects.list()
-    return in_chosen_project(vault)
 
 
 @pages.get("/")
 @with_vault
-def search(vault: Vault) -> str:
-    """The search page, or with `part`, only the results, which change as one types."""
+def home(vault: Vault) -> str:
+    """The timeline, or else the hits of a search. With `part` it is only that list, as one types or scrolls."""
     query, mode = request.args.get("q", "").strip(), request.args.get("mode", "hybrid")
-    names = (*_DAYS, *_LISTS, *_OTHERS, "include_superseded")
-    typed = {name: value for name in names if (value := request.args.get(name, "").strip())}
+    typed = {name: value for name in (*_LISTS, *_OTHERS) if (value := request.args.get(name, "").strip())}
     filters: dict[str, Any] = {
         name: [each for each in value.split(",") if each.strip()] if name in _LISTS else value
         for name, value in typed.items()
     }
     shown: dict[str, object] = {"query": query, "mode": mode, "filters": typed}
     try:
-        chosen = in_chosen_project(vault) if "part" in request.args else _with_switch(vault)
+        chosen = switch().limited(vault)
         if query:
             found = chosen.search(query, request.args.get("n", _HITS, int), mode, explain=True, **filters)
             successions = vault.history.successions([(hit.path, hit.start_line) for hit in found.results])
             shown |= {"found": found, "successions": successions}
-        elif narrowing := {name: filters[name] for name in (*_DAYS, *_LISTS) if name in filters}:
-            shown["passing"] = chosen.seen_by(filters.get("scope")).notes.paths(**narrowing)
+        elif filters:
+            reader = chosen.seen_by(filters.pop("scope", None))
+            shown["passing"], shown["passed"] = reader.notes.passing(_PASSING, **filters)
         else:
-            shown["drafts"] = Drafts(vault.root).all()
-            shown["recent"] = _history_rows(vault, vault.history.list(limit=_HISTORY_ROWS))
+            day, skip, kind = request.args.get("day"), request.args.get("skip", 0, int), request.args.get("kind")
+            shown |= {"timeline": chosen.history.timeline(day, skip, kind or None), "drafts": Drafts(vault.root).all()}
     except VaultError as error:
         shown["problem"] = str(error)
-    if "part" in request.args:
-        return render_template("results.html", **shown)
-    return render_template("search.html", tags=vault.notes.tags(), categories=vault.facts.categories(), **shown)
+    if request.args.get("part") == "earlier" and "timeline" in shown:
+        return render_template("timeline.html", is_continued=True, **shown)
+    return render_template("results.html" if "part" in request.args else "home.html", **shown)
+
+
+@pages.get("/suggestions")
+@with_vault
+def suggestions(vault: Vault) -> str:
+    """These take a look at every note, so they are fetched only when the filters are opened."""
+    chosen = switch().limited(vault)
+    return render_template("suggestions.html", tags=chosen.notes.tags(), categories=chosen.facts.categories())
+
+
+@pages.get("/conversation")
+@with_vault
+def conversation(vault: Vault) -> Response:
+    """From a hand-over to its conversation's last note. Of a conversation that is not kept, there is no more to see."""
+    key = request.args["key"]
+    paths = vault.notes.of_conversation(key)
+    return redirect(note_url(paths[-1]) if paths else url_for("pages.projects", _anchor=key))
 
 
 @pages.get("/note")
@@ -116,8 +132,12 @@ def note(vault: Vault) -> str:
         problem = f"This note has no “{anchor}”." if anchor else "That entry has been edited or removed since."
     excerpt = vault.get(path, as_written=True)
     lines = excerpt.text.split("\n")
-    rendering = Rendering(vault, excerpt.path, Pictures(vault.root), vault.notes.link_finder())
     header = read_header(lines)
+    if excerpt.path.startswith(f"{TRANSCRIPTS}/"):
+        messages, notes = messages_in(vault.notes.chat(excerpt.path), marked), vault.notes.of_conversation(excerpt.path)
+        shown = {"path": excerpt.path, "day": date_of(excerpt.path), "about": header, "problem": problem}
+        return render_template("chat.html", messages=messages, notes=notes, **shown)
+    rendering = Rendering(vault, excerpt.path, Attachments(vault.root), vault.notes.link_finder())
     # A very long note is shown a part at a time, around the hit.
     start = max(request.args.get("start", marked.start - _SHOWN_LINES // 2, int), 1)
     fact, history = None, []
@@ -169,16 +189,17 @@ def graph(vault: Vault) -> str:
 @pages.get("/calendar")
 @with_vault
 def days(vault: Vault) -> str:
-    logs, today = defaultdict(list), date.today()
-    for log in vault.notes.daily_logs():
-        logs[log.date].append(log)
-    latest = max((day for day in logs if day <= today), default=today)
-    month = days_of(request.args.get("month") or latest, today).first.replace(day=1)
+    history, today = switch().limited(vault).history, date.today()
+    wanted = request.args.get("month") or next((each.day for each in history.days(date.min, today, 1)), today)
+    month = days_of(wanted, today).first.replace(day=1)
+    weeks, listed = calendar.Calendar().monthdatescalendar(month.year, month.month), defaultdict(list)
+    for each in history.days(weeks[0][0], weeks[-1][-1]):
+        listed[each.day, each.kind].append(each)
     return render_template(
         "calendar.html",
         month=month,
-        weeks=calendar.Calendar().monthdatescalendar(month.year, month.month),
-        logs=logs,
+        weeks=weeks,
+        listed=dict(listed),
         today=today,
         before=month - timedelta(1),
         after=month + timedelta(31),
@@ -189,7 +210,7 @@ def days(vault: Vault) -> str:
 @with_vault
 def entities(vault: Vault) -> str:
     name, timelines = request.args.get("name", "").strip(), defaultdict(list)
-    vault = _with_switch(vault)
+    vault = switch().limited(vault)
     known = {each: count for each, count in vault.facts.entities().items() if fold(name) in fold(each)}
     for spelling in (each for each in known if fold(each) == fold(name)):
         for fact in vault.facts.lookup(spelling, include_superseded=True):
@@ -204,26 +225,40 @@ def entities(vault: Vault) -> str:
 @with_vault
 def projects(vault: Vault) -> str:
     hand_overs = {Project.of_mark(mark).key: (mark, found) for mark, found in vault.hand_overs().items()}
-    rows = [(each, *hand_overs.get(Project.of_mark(each.mark).key, ("", []))) for each in vault.projects.list()]
-    return render_template("projects.html", rows=rows)
+    counts = {Project.of_mark(each.mark).key: each for each in vault.projects.list()}
+    known = {each.project.key: each for each in switch().known}
+    rows = [
+        (
+            known.get(key) or Known(Project.of_mark(counts[key].mark), [], []),
+            counts.get(key),
+            *hand_overs.get(key, ("", [])),
+        )
+        for key in counts | known
+    ]
+    shown = [row for row in rows if switch().shows(row[0].project.mark)]
+    return render_template("projects.html", rows=shown, switches=vault.projects.switches())
 
 
 @pages.get("/board")
 @with_vault
 def board(vault: Vault) -> str:
     kinds = {name: kind for name, kind in vault.kinds.items() if kind.states}
-    register = _with_switch(vault).records(request.args.get("kind", "task"))
+    register = switch().limited(vault).records(request.args.get("kind", "task"))
     columns: dict[str | None, list[object]] = {state: [] for state in register.kind.states}
     for record in register.list(include_closed=True):
         columns.setdefault(record.status, []).append(record)
     most = request.args.get("n", _COLUMN, int)
-    return render_template("board.html", kinds=kinds, kind=register.kind, columns=columns, most=most)
+    disputed = {path for each in vault.sync.conflicts() for path in (each.path, *each.facts)}
+    return render_template("board.html", kinds=kinds, kind=register.kind, columns=columns, most=most, disputed=disputed)
 
 
 @pages.get("/review")
 @with_vault
 def review(vault: Vault) -> str:
-    waiting, disputes = vault.proposals.list(diffs=True), vault.sync.conflicts()
+    every_proposal, every_dispute = vault.proposals.list(diffs=True), vault.sync.conflicts()
+    projects_of = vault.notes.project_finder()
+    waiting = [each for each in every_proposal if any(map(switch().shows, projects_of(each.paths)))]
+    disputes = [each for each in every_dispute if any(map(switch().shows, projects_of([each.path])))]
     start = max(min(request.args.get("start", 0, int), len(waiting) - 1), 0)
     commits = []
     with suppress(GitError):
@@ -233,6 +268,7 @@ def review(vault: Vault) -> str:
         proposals=waiting[start : start + _PAGE],
         waiting=len(waiting),
         start=start,
+        elsewhere=len(every_proposal) + len(every_dispute) - len(waiting) - len(disputes),
         disputes=[(each, state_of_dispute(vault, each)) for each in disputes[:_PAGE]],
         disputed=len(disputes),
         days_waiting=vault.review.days_waiting(),
@@ -244,12 +280,13 @@ def review(vault: Vault) -> str:
 def health() -> str:
     """A vault with a broken config does not open, and doctor is the one to say why."""
 
+    @with_vault
     def page(vault: Vault) -> str:
         status, maintenance, receipts = vault.status(), vault.maintenance.status(), vault.receipts()[:10]
         return render_template("health.html", status=status, maintenance=maintenance, receipts=receipts)
 
     try:
-        return live().use(page)
+        return page()
     except ConfigError:
         return render_template("health.html")
 

@@ -23,6 +23,7 @@ class Recent:
     time: datetime
     subject: str
     paths: list[str]
+    action: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,13 @@ def recent_changes(root: str) -> list[Recent]:
     journal = Journal(root)
     records = ((done, journal.record_of(done)) for done in journal.recent())
     return [
-        Recent(done.commit[:7] or str(done.number), done.time, record.subject, [edit.path for edit in record.edits])
+        Recent(
+            done.commit[:7] or str(done.number),
+            done.time,
+            record.subject,
+            [edit.path for edit in record.edits],
+            log.action_in(record.message),
+        )
         for done, record in records
         if record
     ]

@@ -1,4 +1,5 @@
-// The server renders every page. This adds searching as one types, drafts, two keys, and the late parts of a page.
+// The server renders every page. This adds searching as one types, the project switch, drafts, two keys, and the
+// late parts of a page.
 const TYPING_PAUSE_MS = 120;
 const DRAFT_PAUSE_MS = 400;
 // Resolves when the hits on the page are those of what has been typed.
@@ -17,33 +18,72 @@ async function load(place, url, signal) {
 
 function searchAsOneTypes(form) {
   let request;
+  const typed = () => new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   form.q.selectionStart = form.q.value.length;
   async function search({ signal }) {
     await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
     if (signal.aborted) return;
-    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    history.replaceState(null, "", `?${query}`);
-    await load(document.getElementById("results"), `?${query}&part`, signal);
+    history.replaceState(null, "", `?${typed()}`);
+    await load(document.getElementById("results"), `?${typed()}&part`, signal);
+    watchTheEnd();
   }
-  form.addEventListener("input", () => {
-    request?.abort();
-    searched = search((request = new AbortController()));
-  });
-  // The way back then leads to the hit that was opened.
+  // Enter searches in place too, since loading the page anew would drop the focus.
+  for (const name of ["input", "submit"]) {
+    form.addEventListener(name, (event) => {
+      event.preventDefault();
+      request?.abort();
+      if (event.target.matches("[data-reloads]")) location.search = typed();
+      else searched = search((request = new AbortController()));
+    });
+  }
+  // The way back then leads to the hit or the event that was opened.
   document.getElementById("results").addEventListener("click", (event) => {
-    const hit = event.target.closest(".card")?.querySelector(".place");
-    if (hit && event.target.closest("a")) history.replaceState(null, "", `${location.search}#${hit.id}`);
+    const card = event.target.closest("a") && event.target.closest("li.card, .event");
+    const place = card?.querySelector(".place");
+    if (card) history.replaceState(null, "", `${card.dataset.page ?? location.search}#${place?.id ?? ""}`);
   });
 }
 
+// The link to earlier days is followed in place when it comes near. If that fails, it is still a link.
+const nearTheEnd = new IntersectionObserver(
+  (changes) => changes.filter((each) => each.isIntersecting).forEach((each) => showEarlier(each.target)),
+  { rootMargin: "600px" },
+);
+
+async function showEarlier(link) {
+  nearTheEnd.unobserve(link);
+  const reply = await fetch(`${link.href}&part=earlier`).catch(() => {});
+  if (!reply?.ok) return;
+  const page = document.createElement("template");
+  page.innerHTML = await reply.text();
+  if (!link.isConnected) return;
+  const lastDay = [...document.querySelectorAll("[data-day]")].at(-1)?.dataset.day;
+  page.content.querySelector(`[data-day="${lastDay}"]`)?.remove();
+  link.replaceWith(page.content);
+  watchTheEnd();
+}
+
+function watchTheEnd() {
+  document.querySelectorAll(".earlier").forEach((link) => nearTheEnd.observe(link));
+}
+
+// A part inside closed details waits until they are opened.
+function loadWhenShown(place) {
+  const details = place.closest("details:not([open])");
+  if (details) details.addEventListener("toggle", () => load(place, place.dataset.load), { once: true });
+  else load(place, place.dataset.load);
+}
+
 function switchProject(form) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
+  form.addEventListener("change", () => {
     const query = new URLSearchParams(location.search);
     query.set("project", form.project.value);
-    query.delete("done");
-    location.search = query;
+    for (const name of ["done", "skip", "folder"]) query.delete(name);
+    // The fragment gives the switch its focus back.
+    location.assign(`?${query}#switch`);
   });
+  // After Back, a browser would show the later choice over the earlier page.
+  addEventListener("pageshow", () => form.reset());
 }
 
 // The server keeps the draft, since a browser's own storage would be open to whatever uses this port next.
@@ -80,6 +120,8 @@ function keepDrafts(form) {
     form.requestSubmit(event.submitter);
   });
   addEventListener("pageshow", () => (isLeaving = false));
+  // Another tab may have discarded the draft that this one still shows.
+  document.addEventListener("visibilitychange", () => document.hidden || isLeaving || keep());
   addEventListener("beforeunload", (event) => {
     if (isLeaving || box.value === kept) return;
     keep();
@@ -117,7 +159,8 @@ addEventListener("pageshow", () => document.querySelector(`.place[id="${CSS.esca
 document.querySelectorAll("#search").forEach(searchAsOneTypes);
 document.querySelectorAll("#project").forEach(switchProject);
 document.querySelectorAll("#editor").forEach(keepDrafts);
-for (const place of document.querySelectorAll("[data-load]")) load(place, place.dataset.load);
+document.querySelectorAll("[data-load]").forEach(loadWhenShown);
+watchTheEnd();
 for (const box of document.querySelectorAll("[data-centred]")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
 for (const link of document.querySelectorAll("[data-back]")) {
   link.addEventListener("click", (event) => {
