@@ -4,7 +4,10 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from datetime import date, timedelta
 from html import unescape
+
+from support.agents import shelf_of
 
 DISPUTE = (
     "<!-- vault:conflict 5c1e9a07 -->\nCone 8.\n\n<!-- vault:or 5c1e9a07 -->\nCone 7.\n\n<!-- vault:end 5c1e9a07 -->\n"
@@ -38,6 +41,13 @@ def link_in(page, label):
 
 def words_in(page):
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def write_conversations(repo, days_ago):
+    for number, ago in enumerate(days_ago):
+        day = date.today() - timedelta(ago)
+        turn = f"## 09:00 Talk <!-- at: {day}T09:00:00 -->\n\n- User: Talk {number}.\n- Assistant: Fine.\n"
+        shelf_of(repo).write(f"codex/{day}-c{number}.md", f"---\nhost: codex\nscope: transcripts\n---\n\n{turn}")
 
 
 class Site:

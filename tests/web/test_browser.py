@@ -7,8 +7,10 @@ from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 
-from support.dashboard import serving
+from support.agents import ASKED
+from support.dashboard import serving, write_conversations
 from support.processes import program, wait_until
 from support.samples import SECRET, TOKEN
 from vault_indexer.edits.drafts import Drafts
@@ -53,6 +55,7 @@ def browser():
 
 VIEWS = ["", "?q=medicine", "note?path=docs/billing-runbook.md", "graph?path=MEMORY.md", "calendar?month=2026-03"]
 VIEWS += [
+    "told?q=what+does+Noor+drink",
     "entities",
     "entities?name=noor",
     "board",
@@ -71,7 +74,9 @@ def test_search_as_one_types_then_open_forget_and_undo_by_keyboard(browser, url,
     wait_until(lambda: browser.all("#q:focus"))
     browser.press("which medicine did the doctor give me")
     wait_until(lambda: "give+me" in browser.current_url and "azithromycin" in browser.text(".card:first-child"))
-    assert "Its meaning" in browser.text(".card:first-child")
+    assert "Its meaning" in browser.all(".signals")[0].get_property("textContent")
+    browser.press(Keys.ENTER)
+    assert browser.all("#q:focus")
     browser.press(Keys.DOWN, Keys.ENTER)
     wait_until(lambda: "azithromycin" in browser.text("#hit"))
     assert len(browser.all(".hit")) == 1 and "My notes" in browser.text("aside")
@@ -171,6 +176,25 @@ def test_down_waits_for_the_hits_and_back_returns_to_the_one_that_was_opened(bro
     wait_until(lambda: browser.all("#hit"))
     browser.back()
     wait_until(lambda: browser.all("#hit-2:focus"))
+
+
+def test_the_timeline_goes_on_as_one_scrolls_and_keeps_to_the_switch(browser, repo, no_model, agent):
+    agent.turn()
+    write_conversations(repo, [1] * 40 + [900])
+    with serving(repo) as url:
+        browser.get(url)
+        wait_until(lambda: browser.execute_script("scrollTo(0, 1e6)") or "That is all" in browser.text(), 20)
+        assert browser.text().count("Yesterday") == 1
+        browser.all(".event .place")[-1].click()
+        wait_until(lambda: browser.all(".chat"))
+        browser.back()
+        wait_until(lambda: browser.text(".place:focus") == "Talk 40.")
+
+        browser.get(url)
+        Select(browser.all("#switch")[0]).select_by_visible_text("shop")
+        wait_until(lambda: browser.all("#switch:focus") and "Talk" not in browser.text() and ASKED in browser.text())
+        browser.back()
+        wait_until(lambda: "Talk" in browser.text() and browser.text("#switch :checked") == "Every project")
 
 
 def test_a_picture_of_the_vault_loads_and_a_table_is_aligned(browser, url, repo):

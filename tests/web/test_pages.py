@@ -130,6 +130,11 @@ def test_the_switch_holds_on_every_page(site, vault, checkout):
         assert "project=shop" in link_in(page, "Timeline"), view
 
 
+def test_a_project_that_is_not_there_is_no_dead_end(site):
+    assert "selected>gone<" in site.get("/?project=gone@0123456789ab")
+    assert link_in(site.get("/?project=gone"), "Timeline") == "/"
+
+
 def test_two_projects_with_one_name_are_told_apart(site, vault, checkout):
     for folder in ("a/shop", "b/shop"):
         vault.working_in(checkout(folder).root).facts.store(f"Lies in {folder}.")

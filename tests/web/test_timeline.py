@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
-from support.agents import ASKED, CAUSE, kept, shelf_of
-from support.dashboard import link_in, words_in
+from support.agents import ASKED, CAUSE, kept
+from support.dashboard import link_in, words_in, write_conversations
 from vault_indexer.view.entries import Entries
 
 TODAY = date.today()
@@ -19,13 +19,6 @@ def every_page(site, address="/"):
     while 'class="earlier"' in pages[-1]:
         pages.append(site.get(link_in(pages[-1], "Earlier") + "&part=earlier"))
     return pages
-
-
-def write_conversations(repo, days_ago):
-    for number, ago in enumerate(days_ago):
-        day = TODAY - timedelta(ago)
-        turn = f"## 09:00 Talk <!-- at: {day}T09:00:00 -->\n\n- User: Talk {number}.\n- Assistant: Fine.\n"
-        shelf_of(repo).write(f"codex/{day}-c{number}.md", f"---\nhost: codex\nscope: transcripts\n---\n\n{turn}")
 
 
 def test_it_has_conversations_facts_logs_and_corrections_by_day(site, repo, vault, agent):

@@ -14,6 +14,7 @@ from vault_indexer.conversations.taking_in import BRIEF_SECONDS, read_on
 from vault_indexer.errors import GitError, UsageError
 from vault_indexer.history.git import Repository
 from vault_indexer.history.log import Commit, read_log
+from vault_indexer.notes.layout import is_a_report
 from vault_indexer.notes.projects import GENERAL
 from vault_indexer.notes.references import Target
 from vault_indexer.notes.speakers import ASSISTANT, USER
@@ -27,7 +28,7 @@ from vault_indexer.write.undo import recent_changes
 
 CHANGE = "change"
 KINDS = (CONVERSATION, FACT, LOG, CHANGE)
-_PAGE, _LINES, _REPLY_LINES, _PATHS = 30, 4, 40, 4
+_PAGE, _LINES, _REPLY_LINES, _PATHS = 30, 3, 40, 4
 # What these commits add is on the timeline as a fact, a log or a conversation.
 _ADDING = ("store", "log", "capture", "conversation")
 _HOUSEKEEPING = ("catch-up", "render", "hand-over", "init", "migrate")
@@ -123,7 +124,8 @@ def _note(view: View, note: Dated) -> Event:
         closing = [each for each in replies if each.headings == replies[-1].headings][:1]
         event.lines = list(dict.fromkeys(request + closing))
     else:
-        event.lines = days.lines_of(view, note.path, _LINES, last=note.kind == LOG)
+        # A log grows at its end, whereas a report says at its start what it is about.
+        event.lines = days.lines_of(view, note.path, _LINES, last=note.kind == LOG and not is_a_report(note.path))
     if note.kind == FACT and event.lines:
         event.replaced = succession(view, note.path, event.lines[0].start_line).replaced
     return event

@@ -61,11 +61,12 @@ class Projects:
     def __init__(self, access: Access, hand_over_days: Callable[[], dict[str, builtins.list[str]]] = dict) -> None:
         self._access, self._library, self._hand_over_days = access, access.library, hand_over_days
 
-    def list(self) -> builtins.list[ProjectCount]:
+    def list(self, *, count_hand_overs: bool = True) -> builtins.list[ProjectCount]:
         """Those that have memory, or a folder that the user has set. Only the owner is told the folders."""
         locator = self._library.locator()
         folders = _folders_by_mark(locator) if self._access.audience.is_owner else {}
-        counts = with_hand_overs(count_projects(self._access.open_view()), self._hand_over_days())
+        days = self._hand_over_days() if count_hand_overs else {}
+        counts = with_hand_overs(count_projects(self._access.open_view()), days)
         by_key = {Project.of_mark(each.mark).key: each for each in counts}
         for mark, paths in folders.items():
             project = Project.of_mark(mark)

@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response
 
 from vault_indexer.errors import Conflict, UsageError
 from vault_indexer.forget.forgotten import Forgotten
-from vault_indexer.notes.layout import TRANSCRIPTS
+from vault_indexer.notes.layout import TRANSCRIPTS, stored_path
 from vault_indexer.sync.conflicts import Disputed
 from vault_indexer.vault import Vault
 from vault_indexer.web.formatting import fingerprint
@@ -65,7 +65,8 @@ def forget(vault: Vault) -> Page:
     if request.form.get("shown") == fingerprint(preview.diff):
         gone = vault.forget(target)
         return report(vault, gone, "Forgotten", _page_after(vault, gone))
-    return render_template("confirm.html", action="forget", preview=preview)
+    is_committed = any(not stored_path(each.path).startswith(f"{TRANSCRIPTS}/") for each in preview.removed)
+    return render_template("confirm.html", action="forget", preview=preview, is_committed=is_committed)
 
 
 def _page_after(vault: Vault, gone: Forgotten) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flask import Flask, render_template
+from flask import Flask, g, render_template
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
@@ -59,6 +59,8 @@ def create_app(live: LiveVault) -> Flask:
 
 
 def _error_page(error: Exception) -> tuple[str, int]:
+    if "switch" not in g:  # The address may name no project, and the page's links must lead away from that.
+        g.project = None
     if isinstance(error, HTTPException):
         return render_template("error.html", message=error.description), error.code or 500
     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, UsageError) else 409

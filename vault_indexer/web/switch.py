@@ -14,13 +14,12 @@ class Switch:
     """`chosen` is None for every project, and for the general memory alone. `value` is what the address has."""
 
     def __init__(self, vault: Vault) -> None:
-        self.known, self.value = vault.projects.known(), request.args.get("project", "").strip()
-        self.chosen = self._known_as(self.value) if "@" in self.value else None
-        if not self.chosen and self.value.casefold() not in ("", "all", NO_PROJECT):
-            project = vault.projects.find(self.value)
-            assert project, "only `none` names no project"
-            self.chosen = self._known_as(project.mark) or Known(project, [], [])
-        self.value = self.chosen.project.mark if self.chosen else self.value.casefold().replace("all", "")
+        self.known, wanted = vault.projects.known(), request.args.get("project", "").strip()
+        project = Project.of_mark(wanted) if wanted.casefold() not in ("", "all") else None
+        # A mark holds even when the last of its project's memory has just been forgotten.
+        project = vault.projects.find(wanted) if project and not project.ids else project
+        self.chosen = project and (self._known_as(project.mark) or Known(project, [], []))
+        self.value = self.chosen.project.mark if self.chosen else NO_PROJECT if wanted.casefold() == NO_PROJECT else ""
         self._namesakes = Counter(each.project.name for each in self.known)
 
     def limited(self, vault: Vault) -> Vault:

@@ -66,7 +66,7 @@ def new_token() -> str:
 @pages.app_url_defaults
 def _keep_the_project(endpoint: str, values: dict[str, Any]) -> None:
     if endpoint not in ("static", "attachments.download"):
-        values.setdefault("project", request.args.get("project") or None)
+        values.setdefault("project", g.get("project", request.args.get("project")) or None)
 
 
 @pages.get("/")
@@ -225,18 +225,12 @@ def entities(vault: Vault) -> str:
 @with_vault
 def projects(vault: Vault) -> str:
     hand_overs = {Project.of_mark(mark).key: (mark, found) for mark, found in vault.hand_overs().items()}
-    counts = {Project.of_mark(each.mark).key: each for each in vault.projects.list()}
-    known = {each.project.key: each for each in switch().known}
-    rows = [
-        (
-            known.get(key) or Known(Project.of_mark(counts[key].mark), [], []),
-            counts.get(key),
-            *hand_overs.get(key, ("", [])),
-        )
-        for key in counts | known
-    ]
-    shown = [row for row in rows if switch().shows(row[0].project.mark)]
-    return render_template("projects.html", rows=shown, switches=vault.projects.switches())
+    counts = {Project.of_mark(each.mark).key: each for each in vault.projects.list(count_hand_overs=False)}
+    known = {key: Known(Project.of_mark(mark), [], []) for key, (mark, _) in hand_overs.items()}
+    known |= {each.project.key: each for each in switch().known}
+    keys = [key for key in counts | known if key in known and switch().shows(known[key].project.mark)]
+    rows = [(known[key], counts.get(key), *hand_overs.get(key, ("", []))) for key in keys]
+    return render_template("projects.html", rows=rows, switches=vault.projects.switches())
 
 
 @pages.get("/board")
