@@ -248,6 +248,9 @@ def test_a_fact_with_a_value_is_corrected_together_with_it(site, repo):
     repo.run("store", "Pia drinks oolong.", "--entity", "Pia", "--key", "tea", "--value", "oolong")
     page = site.client.get(link_in(site.get("/?q=drinks"), "Correct"), follow_redirects=True).text
     assert "value: oolong" in page
+    path = repo.json("lookup", "Pia")["results"][0]["path"]
+    site.form(f"/edit?path={path}")(text=repo.read(path).replace("drinks oolong", "drinks sencha"))
+    assert repo.json("lookup", "Pia")["results"][0]["value"] is None
 
 
 def test_forgetting_a_line_leaves_the_proposals_about_its_neighbours(site, repo, vault):

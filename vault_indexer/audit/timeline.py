@@ -1,6 +1,5 @@
 """What was learned and corrected, by day and in its own words, a page at a time."""
 
-import heapq
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -77,7 +76,8 @@ def timeline(access: Access, start: Position, kinds: tuple[str, ...]) -> Timelin
     notes = days.newest_first(view, kinds, date.min, start.day, most)
     since = date.fromisoformat(notes[-1].day) if len(notes) == most else date.min
     commits = _changes(access, since, start.day, most) if CHANGE in kinds else []
-    listed = list(islice(heapq.merge(commits, notes, key=_moment_of, reverse=True), most))
+    both: list[Commit | Dated] = [*commits, *notes]
+    listed = sorted(both, key=_moment_of, reverse=True)[:most]
     page, earlier = listed[start.skip : most - 1], None
     if len(listed) == most:
         day = _moment_of(listed[-1])[0]

@@ -80,7 +80,7 @@ class Projects:
         """By name, all that have an entry or a folder on this device. Unlike `list`, this reads no entries."""
         locator = self._access.as_owner().library.locator()
         marks = {Project.of_mark(each.mark).key: each.mark for each in name_projects(self._access.open_view())}
-        folders = defaultdict(list)
+        folders = defaultdict[str, builtins.list[str]](builtins.list)
         switched_off = ((each.mark, [each.path]) for each in locator.folders_switched_off())
         for mark, paths in (*switched_off, *_folders_by_mark(locator).items()):
             marks[key := Project.of_mark(mark).key] = mark

@@ -22,7 +22,7 @@ class Preview(Conversation):
     @classmethod
     def of(cls, conversation: Conversation) -> "Preview":
         """For a conversation that was opened without an id."""
-        return cls(**vars(conversation) | {"id": "preview", "captures": False})
+        return cls(conversation.access, "preview", captures=False, folder=conversation.folder)
 
     def opening(self) -> list[Passage]:
         return self._traced(self.start())

@@ -1,9 +1,7 @@
-"""The conversations, facts and logs of each day, the newest first. A page of them costs the same in any vault."""
+"""The conversations, facts and logs of each day, the newest first. Only those that are asked for are read."""
 
-import heapq
 from datetime import date, datetime, time
-from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vault_indexer.index.doubles import IS_NO_DOUBLE
 from vault_indexer.index.schema import POSITION_BITS
@@ -35,8 +33,8 @@ def newest_first(view: View, kinds: tuple[str, ...], since: date, until: date, m
 
     If `most` is negative, there is no limit.
     """
-    lists = [_of_a_day(view, kinds, since, until, most), _facts(view, since, until, most) if FACT in kinds else []]
-    return list(islice(heapq.merge(*lists, key=lambda each: each[:2], reverse=True), None if most < 0 else most))
+    listed = _of_a_day(view, kinds, since, until, most) + (_facts(view, since, until, most) if FACT in kinds else [])
+    return sorted(listed, key=lambda each: each[:2], reverse=True)[: None if most < 0 else most]
 
 
 def lines_of(view: View, path: str, most: int, *, speaker: str | None = None, last: bool = False) -> list[Quote]:
@@ -65,7 +63,7 @@ def _facts(view: View, since: date, until: date, most: int) -> list[Dated]:
     return [Dated(at.date().isoformat(), f"{at:%H:%M:%S}", FACT, path, entries) for at, path, entries in stored]
 
 
-def _select(view: View, columns: str, tables: str, which: Sql, order: str, most: int) -> list[tuple]:  # type: ignore[type-arg]
+def _select(view: View, columns: str, tables: str, which: Sql, order: str, most: int) -> list[Any]:
     """Each row also has the note's path, and how many of its entries are in focus."""
     lines = _in_focus(view)
     own = f"FROM entries e NOT INDEXED WHERE {_IN_THE_NOTE} AND ({lines.text})"

@@ -114,7 +114,7 @@ def render_entry(entry: Quote | Entry, chars: int = sys.maxsize) -> Markup:
     return _words(text if len(text) <= chars else f"{text[:chars].rstrip()}…", entry.table_header)
 
 
-def _words(text: str, table_header: str) -> Markup:
+def _words(text: str, table_header: str | None) -> Markup:
     """One entry on its own, without the marks that only make sense among its note's blocks."""
     text = with_links_kept_whole(_BLOCK_MARKS.sub("", without_bookkeeping(text).strip()).removeprefix("- "))
     if table_header:

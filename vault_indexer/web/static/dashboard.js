@@ -17,7 +17,7 @@ async function load(place, url, signal) {
 }
 
 function searchAsOneTypes(form) {
-  let request;
+  let request, asked;
   const typed = () => new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   form.q.selectionStart = form.q.value.length;
   async function search({ signal }) {
@@ -31,6 +31,8 @@ function searchAsOneTypes(form) {
   for (const name of ["input", "submit"]) {
     form.addEventListener(name, (event) => {
       event.preventDefault();
+      if (asked === String(typed())) return;
+      asked = String(typed());
       request?.abort();
       if (event.target.matches("[data-reloads]")) location.search = typed();
       else searched = search((request = new AbortController()));
