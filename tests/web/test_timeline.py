@@ -93,6 +93,7 @@ def test_a_conversation_reads_as_a_chat_and_stays_inert(site, agent):
     chat = site.get(link_in(site.get("/?q=safe"), re.compile(r"@transcripts/[^<]*"))).partition("<main")[2]
     assert re.findall(r'<section class="message (\w*)">', chat) == ["own", "", "files"]
     assert "It is <strong>not</strong>." in chat
+    assert re.search(r"<time[^>]*>\d\d:\d\d</time>", chat)
     assert "<img" not in chat
     assert chat.count('id="hit"') == 1
 

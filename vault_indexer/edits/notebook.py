@@ -47,8 +47,16 @@ class DailyLog:
 
 @dataclass(frozen=True)
 class Referenced:
+    """An entry with its reference. Only a line of a conversation has a `speaker`, and only a row a `table_header`."""
+
     ref: str
     text: str
+    speaker: str = ""
+    table_header: str = ""
+
+
+def _referenced(path: str, entry: Entry | Quote) -> Referenced:
+    return Referenced(reference_to(path, entry), entry.text, entry.speaker, entry.table_header)
 
 
 class Notebook:
@@ -71,16 +79,17 @@ class Notebook:
 
     def passing(
         self, most: int, *, as_of: Day = None, include_superseded: bool = False, **filters: Any
-    ) -> tuple[list[Quote], int]:
+    ) -> tuple[list[Referenced], int]:
         """For a search's filters with no query: the first entry of so many notes, and how many notes pass in all."""
         view = self._access.open_view().at(as_of, include_superseded)
         names = ("since", "until", "tag", "category", "path", "source")
         entries = view.entries(Filter.parse(view.today, *map(filters.get, names)))
 
-        def firsts() -> tuple[list[Quote], int]:
+        def firsts() -> tuple[list[Referenced], int]:
             paths = entries.paths()
             notes = (entries.narrowed(notes=[path]).all() for path in paths[:most])
-            return [min(own, key=lambda each: each.kind == "property") for own in notes if own], len(paths)
+            quotes = (min(own, key=lambda each: each.kind == "property") for own in notes if own)
+            return [_referenced(each.path, each) for each in quotes], len(paths)
 
         return view.at_once(firsts)
 
@@ -91,11 +100,6 @@ class Notebook:
             return view.notes.of_conversation(target.rpartition("/")[2][len("2026-03-02-") :].partition(".")[0])
         id = States(view.library.root, hurried=True).of(target).id
         return view.notes.of_conversation(name_of(id) if id else target[:10])
-
-    def chat(self, path: str) -> list[tuple[str, Entry]]:
-        """The entries of a conversation's note, each with its reference."""
-        page = self._access.as_owner().open_view().page(path)
-        return [(reference_to(page.note.path, entry), entry) for entry in page.body_entries]
 
     def tags(self) -> list[str]:
         return self._access.open_view().notes.tags()
@@ -113,7 +117,7 @@ class Notebook:
     def entries(self, target: str) -> list[Referenced]:
         """The entries of a note, or of `PATH:FIRST-LAST`, each with its reference."""
         page = self._access.open_view().page(wanted := Target.parse(target))
-        return [Referenced(reference_to(page.note.path, entry), entry.text) for entry in page.entries_at(wanted)]
+        return [_referenced(page.note.path, entry) for entry in page.entries_at(wanted)]
 
     def name_hider(self) -> Callable[[str], str]:
         """It puts a stand-in for the path of each note that this reader sees only some lines of."""

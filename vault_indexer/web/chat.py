@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from vault_indexer.edits.notebook import Referenced
 from vault_indexer.notes.inline import stamp_in
-from vault_indexer.notes.model import Entry
+from vault_indexer.notes.references import Target
 
 
 class Line(NamedTuple):
-    ref: str
-    entry: Entry
+    entry: Referenced
+    end_line: int
     is_marked: bool
 
 
@@ -21,22 +22,24 @@ class Message(NamedTuple):
     lines: list[Line]
 
 
-def messages_in(entries: list[tuple[str, Entry]], marked: range) -> list[Message]:
+def messages_in(entries: list[Referenced], marked: range) -> list[Message]:
     """A turn's heading only repeats its request. A line that somebody has added by hand has no speaker."""
     messages, at, is_marked = list[Message](), "", False
-    for ref, entry in entries:
-        is_marked |= any(number in marked for number in entry.lines)
-        if entry.kind in ("section", "heading") and (at := _time_of(entry)):
+    for entry in entries:
+        place = Target.parse(entry.ref)
+        first, last = place.first or 0, place.last or 0
+        is_marked |= first < marked.stop and marked.start <= last
+        if entry.text.startswith("#") and (at := _time_of(entry)):
             continue
         if at or not messages or messages[-1].speaker != entry.speaker:
             messages.append(Message(entry.speaker, at, []))
-        messages[-1].lines.append(Line(ref, entry, is_marked))
+        messages[-1].lines.append(Line(entry, last, is_marked))
         at, is_marked = "", False
     return messages
 
 
-def _time_of(heading: Entry) -> str:
+def _time_of(heading: Referenced) -> str:
     try:
-        return f"{datetime.fromisoformat(stamp_in(heading.written) or ''):%H:%M}"
+        return f"{datetime.fromisoformat(stamp_in(heading.text) or ''):%H:%M}"
     except ValueError:
         return ""

@@ -14,10 +14,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from vault_indexer.edits.notebook import Referenced
 from vault_indexer.errors import VaultError
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.inline import bookkeeping_spans, local_target, with_plain_markers, without_bookkeeping
-from vault_indexer.notes.model import Entry
 from vault_indexer.notes.noise import noise_in
 from vault_indexer.notes.scopes import scopes_in
 from vault_indexer.notes.speakers import without_speaker
@@ -107,7 +107,7 @@ def render_hit(hit: Result) -> Markup:
     return _words(text, hit.table_header)
 
 
-def render_entry(entry: Quote | Entry, chars: int = sys.maxsize) -> Markup:
+def render_entry(entry: Quote | Referenced, chars: int = sys.maxsize) -> Markup:
     """An entry's words without its speaker, cut to about so many characters."""
     text = without_speaker(entry.text) if entry.speaker else entry.text
     text = without_bookkeeping(re.sub(f"[{_MATCH_START}{_MATCH_END}]", " ", text))

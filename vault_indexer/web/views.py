@@ -134,7 +134,10 @@ def note(vault: Vault) -> str:
     lines = excerpt.text.split("\n")
     header = read_header(lines)
     if excerpt.path.startswith(f"{TRANSCRIPTS}/"):
-        messages, notes = messages_in(vault.notes.chat(excerpt.path), marked), vault.notes.of_conversation(excerpt.path)
+        messages, notes = (
+            messages_in(vault.notes.entries(excerpt.path), marked),
+            vault.notes.of_conversation(excerpt.path),
+        )
         shown = {"path": excerpt.path, "day": date_of(excerpt.path), "about": header, "problem": problem}
         return render_template("chat.html", messages=messages, notes=notes, **shown)
     rendering = Rendering(vault, excerpt.path, Attachments(vault.root), vault.notes.link_finder())
