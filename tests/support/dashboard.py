@@ -4,7 +4,14 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from datetime import date, timedelta
 from html import unescape
+
+from support.agents import shelf_of
+
+DISPUTE = (
+    "<!-- vault:conflict 5c1e9a07 -->\nCone 8.\n\n<!-- vault:or 5c1e9a07 -->\nCone 7.\n\n<!-- vault:end 5c1e9a07 -->\n"
+)
 
 
 @contextmanager
@@ -27,7 +34,20 @@ def form_in(page, containing):
 
 
 def link_in(page, label):
-    return unescape(re.search(rf'href="([^"]*)"[^>]*>{re.escape(label)}</a>', page)[1])
+    """`label` is the link's text, or a pattern for it."""
+    pattern = re.escape(label) if isinstance(label, str) else label.pattern
+    return unescape(re.search(rf'href="([^"]*)"[^>]*>{pattern}</a>', page)[1])
+
+
+def words_in(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def write_conversations(repo, days_ago):
+    for number, ago in enumerate(days_ago):
+        day = date.today() - timedelta(ago)
+        turn = f"## 09:00 Talk <!-- at: {day}T09:00:00 -->\n\n- User: Talk {number}.\n- Assistant: Fine.\n"
+        shelf_of(repo).write(f"codex/{day}-c{number}.md", f"---\nhost: codex\nscope: transcripts\n---\n\n{turn}")
 
 
 class Site:

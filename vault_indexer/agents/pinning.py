@@ -9,9 +9,10 @@ import re
 import sys
 from collections.abc import Collection
 
-from vault_indexer.recall.blocks import WARNING
+from vault_indexer.recall.blocks import TASKS, WARNING
 from vault_indexer.recall.conversation import TO_STORE, Conversation
-from vault_indexer.recall.opening import HAND_OVER, SHARES, TASKS, opening_context
+from vault_indexer.recall.hand_overs import HAND_OVER
+from vault_indexer.recall.opening import SHARES, opening_context
 from vault_indexer.recall.reader import Reader
 
 _PASSING = {HAND_OVER, TASKS, "to do", "earlier days", "yesterday", "today"}

@@ -19,7 +19,7 @@ from vault_indexer.projects.locating import Locator
 from vault_indexer.projects.origins import plain_name
 from vault_indexer.secrets.finding import find_secrets
 from vault_indexer.view.filter import Names
-from vault_indexer.view.projects import ProjectCount, count_projects, project_named, with_hand_overs
+from vault_indexer.view.projects import ProjectCount, count_projects, name_projects, project_named, with_hand_overs
 from vault_indexer.write.access import Access
 from vault_indexer.write.configure import configure
 
@@ -48,15 +48,25 @@ class Assigned(Located):
     left: str | None
 
 
+@dataclass(frozen=True)
+class Known:
+    """A project with its folders on this device. Memory is off in those that are `off`."""
+
+    project: Project
+    folders: builtins.list[str]
+    off: builtins.list[str]
+
+
 class Projects:
     def __init__(self, access: Access, hand_over_days: Callable[[], dict[str, builtins.list[str]]] = dict) -> None:
         self._access, self._library, self._hand_over_days = access, access.library, hand_over_days
 
-    def list(self) -> builtins.list[ProjectCount]:
+    def list(self, *, count_hand_overs: bool = True) -> builtins.list[ProjectCount]:
         """Those that have memory, or a folder that the user has set. Only the owner is told the folders."""
         locator = self._library.locator()
         folders = _folders_by_mark(locator) if self._access.audience.is_owner else {}
-        counts = with_hand_overs(count_projects(self._access.open_view()), self._hand_over_days())
+        days = self._hand_over_days() if count_hand_overs else {}
+        counts = with_hand_overs(count_projects(self._access.open_view()), days)
         by_key = {Project.of_mark(each.mark).key: each for each in counts}
         for mark, paths in folders.items():
             project = Project.of_mark(mark)
@@ -65,6 +75,20 @@ class Projects:
             elif any(Path(path) in locator.choices.names.values for path in paths):
                 by_key[project.key] = ProjectCount(project.name, mark, 0, 0, None, folders=paths)
         return [*by_key.values()]
+
+    def known(self) -> builtins.list[Known]:
+        """By name, all that have an entry or a folder on this device. Unlike `list`, this reads no entries."""
+        locator = self._access.as_owner().library.locator()
+        marks = {Project.of_mark(each.mark).key: each.mark for each in name_projects(self._access.open_view())}
+        folders = defaultdict[str, builtins.list[str]](builtins.list)
+        switched_off = ((each.mark, [each.path]) for each in locator.folders_switched_off())
+        for mark, paths in (*switched_off, *_folders_by_mark(locator).items()):
+            marks[key := Project.of_mark(mark).key] = mark
+            folders[key] += [path for path in paths if path not in folders[key]]
+        return [
+            Known(locator.successions.project_of(mark), folders[key], [*filter(locator.off_at, folders[key])])
+            for key, mark in sorted(marks.items(), key=lambda each: each[1])
+        ]
 
     def at(self, folder: Folder = ".") -> Located:
         place = (locator := self._library.locator()).place_of(folder)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flask import Flask, render_template
+from flask import Flask, g, render_template
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from vault_indexer.errors import NotFound, UsageError, VaultError
-from vault_indexer.web import actions, editing, formatting, pictures, views
+from vault_indexer.web import actions, attachments, editing, formatting, told, views
 from vault_indexer.web.guard import Guard
 from vault_indexer.web.live import LiveVault
 
@@ -51,7 +51,7 @@ def create_app(live: LiveVault) -> Flask:
     app.config.update(MAX_FORM_MEMORY_SIZE=_MAX_REQUEST_BYTES, LIVE=live)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update({each.__name__: each for each in formatting.FILTERS})
-    for blueprint in (views.pages, actions.actions, editing.editing, pictures.pictures):
+    for blueprint in (views.pages, told.told, actions.actions, editing.editing, attachments.attachments):
         app.register_blueprint(blueprint)
     for kind in (VaultError, OSError, HTTPException):
         app.register_error_handler(kind, _error_page)
@@ -59,6 +59,8 @@ def create_app(live: LiveVault) -> Flask:
 
 
 def _error_page(error: Exception) -> tuple[str, int]:
+    if "switch" not in g:  # The address may name no project, and the page's links must lead away from that.
+        g.project = None
     if isinstance(error, HTTPException):
         return render_template("error.html", message=error.description), error.code or 500
     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, UsageError) else 409
