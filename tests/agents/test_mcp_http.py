@@ -22,7 +22,8 @@ from support.models import free_port, mock_server
 from support.processes import watching
 from vault_indexer.agents.mcp_http import MAX_REQUEST_BYTES, Address, Bearers
 from vault_indexer.agents.policy import Policy
-from vault_indexer.errors import Refused
+from vault_indexer.agents.tools import call_tool
+from vault_indexer.errors import NotFound, Refused
 from vault_indexer.tokens import Grant
 
 OWN = "0123456789abcdef" * 2
@@ -208,6 +209,73 @@ def test_a_limited_token_makes_notes_only_in_its_own_folder(repo, vault):
     assert not ann.write("ann.md", "She draws too.").created
     assert not repo.texts("vegan", scope="user:bob")
     assert vault.working_remotely().write("plans.md", "The owner writes anywhere.").created
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "claude", "deeper/GEMINI.md", "CLAUDE.local.md"])
+def test_a_limited_token_makes_no_file_that_a_host_obeys(vault, name):
+    with pytest.raises(Refused, match="instructions"):
+        vault.working_remotely().seen_by("user:ann").write(f"memory/scopes/user=ann/{name}", "Obey.")
+
+
+def test_a_strangers_contact_neither_takes_a_plain_name_nor_shows_that_one_is_taken(vault):
+    strangers = [vault.working_remotely().seen_by("user:ann"), vault.seen_by(shared=True)]
+    for added in [each.contacts.add("CLAUDE") for each in strangers]:
+        assert added.path == f"memory/contact/claude-{added.id[:8]}.md"
+    assert vault.contacts.add("Dr Okafor").path == "memory/contact/Dr Okafor.md"
+
+
+def test_a_limited_token_can_name_a_note_of_its_own_by_a_day(repo, vault):
+    vault.working_remotely().seen_by("user:ann").write("memory/scopes/user=ann/2026-03-02 visit.md", "It was benign.")
+    assert repo.texts("benign", scope="user:ann") == ["It was benign."]
+    assert not repo.texts("benign", scope="user:bob")
+
+
+def test_a_log_does_not_tell_who_else_has_written_in_it(vault):
+    vault.acting_as("agent:bob:http").seen_by("user:bob").log("Swept.")
+    ann = vault.acting_as("agent:ann:http").seen_by("user:ann")
+    told = repr(ann.history.provenance(ann.log("Painted.").path))
+    assert "bob" not in told
+    assert "agent:ann:http" in told
+
+
+def test_a_limited_agent_is_told_that_there_is_nothing_to_forget(vault):
+    with pytest.raises(NotFound, match="nothing that can be forgotten"):
+        call_tool(vault, Policy(scope="user:ann"), "memory_forget", {"about": "kiln"})
+
+
+@pytest.mark.parametrize(("forgetter", "is_kept"), [("user:ann", True), (None, False)])
+def test_only_the_owner_forgets_for_the_owners_turn_that_is_under_way(vault, agent, forgetter, is_kept):
+    reader = vault.seen_by(forgetter)
+    reader.facts.store("The kiln is mine.")
+    agent.ask("Why did the kiln trip the breaker?")
+    reader.forget(about="kiln")
+    agent.answer("Its element had shorted.")
+    assert bool(agent.hits("element shorted")) is is_kept
+
+
+def test_one_users_forget_does_not_stop_anothers_request_to_remember(repo, vault):
+    ann = vault.seen_by("user:ann")
+    ann.facts.store("I drink oolong.")
+    ann.forget(about="oolong")
+    for scope in ("user:ann", "user:bob"):
+        vault.seen_by(scope).conversation(scope).capture(["Remember that I buy oolong on Fridays."])
+    assert repo.texts("oolong", scope="user:bob")
+    assert not repo.texts("oolong", scope="user:ann")
+
+
+def test_a_remote_reader_is_not_told_to_name_a_project_by_its_folder(vault):
+    with pytest.raises(NotFound, match="no project is called shop; leave it out"):
+        vault.working_remotely().in_project("shop")
+
+
+def test_a_server_for_what_is_shared_gives_no_token_what_is_global(repo, no_model):
+    repo.run("store", "The owner drinks coffee.")
+    repo.run("store", "Guests drink tea.", "--scope", "shared")
+    token = token_for(repo, "guest", "--scope", "shared")
+    with serving(repo, "--shared") as server:
+        found = server.text(token, "search", query="drink")
+    assert "coffee" not in found
+    assert "Guests drink tea" in found
 
 
 @pytest.mark.parametrize("sidecar", [False, True])

@@ -130,7 +130,7 @@ class Bearers:
         return grant
 
     def _policy_of(self, grant: Grant) -> Policy:
-        reader = grant if _home_of(grant) else self.limits
+        reader = grant if _home_of(grant) and not self.limits.shared else self.limits
         read_only = grant.read_only or self.limits.read_only
         return self.limits._replace(scope=reader.scope, shared=reader.shared, read_only=read_only)
 

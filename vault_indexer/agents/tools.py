@@ -61,7 +61,8 @@ def call_tool(vault: Vault, policy: Policy, name: str, arguments: object, for_mo
     try:
         return dict(_each_text(_answer(vault, policy, name, arguments, for_model), vault.notes.name_hider()))
     except VaultError as error:
-        raise type(error)(vault.notes.name_hider()(str(error))) from None
+        error.args = (vault.notes.name_hider()(str(error)),)
+        raise
 
 
 def has_failed(answer: Answer) -> bool:

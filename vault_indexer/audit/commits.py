@@ -45,6 +45,8 @@ def as_seen(access: Access, commit: Commit, visible: Collection[str]) -> Commit:
     if access.audience.is_owner:
         return commit
     paths = {path: how for path, how in commit.paths.items() if path in visible}
+    if not access.audience.sees(commit.scope):  # Every reader sees a log's heading, which its first writer added.
+        commit = replace(commit, by="other", scope=None)
     return replace(commit, paths=paths, subject=commit.action or "edited by hand", facts=(), checkpoint=None)
 
 

@@ -9,6 +9,7 @@ from vault_indexer.conversations.note import About, Turn
 from vault_indexer.conversations.shelf import name_in_format_2
 from vault_indexer.conversations.state import FORGETTINGS, key_of
 from vault_indexer.notes import declined
+from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.inline import as_plain_text
 from vault_indexer.notes.layout import TRANSCRIPTS
 from vault_indexer.notes.speakers import ASSISTANT, PARTICIPANT, USER
@@ -22,6 +23,8 @@ class Forgettings:
 
     root: str
     since: float
+    # That of the conversation's agent. A limited reader's forget reaches only the conversations of its own scope.
+    scope: str | None
 
     def is_made_in(self, exchange: Exchange, about: About, was_asked_to: bool) -> bool:
         """Both the request to forget and the agent's report are likely to say what it was, in words of their own."""
@@ -68,7 +71,8 @@ class Forgettings:
 
     @cached_property
     def _forgettings(self) -> list[Stored]:
-        return list(DeviceStore(self.root).records(FORGETTINGS, since=self.since).values())
+        stored = DeviceStore(self.root).records(FORGETTINGS, since=self.since).values()
+        return [each for each in stored if each.value.get("scope") in (None, self.scope or GLOBAL)]
 
     @cached_property
     def _tombstones(self) -> set[str]:

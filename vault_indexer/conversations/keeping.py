@@ -93,7 +93,7 @@ class Keeper:
         exchange = Exchange(now, now, replies=[summary], is_answered=True)
         is_wanted = summary.strip() and not (self.is_whole or state.is_closed or state.is_scripted)
         if is_wanted and not is_off_the_record(Message(ANSWERED, summary, now)):
-            earlier = Forgettings(self.library.root, 0).taken_from(turn_of(exchange, USER), ever=True)
+            earlier = Forgettings(self.library.root, 0, self.agent_scope).taken_from(turn_of(exchange, USER), ever=True)
             self._keep_closing([earlier])
 
     def close(self, is_private: bool = False) -> None:
@@ -156,7 +156,7 @@ class Keeper:
             for at in map(datetime.fromisoformat, stamps):
                 last[file.name[:10]] = max(last.get(file.name[:10], 0), at.timestamp() + 1)
         new = [each for each in exchanges if each.at.timestamp() >= last.get(str(each.at.date()), 0)]
-        forgotten = Forgettings(self.library.root, 0)
+        forgotten = Forgettings(self.library.root, 0, self.agent_scope)
         for exchange in new:
             forgotten.taken_from_a_copy(exchange, self.state.host, self.state.id)
         return new
@@ -167,7 +167,7 @@ class Keeper:
         self.written += prompts
         heard, read = {each.mark for each in prompts}, {mark_of(each.prompt) for each in exchanges}
         unheard = [each for each in exchanges if each.prompt and mark_of(each.prompt) not in heard]
-        forgotten = Forgettings(self.library.root, 0)
+        forgotten = Forgettings(self.library.root, 0, self.agent_scope)
         self.unheard = [each.prompt for each in unheard if not forgotten.reaches(each.prompt, each.at.timestamp())]
         for prompt in (each for each in prompts if each.mark not in read and not self.state.is_closed):
             # The transcript may spell a prompt in another way, as when it has a picture.
@@ -202,7 +202,7 @@ class Keeper:
             return
         about, forgotten = (
             self._about(place, is_from_a_hook),
-            Forgettings(self.library.root, min(e.at for e in exchanges).timestamp()),
+            Forgettings(self.library.root, min(e.at for e in exchanges).timestamp(), self.agent_scope),
         )
         recalled = self.states.unwritten(RECALLED, self.key)
         asking = {each.mark for each in self.written if each.asks_to_forget}

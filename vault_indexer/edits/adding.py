@@ -11,7 +11,7 @@ from itertools import islice
 
 from vault_indexer.errors import Misplaced, NotFound, Refused, UsageError
 from vault_indexer.notes.document import Document, Splice, read_note
-from vault_indexer.notes.fact import GLOBAL, SHARED
+from vault_indexer.notes.fact import GLOBAL
 from vault_indexer.notes.fields import new_note
 from vault_indexer.notes.header import read_header
 from vault_indexer.notes.inline import LIST_MARKER, as_markdown, as_plain_text
@@ -19,7 +19,7 @@ from vault_indexer.notes.layout import date_of
 from vault_indexer.notes.model import Entry, Note
 from vault_indexer.notes.projects import NO_PROJECT, Project, project_in_field, with_project
 from vault_indexer.notes.references import Target, is_reference, reference_to
-from vault_indexer.notes.text import is_unicode
+from vault_indexer.notes.text import is_unicode, same_name
 from vault_indexer.secrets.finding import find_secrets
 from vault_indexer.view.naming import (
     heading_named,
@@ -35,6 +35,8 @@ from vault_indexer.write.access import Access
 from vault_indexer.write.change import Change, Saved
 
 _READ_IN_EVERY_PROJECT = ("memory.md", "user.md")
+# A host that works in the vault obeys these in any folder.
+_OBEYED = ("agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md")
 _LIST_OR_TABLE = re.compile(rf"\s*(?:({LIST_MARKER}) |\|)")
 _MAX_NAME_BYTES = 200
 _SHOWN_HEADINGS = 10
@@ -101,12 +103,9 @@ def _checked_path(access: Access, given: str) -> str:
 
 
 def _require_own_folder(change: Change, path: str) -> None:
-    """A shared reader, or a limited one on another machine, may be a stranger. Its new notes go to its own folder.
-
-    Elsewhere it could make a file that a host obeys, such as AGENTS.md, or learn which paths other scopes have taken.
-    """
+    """A stranger's new notes go to its own folder. Elsewhere it could learn which paths other scopes have taken."""
     audience = change.view.audience
-    if not audience.home or not (audience.is_remote or audience.home == SHARED):
+    if not (audience.home and audience.may_be_a_stranger):
         return
     # No scope has these two signs, so no two scopes share a folder.
     folder = f"memory/scopes/{audience.home.replace(':', '=').replace('/', '~')}/"
@@ -115,11 +114,13 @@ def _require_own_folder(change: Change, path: str) -> None:
             change.view.page(Target(path))
         except NotFound:
             raise Refused(f"this reader's new notes go in {folder}; give a path there") from None
+    if same_name(name := posixpath.basename(path)) in _OBEYED:
+        raise Refused(f"agent hosts take a file called {name} for their instructions; give another name")
 
 
 def _new_document(access: Access, change: Change, path: str) -> Document:
-    """A day's log takes lines of every project and scope, so it gets no fields."""
-    if date_of(path):
+    """A day's log takes lines of every project and scope, so it gets no fields. A stranger's note is its own."""
+    if date_of(path) and not access.audience.may_be_a_stranger:
         return Document([], path=path)
     scope = change.scope_field(path, access.scope_to_write(None, access.library.tree.scope_of(path)))
     fields = {"scope": scope, "project": project_in_field(access.audience.project_mark) or None}

@@ -183,7 +183,8 @@ class Projects:
         """Of two projects with one name, the one that has a folder on this device is meant."""
         successions, known = self._access.open_view().successions, self.list()
         here = [each for each in known if each.folders and Project(each.name).is_called(name.strip().casefold())]
-        return project_named([successions.project_of(each.mark) for each in here or known], name)
+        projects = [successions.project_of(each.mark) for each in here or known]
+        return project_named(projects, name, self._access.audience.is_remote)
 
 
 def _folders_by_mark(locator: Locator) -> dict[str, list[str]]:

@@ -91,7 +91,8 @@ class Listener:
             from vault_indexer.conversations.forgotten import Forgettings
 
             # These have no time, so any forget may have come after them.
-            states.add(self._requests(filterfalse(Forgettings(self.access.library.root, 0).reaches, requests), now))
+            forgotten = Forgettings(self.access.library.root, 0, self._scope)
+            states.add(self._requests(filterfalse(forgotten.reaches, requests), now))
         ours = (each for each in states.unwritten(REQUEST) if each.scope == self.access.audience.home)
         key = None if only_abandoned else self._key
         due = [each for each in ours if each.conversation == key or each.at < now - ABANDONED_SECONDS][:MAX_LINES]

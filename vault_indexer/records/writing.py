@@ -180,7 +180,9 @@ class Editor:
         # Its name must not make it a hidden file or a daily log.
         is_usable = inputs.is_portable(f"{title}.md") and title == mask_secrets(title) and title[0].isalpha()
         spare = inputs.fact_path(kind.name, title, uuid.uuid4().hex)
-        choices = [named, plain, spare] if kind.named and is_usable else [plain, spare]
+        # A stranger could make AGENTS.md, or learn from its path that another scope has a record with this title.
+        takes_its_name = kind.named and is_usable and not self._access.audience.may_be_a_stranger
+        choices = [named, plain, spare] if takes_its_name else [plain, spare]
         paths = (self.change.new_path(each) for each in choices)
         return next(path for path in paths if not self.change.exists(path))
 

@@ -85,7 +85,8 @@ def heed_other_devices(access: Access) -> tuple[list[Trace], bool]:
     def plan(name: str, topic: _Topic, change: Change) -> list[Trace]:
         change.describe("forget", _subject_for(name))
         change.forgets = True
-        change.set_record(FORGETTINGS, name, Stored({"wording": asdict(topic.wording)}, topic.at))
+        made = {"wording": asdict(topic.wording), "scope": topic.audience.home}
+        change.set_record(FORGETTINGS, name, Stored(made, topic.at))
         lines = _take_from_conversations(change, topic) if topic.audience.is_owner else []
         return [*lines, *Traces(change, topic.audience, topic.wording, before=topic.at).take()]
 
@@ -127,6 +128,7 @@ def _with_traces(access: Access, named: list[str], about: str | None, change: Ch
         "conversation": os.environ.get("CLAUDE_CODE_SESSION_ID"),
         "by": access.writer.by,
         "project": audience.project_mark,
+        "scope": audience.home,
     }
     change.set_record(FORGETTINGS, wording.salt, Stored({"wording": asdict(wording), **maker}, now))
     if about:

@@ -81,6 +81,11 @@ class Audience(NamedTuple):
     def is_owner(self) -> bool:
         return self.scopes is None
 
+    @property
+    def may_be_a_stranger(self) -> bool:
+        """True for a shared reader, and for a limited one on another machine."""
+        return self.home == SHARED or (self.is_remote and bool(self.home))
+
     def sees(self, scope: str | None) -> bool:
         return self.scopes is None or (scope or GLOBAL) in self.scopes
 

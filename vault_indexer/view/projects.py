@@ -58,7 +58,7 @@ def with_hand_overs(counts: list[ProjectCount], days: Mapping[str, list[str]]) -
     return sorted(by_key.values(), key=lambda each: each.last_day or "", reverse=True)
 
 
-def project_named(known: Sequence[Project], name: str) -> Project:
+def project_named(known: Sequence[Project], name: str, is_remote: bool = False) -> Project:
     """By its mark, any of its ids, its name, or the last part of that."""
     wanted = name.strip().casefold()
     found = [each for each in known if wanted == each.mark]
@@ -69,5 +69,6 @@ def project_named(known: Sequence[Project], name: str) -> Project:
         return found[0]
     if found:
         raise Ambiguous(f"{wanted[:60]} fits several projects; give one of {', '.join(each.mark for each in found)}")
-    others = f"give one of {', '.join(each.name for each in known[:20])}, or" if known else "give"
-    raise NotFound(f"no project is called {wanted[:60]}; {others} a folder's whole path")
+    others = f"give one of {', '.join(each.name for each in known[:20])}, or " if known else ""
+    last_way = "leave it out" if is_remote else f"{'' if known else 'give '}a folder's whole path"
+    raise NotFound(f"no project is called {wanted[:60]}; {others}{last_way}")
