@@ -11,6 +11,7 @@ from support.processes import watching
 from support.samples import FILLER, TOKEN
 from vault_indexer import client
 from vault_indexer.agents import failures
+from vault_indexer.index.signs import building_sign
 from vault_indexer.sync.state import record_outcome
 from vault_indexer.system import working_copy
 from vault_indexer.system.locks import file_lock
@@ -216,6 +217,18 @@ def test_a_request_waits_however_long_its_agent_stays_away(repo, vault, monkeypa
 
 def test_a_placeholder_in_angle_brackets_hides_nothing(home_vault):
     assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=f"Run ssh <host-name> later. {ASK}")
+
+
+def test_a_conversations_end_does_not_wait_for_a_writer_that_waits_for_the_index(home_vault):
+    root = str(home_vault.root)
+    hook(home_vault, "UserPromptSubmit", prompt="Remember that the gate code word is heron.")
+    (building := building_sign(working_copy.index_folder(root))).put_up()
+    with file_lock(os.path.join(working_copy.state_folder(root), "vault.lock"), 0):
+        hook(home_vault, "SessionEnd")
+    assert failures.failures(root) == []
+    building.take_down()
+    hook(home_vault, "SessionEnd")
+    assert logged(home_vault) == ["User asked to remember: the gate code word is heron."]
 
 
 def test_a_held_lock_does_not_cost_the_opening_context(home_vault, vault, monkeypatch):

@@ -14,7 +14,7 @@ from vault_indexer.agents.host_table import COMPACTED, COMPACTING, EDITING, END,
 from vault_indexer.agents.replies import GIVING_CONTEXT, LATE_WARNING, reply_to
 from vault_indexer.conversations.events import files_edited_by
 from vault_indexer.conversations.state import DELEGATED, States, Unwritten, key_of
-from vault_indexer.errors import SwitchedOff, UsageError, VaultError
+from vault_indexer.errors import Busy, SwitchedOff, UsageError, VaultError
 from vault_indexer.index.hurry import OutOfTime, answering_within
 from vault_indexer.recall.conversation import Conversation, Limit
 from vault_indexer.recall.ledger import Ledger
@@ -125,8 +125,17 @@ def _handle(conversation: Conversation, event: "_Event") -> str:
     if event.kind == COMPACTING:
         conversation.compacted()
     if event.kind in (COMPACTING, END):
-        conversation.capture()
+        _capture(conversation)
     return ""
+
+
+def _capture(conversation: Conversation) -> None:
+    """During a long refresh, a writer keeps the vault's lock and waits for the index, which this hook may hold."""
+    if conversation.access.library.index.turns.is_at_long_work:
+        with suppress(Busy):  # The requests wait in the device store.
+            conversation.capture(wait=0)
+    else:
+        conversation.capture()
 
 
 def _start(conversation: Conversation, event: "_Event") -> str:
