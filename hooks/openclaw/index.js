@@ -179,8 +179,9 @@ export default {
         pinned: pinned.get(key) ?? null,
         host_has: workspace.loadedFor(context),
       });
-      const system = opening?.pinned ?? pinned.get(key);
-      remember(pinned, key, system);
+      // After a failed hook the earlier text is not sent, since a line of it may have been forgotten meanwhile.
+      const system = opening?.pinned;
+      remember(pinned, key, system ?? pinned.get(key));
       const prompt = event.currentUserMessage ?? event.prompt;
       const isTyped = isTypedByAPerson(context);
       const recalled = isTyped ? await vault.hook("UserPromptSubmit", context, { prompt }) : undefined;

@@ -56,8 +56,11 @@ def test_the_plugin_pins_the_owners_text_and_gives_it_to_nobody_else(repo, turn)
     assert system == first
     assert "Never prune in frost" in for_the_turn
 
+    config = repo.read(".vault/config.toml")
     repo.write(".vault/config.toml", "not = = toml")
-    assert turn() == [first, ""]
+    assert turn() == ["", ""], "a line may have been forgotten meanwhile"
+    repo.write(".vault/config.toml", config)
+    assert turn()[0] == first
     assert turn(channel="webchat") == ["", ""]
 
 

@@ -26,7 +26,7 @@ _GEMINI_OPENING, _GEMINI_HEADLESS = "Long-term memory is connected.", "<hook_con
 _GEMINI_SILENCE = "[no response text]"
 _FIRST_LINE_BYTES = 1_000_000
 _DELEGATING_SECONDS = 10
-_MOST_SECONDS = 4.8
+_MOST_SECONDS, _CAPTURE_SECONDS = 4.8, 3
 
 
 def answer_event(vault: Vault, host: str, text: str, read_only: bool) -> dict[str, Any] | None:
@@ -134,12 +134,11 @@ def _handle(conversation: Conversation, event: "_Event") -> str:
 
 
 def _capture(conversation: Conversation) -> None:
-    """During a long refresh, a writer keeps the vault's lock and waits for the index, which this hook may hold."""
-    if conversation.access.library.index.turns.is_at_long_work:
-        with suppress(Busy):  # The requests wait in the device store.
-            conversation.capture(wait=0)
-    else:
-        conversation.capture()
+    """In the sidecar, other hooks queue behind this one. Requests that are not logged now wait in the device store."""
+    # During a long refresh, a writer keeps the vault's lock and waits for the index, which this hook may hold.
+    wait = 0 if conversation.access.library.index.turns.is_at_long_work else _CAPTURE_SECONDS
+    with suppress(Busy):
+        conversation.capture(wait=wait)
 
 
 def _start(conversation: Conversation, event: "_Event") -> str:
