@@ -18,10 +18,12 @@ from support.folder import Folder
 from support.samples import EXAMPLE, REPOSITORY, TOKEN
 from vault_indexer import Vault, places
 from vault_indexer.cli import run
+from vault_indexer.conversations.forgotten import Forgettings
 from vault_indexer.edits.drafts import Drafts
 from vault_indexer.settings import MAINTENANCE_STEPS
 from vault_indexer.sidecar import control
 from vault_indexer.system import working_copy
+from vault_indexer.tokens import Grant, grant_for
 
 REGENERATE = bool(os.environ.get("VAULT_REGENERATE"))
 SURFACE = REPOSITORY / "tests/data/surface.txt"
@@ -209,6 +211,59 @@ def test_what_format_2_added_still_opens(notes, no_model):
         assert [each.name for each in vault.projects.list()] == ["shop"] and vault.review.next().id is None
         assert [each.words for told in vault.hand_overs().values() for each in told] == ["The cart is half done."]
     assert not notes.texts("shed") and Drafts(str(notes.root)).of("kiln.md").text == "Half a thought.\n"
+
+
+@pytest.fixture
+def format_3(notes, no_model):
+    release = REPOSITORY / "tests/data/releases/0.3.0"
+    shutil.copytree(release / "vault", notes.root, dirs_exist_ok=True)
+    shutil.copytree(release / "state", working_copy.state_folder(str(notes.root)), dirs_exist_ok=True)
+    return release
+
+
+def test_a_reference_of_format_3_still_ends_only_the_line_under_its_heading(format_3, notes):
+    assert [
+        (each.path, each.start_line) for each in notes.search("fires cone six", path="memory/glazes.md").results
+    ] == [("memory/glazes.md", 7)]
+
+
+def test_a_project_of_format_3_still_goes_on_from_its_earlier_id(format_3, notes):
+    assert "400 pixels" in notes.run("context", "--project", "mira/gallery").stdout
+    assert "400 pixels" not in notes.run("context", "--project", "shop").stdout
+
+
+def test_the_conversations_of_format_3_still_open(format_3, notes):
+    assert "decoded every picture twice" in str(notes.texts("slideshow"))
+    assert "Garamond" in str(notes.texts("captions font"))
+    assert not notes.texts("slideshow", scope="work")
+
+
+def test_a_committed_hand_over_of_format_3_still_opens_on_another_device(notes, no_model):
+    shutil.copytree(REPOSITORY / "tests/data/releases/0.3.0/vault", notes.root, dirs_exist_ok=True)
+    assert "Noted." in notes.run("context", "--project", "mira/gallery").stdout
+
+
+def test_a_backup_of_format_3_still_gives_its_conversations_back(format_3, tmp_path):
+    Vault.restore(format_3 / "backup.age", tmp_path / "restored", identity=format_3 / "test-key.txt")
+    assert "decoded every picture twice" in str(Folder(tmp_path / "restored").texts("slideshow"))
+
+
+def test_the_device_store_of_format_3_still_opens(format_3, notes):
+    token = "vaultmcp_" + "044204c28daa23c6f398bd2a5a6c69d3a92d3fe714e8a6f686e130411fbd7d25"
+    assert grant_for(str(notes.root), token) == Grant("tablet", "work", read_only=True, made="2027-01-01")
+    assert Drafts(str(notes.root)).of("kiln.md").text == "Half a thought.\n"
+    assert "the fair is in June" in notes.run("context", "--project", "mira/gallery").stdout
+    assert Forgettings(str(notes.root), 0).reaches("Ask Quillon.")
+    notes.run("proposals", "approve", "f7b98eda")
+    assert notes.read("USER.md") == "- Mira throws on an electric wheel.\n"
+
+
+def test_a_topic_that_format_3_forgot_still_reaches_another_device(repo, no_model):
+    shutil.copytree(REPOSITORY / "tests/data/releases/0.3.0/vault/.vault/forgotten", repo.root / ".vault/forgotten")
+    Folder(repo.root.parent / "remote.git").git("init", "--bare", "-q")
+    repo.run("remote", repo.root.parent / "remote.git")
+    repo.run("sync")
+    assert Forgettings(str(repo.root), 0).reaches("Ask Quillon.")
 
 
 @pytest.mark.parametrize("command", [("log", "Swept"), ("sync",)])
