@@ -81,6 +81,11 @@ def test_a_bad_file_is_named(notes, text, message):
         settings(notes)
 
 
+def test_doctor_does_not_offer_to_edit_a_newer_format(notes):
+    notes.write(CONFIG, "format = 99")
+    assert notes.run("doctor", code=1).stdout.splitlines()[1].strip() == "uv tool upgrade vault-indexer"
+
+
 def test_set_corrects_a_bad_value_and_an_unknown_key_only_warns(notes):
     notes.write(CONFIG, "[search]\nlimit = -1\nlimmit = 3\n")
     configure(str(notes.root), "search.limit", ["5"])

@@ -25,6 +25,7 @@ DEFAULTS: dict[str, Any] = {
 } | {"default_vault": ""}
 EXTRA_PATHS, _SCOPES, _EXCLUDE = "notes.extra_paths", "notes.scopes", "notes.exclude"
 MEMORY_BY_FOLDER, PROJECT_BY_FOLDER = "projects.memory", "projects.names"
+TOO_NEW = "newer than this release knows; upgrade vault-indexer"
 _URL = r"https?://[^\s/\[\]]+(/\S*)?|https?://\[[\da-f:]+\]\S*"
 
 
@@ -125,7 +126,7 @@ def _check_format(version: object, file: str) -> None:
     if type(version) is not int or version < 1:
         raise ConfigError(f"{file}: format must be a whole number; write format = {FORMAT_VERSION}")
     if version > FORMAT_VERSION:
-        raise ConfigError(f"{file} is of format {version}, newer than this release knows; upgrade vault-indexer")
+        raise ConfigError(f"{file} is of format {version}, {TOO_NEW}")
 
 
 def _flatten(table: Mapping[str, object]) -> Iterator[tuple[str, object]]:

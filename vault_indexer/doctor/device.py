@@ -8,6 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from vault_indexer.config import TOO_NEW
 from vault_indexer.doctor.findings import ERROR, WARNING, Finding, Findings, days_since
 from vault_indexer.errors import GitError, ModelUnavailable
 from vault_indexer.history.git import Repository
@@ -142,7 +143,8 @@ def config_finding(status: str, message: str) -> Finding:
     return Finding(
         status,
         message[len(file) :].lstrip(": "),
-        f"$EDITOR {shlex.quote(file)}",
+        # With a lowered format, this release would misread the vault.
+        "uv tool upgrade vault-indexer" if TOO_NEW in message else f"$EDITOR {shlex.quote(file)}",
         file,
         int(line[1]) if line else number,
     )
