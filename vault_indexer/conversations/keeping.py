@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from vault_indexer import places
-from vault_indexer.conversations import closing
+from vault_indexer.conversations import closing, upgrading
 from vault_indexer.conversations.events import ANSWERED, NOTICE, Message, Transcript
 from vault_indexer.conversations.exchanges import Exchange, exchanges_in, is_off_the_record, turn_of, typed_words
 from vault_indexer.conversations.forgotten import Forgettings
@@ -111,6 +111,8 @@ class Keeper:
         if has_ended:
             state.stamp = source.stamp
         if (cut := next((n for n, each in enumerate(messages) if is_off_the_record(each)), None)) is not None:
+            if private_since := messages[cut].at:
+                upgrading.end_copy(self.library.root, state.host, state.id, private_since)
             messages, has_ended = messages[:cut], True
             self.close(is_private=True)
         self._drop_notices({mark_of(typed_words(each.text)) for each in messages if each.role == NOTICE})
@@ -150,6 +152,7 @@ class Keeper:
 
     def _not_in_notes(self, exchanges: list[Exchange]) -> list[Exchange]:
         """A transcript is read from its start again after an upgrade, or if the device store was lost."""
+        upgrading.record_earlier_forgets(self.library.root)
         last: dict[str, float] = {}
         for file in Shelf(self.library.root).notes_of(self.state.host, self.state.id):
             stamps = filter(None, map(stamp_in, file.read_text("utf-8", "replace").splitlines()))

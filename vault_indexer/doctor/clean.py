@@ -42,7 +42,7 @@ _IN_THE_STORE = {
     ACCEPTED_DEVICES: "the list of devices that are trusted with credentials",
 }
 _PATHS = f"*/{places.ROOT_LABEL}"
-_IN_THE_INDEX = {"transcripts": "copies of transcripts"}
+_IN_THE_INDEX = {"transcripts/": "copies of transcripts"}
 
 
 @dataclass(frozen=True)

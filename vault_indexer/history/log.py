@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from vault_indexer.history.git import Repository, literal
+from vault_indexer.notes import declined
 from vault_indexer.notes.text import count
 from vault_indexer.secrets.finding import mask_secrets
 
@@ -108,6 +110,31 @@ def lines_added(repository: Repository, paths: Mapping[str, str]) -> dict[str, s
     shown = repository.git.show(options, *paths, "--", *map(literal, names), stdout_as_string=False)
     patches = re.findall(r"(?m)^\0([0-9a-f]+)$([^\0]*)", shown.decode(errors="replace"))
     return {commit: set(re.findall(r"(?m)^\+([ \t]*\S[^\r\n]*)", patch)) for commit, patch in patches}
+
+
+class Forget(NamedTuple):
+    """A commit of `forget`: its time, the tombstones that it names, and each note's text before and after it."""
+
+    at: int
+    tombstones: list[str]
+    notes: list[tuple[str, str]]
+
+
+def forgets_in(repository: Repository) -> Iterator[Forget]:
+    """Read by one plain process, since a hook may be the first to ask."""
+    options = ["--format=%x00%at", "--patch", "--unified=9999999", "--no-renames", "--relative", "--full-history"]
+    plain = ["--no-color", "--no-ext-diff", "--no-show-signature", "--no-follow"]
+    specs = ["*.md", declined.FOLDER, ":(exclude).vault/*.md"]
+    shown = repository.run_bytes("log", *options, *plain, "--grep=^Vault-Action: forget$", "--", *specs)
+    for at, patch in re.findall(r"(?m)^\0(\d+)$([^\0]*)", shown.decode(errors="replace")):
+        # With all of a note as context, its one hunk has both texts.
+        hunks = [each.split("\n") for each in re.findall(r"(?m)^@@.*\n((?:[-+ \\].*\n|\n)*)", patch)]
+        notes = [(_side_of(hunk, "-"), _side_of(hunk, "+")) for hunk in hunks]
+        yield Forget(int(at), re.findall(rf"(?m)^diff .*({re.escape(declined.FOLDER)}/[\w-]+)$", patch), notes)
+
+
+def _side_of(hunk: list[str], sign: str) -> str:
+    return "".join(f"{line[1:]}\n" for line in hunk if line[:1] in ("", " ", sign))
 
 
 def versions_of(repository: Repository, path: str, commits: str) -> list[tuple[str, str]]:

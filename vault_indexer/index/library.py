@@ -130,3 +130,5 @@ def _move_earlier_copies(old: Path, new: Path) -> None:
             places.make_private(str(target.parent))
             shutil.move(file, target)
         shutil.rmtree(old)
+        # A dashboard of that release may still be running, and would make the copies again, with their forgotten lines.
+        old.touch()
