@@ -74,7 +74,7 @@ def test_forgetting_either_part_of_a_conversation_takes_both(repo, earlier, word
 def test_connecting_does_not_bring_back_what_was_forgotten(repo, agent, writing):
     repo.run("log", ASKED)
     forget_without_a_record(repo, *writing)
-    agent.record(("user", f"Remember that {ILL}"), ("assistant", "Noted."), ("user", ASKED), days_ago=2)
+    agent.record(("user", f"Remember that {ILL}"), ("assistant", "Noted the narcolepsy."), ("user", ASKED), days_ago=2)
     repo.index()
     assert "narcolepsy" not in kept(repo)
     assert ASKED in kept(repo)
@@ -91,10 +91,12 @@ def test_a_forget_that_was_undone_keeps_nothing_out(repo, agent):
 
 def test_a_copy_loses_a_statement_that_was_forgotten_in_the_notes(repo, agent):
     forget_without_a_record(repo, "store", ILL)
-    copy(repo, line("User", ILL), line("Assistant", CAUSE))
+    copy(
+        repo, line("User", ILL), line("Assistant", "Narcolepsy, noted."), line("User", ASKED), line("Assistant", CAUSE)
+    )
     agent.record(("user", ASKED))
     repo.index()
-    assert "narcolepsy" not in kept(repo)
+    assert "narcolepsy" not in kept(repo).lower()
     assert CAUSE in kept(repo)
 
 

@@ -42,9 +42,11 @@ class Forgettings:
     def taken_from(self, turn: Turn, ever: bool = False) -> Turn:
         """With `ever`, the turn retells what was said earlier, so earlier forgets reach it too."""
         since = self.since if ever else turn.at.timestamp()
-        for wording in (Wording(**made["wording"]) for made, at in self._forgettings if at >= since):
+        for made in (made for made, at in self._forgettings if at >= since):
+            wording = Wording(**made["wording"])
             items = [(who, item) for who, item in turn.items if not wording.is_in(f"{who}: {' '.join(item)}")]
-            if wording.topic and wording.is_in(turn.request):  # As `forget --about` takes what a heading owns.
+            # As `forget --about` takes what a heading owns.
+            if (wording.topic or made.get("takes_replies")) and wording.is_in(turn.request):
                 items = []
             turn = Turn(turn.at, items, [name for name in turn.files if not wording.is_in(name)])
         return turn

@@ -18,12 +18,13 @@ from vault_indexer.history.git import Repository
 from vault_indexer.history.log import forgets_in
 from vault_indexer.notes import declined
 from vault_indexer.notes.inline import stamp_in
+from vault_indexer.notes.speakers import ASSISTANT
 from vault_indexer.search.wording import Wording, statements_in
 from vault_indexer.system.safe_write import write_file
 from vault_indexer.system.store import DeviceStore, RecordEdit, Stored
 
 _DONE = "device", "earlier forgets"
-_LINE_OF_A_COPY = re.compile(r"- \d\d:\d\d ")
+_LINE_OF_A_COPY = re.compile(r"- \d\d:\d\d (?P<speaker>\w+): ")
 
 
 def record_earlier_forgets(root: str) -> None:
@@ -35,7 +36,10 @@ def record_earlier_forgets(root: str) -> None:
     forgets = _lasting_forgets(root, before=min(recorded, default=inf))
     if forgets:
         _drop_lines(Shelf(root).on_device(), lambda line, at: any(at < end and w.is_in(line) for w, end in forgets))
-    store.apply(RecordEdit(FORGETTINGS, w.salt, None, Stored({"wording": asdict(w)}, end)) for w, end in forgets)
+    for wording, end in forgets:
+        # It may have been of a topic, so the reply to a forgotten request goes too.
+        made = {"wording": asdict(wording), "takes_replies": True}
+        store.apply([RecordEdit(FORGETTINGS, wording.salt, None, Stored(made, end))])
     store.put(_DONE[0], {_DONE[1]: True})
 
 
@@ -56,13 +60,17 @@ def _lasting_forgets(root: str, before: float) -> list[tuple[Wording, float]]:
 
 
 def _drop_lines(files: Iterable[Path], is_unwanted: Callable[[str, float], bool]) -> None:
-    """Only the copies of format 2 have such lines."""
-
-    def stays(line: str) -> bool:
-        stamp = stamp_in(line) if _LINE_OF_A_COPY.match(line) else None
-        return not (stamp and is_unwanted(line, datetime.fromisoformat(stamp).timestamp()))
-
+    """From the copies of format 2, which alone have lines that start with a time. A request takes its replies along."""
     for file in files:
-        lines = file.read_bytes().splitlines(keepends=True)
-        if (rest := [line for line in lines if stays(line.decode(errors="replace"))]) != lines:
+        lines, rest, is_request_gone = file.read_bytes().splitlines(keepends=True), [], False
+        for written in lines:
+            line = written.decode(errors="replace")
+            if (said := _LINE_OF_A_COPY.match(line)) and (stamp := stamp_in(line)):
+                is_gone = is_unwanted(line, datetime.fromisoformat(stamp).timestamp())
+                if said["speaker"] != ASSISTANT:
+                    is_request_gone = is_gone
+                if is_gone or is_request_gone:
+                    continue
+            rest.append(written)
+        if rest != lines:
             write_file(file, b"".join(rest), 0o600)
