@@ -51,10 +51,11 @@ class Forgettings:
     def taken_from(self, turn: Turn, ever: bool = False) -> Turn:
         """The turn without what was forgotten. With `ever`, the turn retells older talk, so all forgets reach it."""
         since = self.since if ever else turn.at.timestamp()
-        for wording in (Wording(**made["wording"]) for made, at in self._forgettings if at >= since):
+        for made in (made for made, at in self._forgettings if at >= since):
+            wording = Wording(**made["wording"])
             items = [(who, item) for who, item in turn.items if not wording.is_in(f"{who}: {' '.join(item)}")]
             # The request is the turn's heading, and `forget --about` takes all that a heading owns.
-            if wording.topic and wording.is_in(turn.request):
+            if (wording.topic or made.get("takes_replies")) and wording.is_in(turn.request):
                 items = []
             turn = Turn(turn.at, items, [name for name in turn.files if not wording.is_in(name)])
         return turn
