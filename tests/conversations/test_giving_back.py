@@ -62,6 +62,59 @@ def test_a_period_gets_its_own_work(agent):
     assert "banner" not in recalled
 
 
+def record_last_week(agent, subjects, turns):
+    """One conversation for each subject, from Monday to Sunday. The first has many turns."""
+    for number, subject in enumerate(subjects):
+        requests = [f"Build the {subject} page, {'with every field that the designer drew, ' * 3}please."]
+        requests += [f"Now move button {n} a little to the left." for n in range(0 if number else turns)]
+        messages = (each for request in requests for each in (("user", request), ("assistant", "Done.")))
+        agent.later(subject).record(*messages, days_ago=date.today().weekday() + 7 - number * 7 // len(subjects))
+    agent.notes.index()
+
+
+def test_a_period_gets_the_start_of_each_conversation_however_long_another_is(agent):
+    agent.notes.write(f"memory/{date.today() - timedelta(7)}.md", "- The accountant came by for the receipts.\n")
+    record_last_week(agent, subjects := ["cart", "login", "invoice", "profile"], turns=40)
+    recalled = agent.later().ask("What did we work on last week?")
+    assert [each for each in subjects if f"Build the {each} page" in recalled] == subjects
+
+
+def test_a_period_with_more_conversations_than_fit_is_sampled_to_its_end_and_says_so(agent):
+    record_last_week(agent, [f"report{n}" for n in range(14)], turns=0)
+    recalled = agent.later().ask("What did we work on last week?")
+    week = [str(date.today() - timedelta(date.today().weekday() + 7 - n)) for n in range(7)]
+    assert [day for day in week if day in recalled] == week
+    assert "only a sample" in recalled
+
+
+def test_a_fact_is_put_in_doubt_only_by_turns_after_the_one_that_it_was_drawn_from(vault, agent):
+    agent.turn("Are the sessions stored in Redis or in files?", "In files so far.")
+    agent.turn(OLD, "Understood, the sessions are stored in Redis now.")
+    [line] = (hit for hit in agent.hits("sessions") if hit.text == f"- User: {OLD}")
+    vault.review.apply([{"kind": "fact", "text": OLD, "sources": [line.ref]}])
+    assert "bears on this" not in agent.later().ask(WHERE)
+    agent.turn(change := "The sessions are no longer stored in Redis, but in Postgres.", "Done.")
+    [later] = (each for each in agent.later("s3").ask(WHERE).splitlines() if "bears on this" in each)
+    assert change in later
+
+
+def test_a_hand_over_marks_a_line_that_a_fact_has_superseded(vault, agent):
+    agent.turn(WHERE, f"{OLD}\n\nThe cart is still open.")
+    [line] = (hit for hit in agent.hits("Redis") if OLD in hit.text)
+    vault.working_in(agent.folder.root).facts.store(NEW, supersedes=line.ref)
+    assert f"  [superseded] {OLD}\n  The cart is still open." in agent.later().start()
+    vault.history.undo()
+    assert "[superseded]" not in agent.later("s3").start()
+
+
+def test_a_project_is_listed_with_its_conversations(repo, agent):
+    agent.record(("user", ASKED), ("assistant", CAUSE), days_ago=2)
+    agent.record(("user", WHERE), ("assistant", OLD), days_ago=1)
+    agent.later().turn()
+    repo.index()
+    assert "2 conversations, 0 entries" in repo.run("projects").stdout
+
+
 def test_a_reply_that_repeats_memory_is_no_news_and_does_not_outlive_it(vault, agent):
     fact = vault.facts.store(OLD)
     assert OLD in agent.ask(WHERE)

@@ -139,6 +139,15 @@ def test_a_notes_headings_take_no_record_that_has_their_words(repo, vault, shop)
     assert waiting(vault) == ["we never deploy on a Friday."]
 
 
+def test_what_only_goes_with_a_topic_names_no_near_match(repo, vault, shop):
+    repo.write(LOG, f"## {SAID}\n\n- Vouchers work at checkout.\n")
+    repo.write("MEMORY.md", f"- {SAID}.\n")
+    vault.conversation("one", shop).hand_over("The banner needs more work.")
+    vault.conversation("two", shop).hand_over("The accountant has narcolepsy.")
+    [left] = vault.forget(about="Quillon").left
+    assert "narcolepsy" in left.why
+
+
 def test_a_near_match_stays_and_is_listed_with_the_command_that_removes_it(repo, vault, shop):
     fact = vault.facts.store("Piet Marsh was diagnosed with epilepsy in March 2024.")
     vault.conversation("one", shop).hand_over(words := "Fixed the cart. Piet has epilepsy, so the banner is still.")

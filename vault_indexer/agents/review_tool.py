@@ -21,6 +21,7 @@ _ANSWERING = (
     ", or with none. The answer brings the next batch. You can still cite the lines of earlier batches, and send a "
     'rejected verdict again, mended. To end early, add the verdict {"kind": "stop"}.'
 )
+_ALL_JUDGED = "Everything here has been judged. Another project's conversations are tidied in that project."
 _SETTLING = (
     'Show the user each proposal with what it hides, ask them to answer with the word "approve" or "reject", and end '
     'your turn. Then call memory_review with the verdicts [{"kind": "approve", "sources": [IDS], "text": "THEIR WHOLE '
@@ -115,7 +116,7 @@ def _settle(vault: Vault, orders: Sequence[Verdict]) -> Answer:
 def _ending(vault: Vault, policy: Policy, is_early: bool) -> Answer:
     """A limited agent's proposals are for the owner to see."""
     waiting, more = vault.review.consent.show() if policy.scope is None and not policy.shared else ([], 0)
-    ended = "The review has ended." if is_early else "Everything has been judged."
+    ended = "The review has ended." if is_early else _ALL_JUDGED
     instructions = f"{ended} {_SETTLING}" if waiting else ended
     return {"batch": None, "sections": [], "left": 0, "instructions": instructions, "waiting": waiting, "more": more}
 

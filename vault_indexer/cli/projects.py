@@ -44,6 +44,8 @@ def _by_switch(switches: dict[str, str]) -> dict[str, list[str]]:
 
 def _size_of(project: ProjectCount) -> str:
     size = f"{count(project.entries, 'entry', 'entries')}, {count(project.facts, 'fact')}"
+    if project.conversations:
+        return f"{count(project.conversations, 'conversation')}, {size}"
     return f"{size}, {count(project.hand_overs, 'hand-over')}" if project.hand_overs else size
 
 

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from vault_indexer.conversations.closing import WORDS_CHARS, closing_turns
+from vault_indexer.conversations.items import Item
 from vault_indexer.conversations.note import About, Turn, read_note
 from vault_indexer.conversations.state import States
 from vault_indexer.conversations.storage import UNREADABLE, ConversationFiles
@@ -18,6 +20,7 @@ from vault_indexer.notes.text import abridged, shortened
 from vault_indexer.recall import blocks
 from vault_indexer.recall.reader import Reader
 from vault_indexer.secrets.finding import mask_secrets
+from vault_indexer.view.filter import Filter
 from vault_indexer.view.view import View
 
 HAND_OVER = "hand-over"
@@ -71,23 +74,27 @@ class HandOver(NamedTuple):
 
 
 class _Talk(NamedTuple):
-    """One conversation's answered turns, in order, under its latest header."""
+    """One conversation's answered turns, in order, under its latest header. They are from the notes at `paths`."""
 
     about: About
     turns: list[Turn]
+    paths: set[str]
 
 
 def _talks_in(view: View, project: Project) -> list[_Talk]:
     """A project's conversations, the newest first. A limited agent is given only those of its own scope."""
     audience, talks = view.audience, []
     notes: dict[str, list[tuple[About, Turn]]] = defaultdict(list)
-    for about, turns in _notes_of(view, project):
+    paths = defaultdict[str, set[str]](set)
+    for path, about, turns in _notes_of(view, project):
         if audience.is_owner or about.agent_scope == audience.home:
+            paths[about.conversation].add(path)
             notes[about.conversation] += [(about, turn) for turn in turns if turn.reply]
     for own in filter(None, notes.values()):
         single = own if all(turn.request for _, turn in own) else _without_copies(own)
         ordered = sorted(single, key=lambda each: each[1].at)
-        talks.append(_Talk(ordered[-1][0], [turn for _, turn in ordered]))
+        about = ordered[-1][0]
+        talks.append(_Talk(about, [turn for _, turn in ordered], paths[about.conversation]))
     return sorted(talks, key=lambda each: each.turns[-1].at, reverse=True)
 
 
@@ -95,7 +102,22 @@ def _first_hand_overs(view: View, talks: Iterable[_Talk], most: int) -> list[Han
     """The hand-overs of the first few conversations, of which a private conversation leaves none."""
     states = States(view.library.root, hurried=True)
     shared = (each for each in talks if not states.of(each.about.conversation).is_private)
-    return [HandOver.of(*each) for each in islice(shared, most)]
+    return [HandOver.of(each.about, _with_caveats(view, each)) for each in islice(shared, most)]
+
+
+def _with_caveats(view: View, talk: _Talk) -> list[Turn]:
+    """The turns, with a warning before each line that a fact has superseded."""
+    cited = [each.source.text for each in view.lineage.citing(talk.paths) if each.source]
+    if not cited:
+        return talk.turns
+    lines = view.at(None, True).entries(Filter(notes=talk.paths)).reading(cited)
+    ended = (line for line in lines if line.caveat == "superseded")
+    caveats = {line.text.split("\n")[0]: blocks.caveat_of(line) for line in ended}
+
+    def marked(speaker: str, item: Item) -> tuple[str, Item]:
+        return speaker, [caveats.get(f"- {speaker}: {item[0]}", "") + item[0], *item[1:]]
+
+    return [replace(turn, items=[marked(*each) for each in turn.items]) for turn in talk.turns]
 
 
 def _without_copies(turns: list[tuple[About, Turn]]) -> Iterator[tuple[About, Turn]]:
@@ -156,14 +178,14 @@ def hand_over_lines(hand_overs: Iterable[HandOver], room: int, reader: Reader) -
     return lines
 
 
-def _notes_of(view: View, project: Project) -> Iterator[tuple[About, list[Turn]]]:
+def _notes_of(view: View, project: Project) -> Iterator[tuple[str, About, list[Turn]]]:
     """The notes and closings of a project's conversations, without those of a shared vault's other users."""
     library, storage = view.library, ConversationFiles(view.library.root)
     everything = view.seen_by(view.audience._replace(scopes=None))
     for note in everything.notes.conversations(filter(project.owns, view.project_marks()), _NOTES_READ):
         with suppress(*UNREADABLE):
             if not everything.author_of(note.path, 1):
-                yield read_note(Path(library.tree.locate(note.path)))
+                yield note.path, *read_note(Path(library.tree.locate(note.path)))
     for file, about, turns in storage.closings(in_project=project.owns):
-        if project.owns(about.project) and not view.others.author_of(storage.stored_path(file), 1):
-            yield about, turns
+        if project.owns(about.project) and not view.others.author_of(path := storage.stored_path(file), 1):
+            yield path, about, turns

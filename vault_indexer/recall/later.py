@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
+from vault_indexer.notes.fact import DERIVED_FROM
 from vault_indexer.notes.inline import stamp_in
 from vault_indexer.notes.speakers import ASSISTANT, USER
 from vault_indexer.search.query import read_query
@@ -30,6 +31,8 @@ class Later:
         written = fact.confirmed or fact.created or quote.date
         if not written or not (since := _moment(written)):
             return None
+        # A fact that was drawn from a conversation has only that day as its date, so its turn gives the time.
+        since = max([since, *(at + timedelta.resolution for at in self._times_of_sources(quote.path))])
         among = self._conversations.narrowed(since=since.date())
         query, own = read_query(fact.text, self.view.languages(), self.view.today), stems_of(quote)
         ids = among.best_by_keyword(query.clauses, 0, _CANDIDATES)
@@ -44,6 +47,15 @@ class Later:
             is_later = times[line.id] >= since if line.id in times else (line.date or "") > since.date().isoformat()
             found += [line] if bears and is_later and line.speaker in (USER, ASSISTANT) and stems_of(line) - own else []
         return max(found, key=lambda line: (line.speaker == USER, times.get(line.id, since)), default=None)
+
+    def _times_of_sources(self, fact_path: str) -> Collection[datetime]:
+        sources = [each.source for each in self.view.lineage.of(fact_path) if each.source and each.kind == DERIVED_FROM]
+        if not sources:
+            return ()
+        among = self.view.entries(Filter(sources=("transcripts",)))
+        places = {(each.path, each.start_line) for each in sources}
+        lines = among.reading(each.text for each in sources)
+        return self._times(among, [line.id for line in lines if (line.path, line.start_line) in places]).values()
 
     def _times(self, among: Entries, ids: list[int]) -> dict[int, datetime]:
         """When the turn of each line began."""

@@ -55,6 +55,7 @@ _RUNNER_UP_SHARE = 0.6
 _FIT_FADE = 3
 _LEADERS, _RELATED_FACTS, _HOT_FACTS = 3, 2, 5
 _KEYWORDS_ONLY = "Found by keyword only, so something may be missing."
+_OF_A_PERIOD = "This may be only a sample of that period."
 _TOO_LATE = "The search by meaning ran out of time, so these are keyword matches and hot facts."
 
 
@@ -123,6 +124,8 @@ class Recalling:
         except VaultError as error:
             notice = _KEYWORDS_ONLY if self.library.embedding.model.enabled else None
             receipt.degraded = str(error)
+        if all(query.period and not query.has_topic for query in queries):
+            notice = _OF_A_PERIOD
         receipt.mode = "keyword" if receipt.degraded else "hybrid"
         watch.lap("embed")
 

@@ -1,4 +1,4 @@
-"""What a day or a week was about: the start of each of its sections, and only then the rest."""
+"""What a day or a week was about: the start of each of its notes, then of their sections, and only then the rest."""
 
 from collections import Counter, defaultdict
 
@@ -7,6 +7,8 @@ from vault_indexer.view.periods import Period
 
 _MOST_ENTRIES = 5000
 _SAYS_LITTLE_CHARS = 25
+# A week of daily logs keeps its order.
+_ALWAYS_FIT = 7
 
 
 def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
@@ -16,9 +18,25 @@ def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
     entries.sort(key=lambda entry: (entry.date, entry.path, entry.id))
     chosen: list[Outline] = []
     for members in _rounds(entries):
-        room = limit - len(chosen)
-        chosen += members if len(members) <= room else [members[n * len(members) // room] for n in range(room)]
+        chosen += _spread(_openings(members, {each.note for each in chosen}))[: limit - len(chosen)]
+        rest, room = [each for each in members if each not in chosen], limit - len(chosen)
+        chosen += rest if len(rest) <= room else [rest[n * len(rest) // room] for n in range(room)]
     return [entry.id for entry in chosen]
+
+
+def _openings(entries: list[Outline], begun: set[int]) -> list[Outline]:
+    """The first entry of each log or conversation that is not `begun`, so that a long one crowds out no other."""
+    first: dict[int, Outline] = {}
+    for entry in entries:
+        first.setdefault(entry.note, entry)
+    return [entry for entry in first.values() if not (entry.is_fact or entry.note in begun)]
+
+
+def _spread(entries: list[Outline]) -> list[Outline]:
+    """The entries in an order whose every start is spread over them all, since a reader's budget cuts off the end."""
+    if len(entries) <= _ALWAYS_FIT:
+        return entries
+    return [entries[n] for n in sorted(range(len(entries)), key=lambda n: f"{n:b}"[::-1])]
 
 
 def _rounds(entries: list[Outline]) -> list[list[Outline]]:

@@ -132,4 +132,4 @@ def _outlasts(fact: Fact, used: str, now: When) -> bool:
 
 def _renewal(fact: Fact, day: str) -> Suggestion:
     edit = partial(stamp, fact=fact, values={RECALLED: date.fromisoformat(day)})
-    return Suggestion(f"use {fact.id}", f"Note its use: {brief(fact.text)}", edit, facts=[fact.id])
+    return Suggestion(f"use {fact.id}", f"Keep longer, as it was used: {brief(fact.text)}", edit, facts=[fact.id])

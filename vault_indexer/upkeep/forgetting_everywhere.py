@@ -134,8 +134,10 @@ def _with_traces(access: Access, named: list[str], about: str | None, change: Ch
         topic = _Topic(Wording.of((), about), now, audience)
         change.write(f"{TOPICS}/{topic.wording.salt}.json", topic.dump())
         change.set_record(_HEEDED, topic.wording.salt, Stored(True, now))
+        # A reply or a sub-item may go with the topic and be about something else, so its words point to no trace.
+        said = [each for each in said if topic.wording.is_in(each)] or said
     counts = [count(number, kind) for kind, number in Counter(each.kind for each in records).items()]
-    return replace(gone, records=records, traces=counts, left=[*gone.left, *traces.alike()])
+    return replace(gone, records=records, traces=counts, left=[*gone.left, *traces.alike(said)])
 
 
 def _forget_records_alone(

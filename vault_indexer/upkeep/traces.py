@@ -105,9 +105,9 @@ class Traces:
             self._change.set_record(ledger.USES, fact_id, None)
         return list(dict.fromkeys([*gone, *self._take_drafted_lines(named)]))
 
-    def alike(self) -> list[Left]:
-        """The records that stay and share words with what goes. Those whose one sentence shares the most come first."""
-        forgotten, found = _content_words("\n".join(self._said)), []
+    def alike(self, said: Sequence[str]) -> list[Left]:
+        """The records that stay and share words with `said`. Those whose one sentence shares the most come first."""
+        forgotten, found = _content_words("\n".join(said)), []
         for record in self._staying if forgotten else ():
             texts = (text for text in record.texts if record.kind != _DRAFT or not self._is_in(text))
             sentences = (each for text in texts for each in SENTENCE_END.split(text))

@@ -9,6 +9,9 @@ from vault_indexer.index.catalog import ENTRY_TO_NOTE
 from vault_indexer.notes.projects import Project
 from vault_indexer.view.reading import Reading
 
+# The notes of one conversation are named DATE-ID, DATE-ID.2 and so on.
+_CONVERSATION = "substr(n.name, 12, instr(n.name || '.', '.') - 12)"
+
 
 @dataclass(frozen=True)
 class ProjectCount:
@@ -24,6 +27,7 @@ class ProjectCount:
     last_day: str | None
     hand_overs: int = 0
     folders: list[str] = field(default_factory=list)
+    conversations: int = 0
 
 
 def count_projects(reading: Reading) -> list[ProjectCount]:
@@ -31,7 +35,8 @@ def count_projects(reading: Reading) -> list[ProjectCount]:
     where = reading.visible("e.scope") & reading.validity.entries()
     rows = reading.rows(
         "SELECT e.project, count(DISTINCT iif(n.is_fact, n.id, NULL)), sum(n.area != 'transcripts'), "
-        f"coalesce(max(e.date), '') FROM {ENTRY_TO_NOTE} WHERE e.project != '' "
+        f"coalesce(max(e.date), ''), count(DISTINCT iif(n.area = 'transcripts', {_CONVERSATION}, NULL)) "
+        f"FROM {ENTRY_TO_NOTE} WHERE e.project != '' "
         f"AND e.kind NOT IN ('section', 'property') AND {where.text} GROUP BY 1 ORDER BY 4 DESC, 1",
         where.values,
     )
@@ -40,20 +45,22 @@ def count_projects(reading: Reading) -> list[ProjectCount]:
 
 def name_projects(reading: Reading) -> list[ProjectCount]:
     """The same without the counts, and so without reading every entry."""
-    return _by_project(reading, [(mark, 0, 0, "") for mark in reading.project_marks()])
+    return _by_project(reading, [(mark, 0, 0, "", 0) for mark in reading.project_marks()])
 
 
-def _by_project(reading: Reading, rows: Sequence[tuple[str, int, int, str]]) -> list[ProjectCount]:
+def _by_project(reading: Reading, rows: Sequence[tuple[str, int, int, str, int]]) -> list[ProjectCount]:
     by_key = defaultdict(list)
     for row in rows:
         for key in reading.successions.heirs_of(Project.of_mark(row[0]).key):
             by_key[key].append(row)
     counts = []
     for key, same in by_key.items():
-        marks, facts, entries, days = zip(*same, strict=True)
+        marks, facts, entries, days, talks = zip(*same, strict=True)
         named = min(map(Project.of_mark, marks), key=lambda each: each.key != key)
         mark = f"{named.name}@{key}" if named.ids else named.name
-        counts.append(ProjectCount(named.name, mark, sum(facts), sum(entries), max(days) or None))
+        counts.append(
+            ProjectCount(named.name, mark, sum(facts), sum(entries), max(days) or None, conversations=sum(talks))
+        )
     return counts
 
 
