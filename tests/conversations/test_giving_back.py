@@ -87,13 +87,20 @@ def test_a_period_with_more_conversations_than_fit_is_sampled_to_its_end_and_say
     assert "only a sample" in recalled
 
 
+def test_a_periods_gist_misses_no_model(vault):
+    vault.log("The accountant came by for the receipts.")
+    assert vault.recall("What did we do today?").receipt.degraded is None
+
+
 def test_a_fact_is_put_in_doubt_only_by_turns_after_the_one_that_it_was_drawn_from(vault, agent):
-    agent.turn("Are the sessions stored in Redis or in files?", "In files so far.")
-    agent.turn(OLD, "Understood, the sessions are stored in Redis now.")
+    agent.record(("user", "Are the sessions stored in Redis or in files?"), ("assistant", "In files."), days_ago=3.001)
+    agent.record(("user", OLD), ("assistant", "Understood, the sessions are stored in Redis now."), days_ago=3)
+    vault.index()
     [line] = (hit for hit in agent.hits("sessions") if hit.text == f"- User: {OLD}")
     vault.review.apply([{"kind": "fact", "text": OLD, "sources": [line.ref]}])
     assert "bears on this" not in agent.later().ask(WHERE)
-    agent.turn(change := "The sessions are no longer stored in Redis, but in Postgres.", "Done.")
+    agent.record(("user", change := "The sessions are no longer stored in Redis, but in Postgres."), days_ago=2.999)
+    vault.index()
     [later] = (each for each in agent.later("s3").ask(WHERE).splitlines() if "bears on this" in each)
     assert change in later
 

@@ -116,16 +116,15 @@ class Recalling:
         queries = [read_query(question, languages, self.view.today) for question in questions]
         watch.lap("refresh")
         meanings: list[Meaning | None] = [None] * len(queries)
-        notice = None
+        notice = _OF_A_PERIOD if all(query.period and not query.has_topic for query in queries) else None
         try:
-            meanings = [*self._meanings_by(deadline, queries)]
+            if not notice:  # A period's gist needs no model.
+                meanings = [*self._meanings_by(deadline, queries)]
         except TimeoutError:
             notice, receipt.degraded = _TOO_LATE, "the embedding model missed recall.deadline_seconds this time"
         except VaultError as error:
             notice = _KEYWORDS_ONLY if self.library.embedding.model.enabled else None
             receipt.degraded = str(error)
-        if all(query.period and not query.has_topic for query in queries):
-            notice = _OF_A_PERIOD
         receipt.mode = "keyword" if receipt.degraded else "hybrid"
         watch.lap("embed")
 
