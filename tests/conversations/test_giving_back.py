@@ -97,11 +97,14 @@ def test_a_fact_is_put_in_doubt_only_by_turns_after_the_one_that_it_was_drawn_fr
     agent.record(("user", OLD), ("assistant", "Understood, the sessions are stored in Redis now."), days_ago=3)
     vault.index()
     [line] = (hit for hit in agent.hits("sessions") if hit.text == f"- User: {OLD}")
-    vault.review.apply([{"kind": "fact", "text": OLD, "sources": [line.ref]}])
-    assert "bears on this" not in agent.later().ask(WHERE)
-    agent.record(("user", change := "The sessions are no longer stored in Redis, but in Postgres."), days_ago=2.999)
+    vault.review.apply([{"kind": "rule", "text": OLD, "sources": [line.ref]}])
+    rules = agent.later().start().partition("## Where")[0]
+    assert OLD in rules
+    assert "bears on this" not in rules
+    change = "The sessions are no longer stored in Redis, but in Postgres."
+    agent.record(("user", change), ("assistant", "Done."), days_ago=2.999)
     vault.index()
-    [later] = (each for each in agent.later("s3").ask(WHERE).splitlines() if "bears on this" in each)
+    [later] = (each for each in agent.later("s3").start().splitlines() if "bears on this" in each)
     assert change in later
 
 

@@ -20,7 +20,7 @@ def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
     for members in _rounds(entries):
         chosen += _spread(_openings(members, {each.note for each in chosen}))[: limit - len(chosen)]
         rest, room = [each for each in members if each not in chosen], limit - len(chosen)
-        chosen += rest if len(rest) <= room else [rest[n * len(rest) // room] for n in range(room)]
+        chosen += rest if len(rest) <= room else [rest[(n + 1) * len(rest) // (room + 1)] for n in range(room)]
     return [entry.id for entry in chosen]
 
 
