@@ -47,7 +47,7 @@ def test_a_fact_comes_with_what_was_said_on_it_later_and_one_call_supersedes_it(
 
 def test_what_was_said_before_a_fact_does_not_put_it_in_doubt(vault, agent):
     agent.record(("user", "The sessions are stored in Redis for now."), days_ago=3)
-    vault.index()
+    agent.notes.index()
     fact = vault.working_in(agent.folder.root).facts.store(NEW)
     assert NEW in (opening := agent.later().start()) and f"supersede {fact.id[:8]}" not in opening
 
@@ -95,7 +95,7 @@ def test_a_periods_gist_misses_no_model(vault):
 def test_a_fact_is_put_in_doubt_only_by_turns_after_the_one_that_it_was_drawn_from(vault, agent):
     agent.record(("user", "Are the sessions stored in Redis or in files?"), ("assistant", "In files."), days_ago=3.001)
     agent.record(("user", OLD), ("assistant", "Understood, the sessions are stored in Redis now."), days_ago=3)
-    vault.index()
+    agent.notes.index()
     [line] = (hit for hit in agent.hits("sessions") if hit.text == f"- User: {OLD}")
     vault.review.apply([{"kind": "rule", "text": OLD, "sources": [line.ref]}])
     rules = agent.later().start().partition("## Where")[0]
@@ -103,7 +103,7 @@ def test_a_fact_is_put_in_doubt_only_by_turns_after_the_one_that_it_was_drawn_fr
     assert "bears on this" not in rules
     change = "The sessions are no longer stored in Redis, but in Postgres."
     agent.record(("user", change), ("assistant", "Done."), days_ago=2.999)
-    vault.index()
+    agent.notes.index()
     [later] = (each for each in agent.later("s3").start().splitlines() if "bears on this" in each)
     assert change in later
 
