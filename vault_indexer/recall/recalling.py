@@ -55,6 +55,7 @@ _RUNNER_UP_SHARE = 0.6
 _FIT_FADE = 3
 _LEADERS, _RELATED_FACTS, _HOT_FACTS = 3, 2, 5
 _KEYWORDS_ONLY = "Found by keyword only, so something may be missing."
+_OF_A_PERIOD = "This may be only a sample of that period."
 _TOO_LATE = "The search by meaning ran out of time, so these are keyword matches and hot facts."
 
 
@@ -115,9 +116,10 @@ class Recalling:
         queries = [read_query(question, languages, self.view.today) for question in questions]
         watch.lap("refresh")
         meanings: list[Meaning | None] = [None] * len(queries)
-        notice = None
+        notice = _OF_A_PERIOD if all(query.period and not query.has_topic for query in queries) else None
         try:
-            meanings = [*self._meanings_by(deadline, queries)]
+            if not notice:  # A period's gist needs no model.
+                meanings = [*self._meanings_by(deadline, queries)]
         except TimeoutError:
             notice, receipt.degraded = _TOO_LATE, "the embedding model missed recall.deadline_seconds this time"
         except VaultError as error:
