@@ -34,6 +34,11 @@ def pytest_configure():
     os.environ.setdefault(places.BLAS_THREADS, "1")
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for a disk or a sidecar, so one more worker than cores keeps the cores busy."""
+    return (os.cpu_count() or 1) + 1
+
+
 def pytest_ignore_collect(collection_path, config):
     """The slow tier's own files import libraries that the quick install leaves out."""
     return (config.option.markexpr == "not slow" and collection_path.name in SLOW_FILES) or None

@@ -135,6 +135,7 @@ def test_the_references_are_current(name, generate):
     assert page.read_text(encoding="utf-8") == generate(), "run this test with VAULT_REGENERATE=1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if "```sh\n" in p.read_text(encoding="utf-8")], ids=lambda p: p.name)
 def test_the_examples_in_the_docs_run(at_home, page):
     Vault.init(at_home.root)
@@ -253,7 +254,7 @@ def test_the_device_store_of_format_3_still_opens(format_3, notes):
     assert grant_for(str(notes.root), token) == Grant("tablet", "work", read_only=True, made="2027-01-01")
     assert Drafts(str(notes.root)).of("kiln.md").text == "Half a thought.\n"
     assert "the fair is in June" in notes.run("context", "--project", "mira/gallery").stdout
-    assert Forgettings(str(notes.root), 0).reaches("Ask Quillon.")
+    assert Forgettings(str(notes.root), 0, None).reaches("Ask Quillon.")
     notes.run("proposals", "approve", "f7b98eda")
     assert notes.read("USER.md") == "- Mira throws on an electric wheel.\n"
 
@@ -263,7 +264,7 @@ def test_a_topic_that_format_3_forgot_still_reaches_another_device(repo, no_mode
     Folder(repo.root.parent / "remote.git").git("init", "--bare", "-q")
     repo.run("remote", repo.root.parent / "remote.git")
     repo.run("sync")
-    assert Forgettings(str(repo.root), 0).reaches("Ask Quillon.")
+    assert Forgettings(str(repo.root), 0, None).reaches("Ask Quillon.")
 
 
 @pytest.mark.parametrize("command", [("log", "Swept"), ("sync",)])

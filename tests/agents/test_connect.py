@@ -69,6 +69,7 @@ def test_connecting_twice_changes_nothing_more_and_removing_restores_every_byte(
     assert "was not connected" in repo.run("connect", host, "--remove").stdout
 
 
+@pytest.mark.slow
 def test_the_registered_commands_run_with_a_bare_environment_and_among_a_projects_modules(user, tmp_path):
     repo = Folder(tmp_path / "it's my $(vault) ü")
     Vault.init(repo.root)
@@ -208,6 +209,7 @@ console.log(JSON.stringify([answers, plan(pluginConfig.vault).relativePath, plan
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node") and "CI" not in os.environ, reason="needs node")
 def test_the_openclaw_plugin_gives_others_the_shared_view_and_keeps_nothing_of_an_incognito_thread(repo, user):
     repo.write("MEMORY.md", "- Lives in Ghent.\n")

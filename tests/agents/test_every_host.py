@@ -55,6 +55,7 @@ def node(script, *arguments):
     return subprocess.run(argv, capture_output=True, check=True, text=True).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", WIRING)
 def test_a_turn_is_kept_and_given_at_the_next_edit_of_its_file(repo, user, shop, host):
     hooks, tool, arguments, reply_field = WIRING[host]
@@ -137,6 +138,7 @@ def test_geminis_words_for_no_reply_are_no_reply(repo, user, shop):
     assert kept(repo, "gemini") == [f"User: {RULE}"]
 
 
+@pytest.mark.slow
 def test_a_subagents_task_in_vs_code_is_not_kept_as_the_users(repo, user, shop):
     repo.run("connect", "vscode")
     send(repo, shop, "vscode", PROMPT, prompt=RULE)
@@ -180,6 +182,7 @@ OPENCODE = """
 """
 
 
+@pytest.mark.slow
 @needs_node
 def test_opencodes_plugin_keeps_a_turn_and_adds_to_an_edits_result(repo, user, shop, tmp_path):
     repo.run("store", "Amounts in billing.py are cents.")
@@ -214,6 +217,7 @@ OPENCLAW = """
 """
 
 
+@pytest.mark.slow
 @needs_node
 def test_openclaws_plugin_keeps_the_owners_turns_once(repo, user):
     repo.run("connect", "openclaw")

@@ -43,6 +43,7 @@ def logged(notes):
     return [line[8:].partition(" <!-- at")[0] for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
 def test_a_conversation_is_given_each_entry_once_until_it_is_compacted(home_vault, host):
     def call(name, **fields):
@@ -148,6 +149,7 @@ def test_the_trace_is_bounded(repo):
     assert kept[-1].cause == str(number)
 
 
+@pytest.mark.slow
 def test_capture_takes_only_what_the_user_said_and_only_once(home_vault, tmp_path):
     def line(role, content, **more):
         return json.dumps({"type": role, "message": {"role": role, "content": content}, **more}) + "\n"
@@ -219,6 +221,7 @@ def test_a_placeholder_in_angle_brackets_hides_nothing(home_vault):
     assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=f"Run ssh <host-name> later. {ASK}")
 
 
+@pytest.mark.slow
 def test_a_conversations_end_does_not_wait_for_a_writer_that_waits_for_the_index(home_vault):
     root = str(home_vault.root)
     hook(home_vault, "UserPromptSubmit", prompt="Remember that the gate code word is heron.")
@@ -239,6 +242,7 @@ def test_a_held_lock_does_not_cost_the_opening_context(home_vault, vault, monkey
         assert "Ghent" in hook(home_vault, "SessionStart")
 
 
+@pytest.mark.slow
 def test_a_subagent_is_not_heard_and_takes_nothing_from_its_parent(home_vault):
     assert "fern" in hook(home_vault, "UserPromptSubmit", agent_id="child", prompt=f"Remember that ivy stays. {ASK}")
     assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=ASK)

@@ -162,6 +162,7 @@ def test_a_call_that_waited_while_its_token_was_revoked_is_not_made(vault):
         anyio.run(bearers.caller, SimpleNamespace(request=SimpleNamespace(user=user)))
 
 
+@pytest.mark.slow
 def test_users_of_one_server_get_nothing_of_each_other_or_of_the_owners_conversations(repo, no_model, agent):
     agent.turn("What is my locker code word?", "Your locker word is quince.")
     repo.run("store", "The locker room opens at nine.")
@@ -278,6 +279,7 @@ def test_a_server_for_what_is_shared_gives_no_token_what_is_global(repo, no_mode
     assert "Guests drink tea" in found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sidecar", [False, True])
 def test_only_the_token_says_which_project_it_is(repo, no_model, checkout, sidecar):
     shop, blog = checkout("shop").root, checkout("blog").root

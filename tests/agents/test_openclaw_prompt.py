@@ -43,6 +43,7 @@ def turn(repo, user):
         yield take
 
 
+@pytest.mark.slow
 @needs_node
 def test_the_plugin_pins_the_owners_text_and_gives_it_to_nobody_else(repo, turn):
     repo.run("store", "Always water the ferns first.", "--category", "rule")

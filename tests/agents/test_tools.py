@@ -32,6 +32,7 @@ def call(vault):
     return lambda name, policy=Policy(), **arguments: call_tool(vault, policy, f"memory_{name}", arguments)  # noqa: B008
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sidecar", [False, True])
 def test_the_sdks_client_uses_every_tool(repo, sidecar):
     async def work(client):
@@ -90,6 +91,7 @@ def test_a_read_only_server_shows_no_write_tool_and_runs_none(repo):
     assert repo.files() == before
 
 
+@pytest.mark.slow
 def test_a_server_carries_on_through_an_upgrade_and_says_when_it_cannot(repo, tmp_path, monkeypatch, checkout):
     package = installed_copy(tmp_path / "env", monkeypatch)
     monkeypatch.chdir(checkout("shop").root)

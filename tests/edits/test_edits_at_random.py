@@ -44,6 +44,7 @@ def generated_note(chance):
     return chance.choice(["", "\ufeff"]) + chance.choice([text, text.rstrip()])
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_model")
 def test_nothing_else_changes(notes):
     outcomes = Counter()

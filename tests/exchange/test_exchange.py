@@ -64,6 +64,7 @@ def test_export_import_and_export_again_give_the_same_bytes(filled, other, outsi
     assert (again.imported, again.skipped, again.commit) == (0, 5, None)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.text(min_size=1).filter(str.strip), st.text(max_size=9)), min_size=1, max_size=5))
 def test_any_text_survives_the_round_trip(tmp_path_factory, rows):

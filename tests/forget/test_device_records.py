@@ -94,6 +94,7 @@ def test_what_has_the_words_goes_and_is_named_and_undo_brings_it_back(repo, vaul
     assert repo.read("MEMORY.md") == "- The kiln is set to cone four.\n"
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_takes_all_or_nothing(repo, vault, shop):
     fill(repo, vault, shop)
     repo.commit_all()

@@ -197,6 +197,7 @@ def searchable(vault):
     }
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.lists(st.tuples(steps, st.booleans()), min_size=4, max_size=16))
 def test_any_series_of_changes_ends_as_a_rebuild_does(series):

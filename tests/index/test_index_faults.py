@@ -39,6 +39,7 @@ def edit(notes):
     (notes.root / "gone.md").unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_run", [True, False], ids=["first index", "update"])
 def test_a_kill_at_each_commit_point_ends_as_an_uninterrupted_run(notes, tmp_path, first_run):
     def prepare():
@@ -60,6 +61,7 @@ def test_a_kill_at_each_commit_point_ends_as_an_uninterrupted_run(notes, tmp_pat
     assert set(hit) >= {"seal:before-press", *(f"{p}:{step}" for p in parts for step in ("before-commit", "committed"))}
 
 
+@pytest.mark.slow
 def test_a_kill_while_vectors_are_compacted_loses_none(notes):
     notes.write("a.md", "".join(f"- w{number}\n" for number in range(1100)))
     assert run_killed_at(notes, "vectors:before-compacted", "index") == "vectors:before-compacted"

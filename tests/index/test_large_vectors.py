@@ -41,6 +41,7 @@ def finds_each(index, rows):
     return [next(iter(index.nearest(STORED[row], 5))) for row in rows] == [KEYS[row] for row in rows]
 
 
+@pytest.mark.slow
 def test_sketches_of_real_vectors_find_the_exact_best(notes, monkeypatch):
     corpus = Corpus(1)
     notes.write("a.md", "".join(f"- {corpus.sentence()}\n" for _ in range(700)))

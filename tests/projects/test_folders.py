@@ -198,6 +198,7 @@ def test_naming_a_project_keeps_its_memory(vault, checkout):
         vault.projects.set(shop.root / "missing", "x")
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_off_gives_nothing_and_leaves_no_trace(repo, checkout, home, monkeypatch):
     client = checkout("client", "git@example.org:hush/merger.git")
     client.git("worktree", "add", "-q", "../tree")

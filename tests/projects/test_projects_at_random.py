@@ -21,6 +21,7 @@ class Repo:
     seen: set = field(default_factory=set)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_model")
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_no_project_is_mixed_or_lost(vault, checkout, seed):

@@ -29,6 +29,7 @@ def reasons(entries):
     return {(each.path, each.start_line): each.why for each in entries}
 
 
+@pytest.mark.slow
 def test_on_held_out_prompts_it_is_right_or_silent_nine_times_in_ten():
     lines = (DATA / "recall_held_out.tsv").read_text().splitlines()
     rows = [line.split("\t") for line in lines if not line.startswith("#")]
@@ -215,6 +216,7 @@ def test_shared_context_has_nothing_personal(lived_in):
     assert lines[2:-1] == [f"## memory.md (as of {TODAY})", "- The club meets on Fridays."]
 
 
+@pytest.mark.slow
 def test_a_long_part_crowds_out_no_other_and_a_log_keeps_its_end(lived_in):
     lived_in.write("memory.md", "".join(f"## Part {n}\n- Rule number {n}.\n" for n in range(500)))
     lived_in.write(f"memory/{TODAY}.md", "".join(f"- Event number {n}.\n" for n in range(500)))

@@ -112,6 +112,7 @@ def test_an_invalid_record_stays_searchable_and_doctor_says_what_is_wrong(repo, 
     assert findings(repo, "records") == [] and vault.tasks.list()[0].fields == {"due": "2026-03-04"}
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.lists(
@@ -192,6 +193,7 @@ def test_records_keep_to_their_scopes(repo, vault):
     assert other.search("CV", mode="keyword").results == []
 
 
+@pytest.mark.slow
 def test_two_devices_that_edit_one_record_converge(devices):
     one, other = devices
     steps = one.json("procedure", "add", "Fire the kiln", "--steps", "Load it", "--successes", "2")["id"]

@@ -56,6 +56,7 @@ def test_every_way_of_saving_is_seen_at_once(notes, tmp_path):
         assert paths(notes, "teal") == []
 
 
+@pytest.mark.slow
 def test_a_checkout_of_thousands_of_files_even_while_suspended(notes):
     notes.write(".vault/config.toml", '[model]\nname = "none"\n')
     notes.run("init")
@@ -86,6 +87,7 @@ def test_it_indexes_and_embeds_unasked_and_the_timer_finds_what_no_event_tells(n
         wait_until(lambda: catalogued(notes) == ["teal"])
 
 
+@pytest.mark.slow
 def test_a_query_goes_ahead_of_the_backlog(notes):
     with watching(notes):
         notes.write("a.md", "".join(f"- Fired batch {number} of mugs in the old kiln.\n" for number in range(20000)))
@@ -157,6 +159,7 @@ def test_an_upgrade_restarts_it_in_place(notes, tmp_path, monkeypatch):
             ask(notes, "status")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_it_keeps_nothing_of_what_it_has_printed(notes):
     notes.write("a.md", "word " * 40_000)
@@ -215,6 +218,7 @@ def test_it_starts_on_demand_unless_forbidden_and_leaves_when_idle(notes, monkey
     assert not notes.json("sidecar", "status")["running"]
 
 
+@pytest.mark.slow
 def test_racing_starts_leave_one_and_watch_takes_over_from_it(notes):
     with ThreadPoolExecutor(5) as pool:
         assert len(set(pool.map(lambda _: notes.json("sidecar", "start", spawn=True)["pid"], range(5)))) == 1
@@ -237,6 +241,7 @@ with Vault.open(root) as vault:
 """
 
 
+@pytest.mark.slow
 def test_searches_edits_and_the_sidecar_together(notes):
     with watching(notes):
         writers = [subprocess.Popen([sys.executable, "-c", WRITER, notes.root, name]) for name in ("ann", "bo", "cy")]

@@ -99,6 +99,7 @@ def test_without_a_marker_every_search_scans(watcher, monkeypatch):
     assert watcher.changes() == watcher.changes() == EVERYWHERE and watcher.problem and not watcher.is_blind
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(st.lists(st.tuples(steps, st.booleans()), min_size=4, max_size=16))
 def test_events_alone_keep_the_index_equal_to_the_disk(notes, no_model, source, series):

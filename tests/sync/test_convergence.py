@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
@@ -189,6 +190,7 @@ class ThreeDevices(RuleBasedStateMachine):
             assert scope not in ("global", "shared") or scope in {each for _, each in self.given[word]}, (word, plan)
 
 
+@pytest.mark.slow
 def test_three_devices_converge_and_lose_nothing():
     phases = [Phase.generate]  # Shrinking would take many minutes of git.
     ThreeDevices.TestCase.settings = settings(max_examples=RUNS, stateful_step_count=25, phases=phases)

@@ -10,6 +10,8 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+import pytest
+
 from vault_indexer.notes.disputes import find_disputes
 from vault_indexer.notes.document import Document
 from vault_indexer.notes.parse import parse_note
@@ -181,5 +183,6 @@ def faults_in(seed):
     return sorted(+faults)
 
 
+@pytest.mark.slow
 def test_every_line_keeps_its_owner_and_gains_no_reader():
     assert {seed: faults for seed in range(CASES) if (faults := faults_in(seed))} == {}

@@ -192,6 +192,7 @@ def test_a_backup_restores_whole_and_opens_with_age_and_git_alone(repo, tmp_path
     assert Folder(tmp_path / "opened").files() == repo.files()
 
 
+@pytest.mark.slow
 def test_a_wrong_passphrase_a_damaged_backup_or_a_used_folder_changes_nothing(repo, vault, tmp_path):
     vault.backup(tmp_path / "locked", passphrase="right")
     plain = vault.backup(tmp_path / "plain")

@@ -193,5 +193,5 @@ def test_the_workflow_runs_the_readmes_two_commands():
     readme = (REPOSITORY / "README.md").read_text()
     workflow = yaml.safe_load((REPOSITORY / ".github/workflows/readme.yml").read_text())
     steps = [step["run"] for step in workflow["jobs"]["readme"]["steps"] if "run" in step]
-    commands = re.findall(r"```shell\n(.*)\n```", readme)[:2]
+    commands = re.findall(r"```shell\n(.*)\n```", readme.partition("## Try it first")[2])
     assert [step.splitlines()[0].removesuffix(" | tee answer") for step in steps] == commands

@@ -44,7 +44,8 @@ def judge(vault):
                 vault.proposals.approve(proposal.id)
 
 
-@pytest.mark.parametrize("every", [pytest.param(1, marks=pytest.mark.slow), 28], ids=["every day", "every four weeks"])
+@pytest.mark.slow
+@pytest.mark.parametrize("every", [1, 28], ids=["every day", "every four weeks"])
 def test_a_year_on_two_devices(devices, every):
     chance, writer, by_hand, towns = random.Random(1), Corpus(1), set(), {}
     devices[0].run("config", "set", "maintenance.memory_chars", BUDGET)

@@ -201,6 +201,7 @@ WEIGHTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_no_read_shows_what_is_hidden_forgotten_or_superseded(repo, remote, no_model, tmp_path, seed):
     repo.write("MEMORY.md", "# Memory\n")

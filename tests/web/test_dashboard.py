@@ -1,5 +1,6 @@
 from urllib.parse import urlsplit
 
+import pytest
 from werkzeug.test import Client
 from werkzeug.wrappers import Response
 
@@ -7,6 +8,7 @@ from support.dashboard import form_in, serving
 from vault_indexer.web.guard import Guard
 
 
+@pytest.mark.slow
 def test_it_needs_its_token_its_host_and_its_origin(url, http, repo):
     base = f"http://{urlsplit(url).netloc}"
     assert base.startswith("http://127.0.0.1:") and http.get(url).ok

@@ -53,6 +53,7 @@ def outcome(repo, before, after):
     return is_done
 
 
+@pytest.mark.slow
 def test_a_kill_at_every_step(repo, scene):
     reset, before, after = scene
     seen = {}
@@ -71,6 +72,7 @@ def test_a_kill_at_every_step(repo, scene):
     assert seen["git:staged"] == seen["git:committed"] == {False, True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code,lasting", [(errno.EIO, False), (errno.ENOSPC, True)], ids=["I/O error", "full disk"])
 def test_an_error_from_every_call_that_writes(repo, scene, monkeypatch, code, lasting):
     reset, before, after = scene
@@ -116,6 +118,7 @@ def test_an_editor_saving_in_the_middle_loses_nothing(repo, scene):
     assert repo.files() == after | {"b.md": b"And [[shed/Oven]], saved just now.\n"} and repo.is_clean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name,is_done", [("a.md", True), ("b.md", False)])
 def test_an_edit_between_a_crash_and_the_next_command_is_kept(repo, scene, name, is_done):
     reset, before, after = scene
