@@ -18,6 +18,7 @@ from vault_indexer.models.model import Model
 from vault_indexer.system import labels, working_copy
 
 SLOW_FILES = ("test_browser.py", "test_references.py")
+MEMORY_DISK = "/dev/shm"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -25,7 +26,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # A disk's flushes take a third of the quick tier's time. The slow tier, with its crashes, stays on the disk.
+    if config.option.markexpr == "not slow" and can_hold_tests(MEMORY_DISK):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY_DISK)
     # Where Python is told to write no bytecode, each process that a test starts would compile the package.
     compileall.compile_dir(Path(places.__file__).parent, quiet=2)
     # In this time zone it is now about noon, so the day does not change during a run.
@@ -34,8 +38,17 @@ def pytest_configure():
     os.environ.setdefault(places.BLAS_THREADS, "1")
 
 
+def can_hold_tests(folder):
+    """A container's memory disk is small, and often runs no programs."""
+    return (
+        os.access(folder, os.W_OK)
+        and shutil.disk_usage(folder).free > 2**31
+        and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    )
+
+
 def pytest_xdist_auto_num_workers():
-    """Tests often wait for a disk or a sidecar, so one more worker than cores keeps the cores busy."""
+    """Tests often wait for a sidecar, so one more worker than cores keeps the cores busy."""
     return (os.cpu_count() or 1) + 1
 
 

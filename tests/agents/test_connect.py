@@ -167,6 +167,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.sampled_from("abc"), VALUES), VALUES, st.sampled_from([None, 1, "\t"]), st.booleans())
 def test_an_edit_to_json_changes_one_value_and_can_be_taken_back(data, value, indent, is_json5):
     text = json5.dumps(data, indent=indent) if is_json5 else json.dumps(data, indent=indent)

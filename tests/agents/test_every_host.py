@@ -149,6 +149,7 @@ def test_a_subagents_task_in_vs_code_is_not_kept_as_the_users(repo, user, shop):
     assert kept(repo, "vscode") == [f"User: {RULE}", "User: And log each attempt."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", ["cursor", "vscode"])
 def test_a_compaction_lets_a_line_be_given_again(repo, user, shop, host):
     repo.run("store", "Amounts in billing.py are cents.")

@@ -75,6 +75,7 @@ def test_the_sidecar_answers_the_hook(home_vault):
         assert "fern" in hook(home_vault, "UserPromptSubmit", prompt=ASK)
 
 
+@pytest.mark.slow
 def test_a_turn_has_one_warning_and_stays_under_the_hosts_limit(home_vault):
     home_vault.write("MEMORY.md", "".join(f"- Rule number {n}.\n" for n in range(3000)))
     home_vault.run("config", "set", "recall.context_chars", "50000")
@@ -115,6 +116,7 @@ def test_nor_does_a_broken_or_missing_vault_block(home_vault):
     assert hook(home_vault, "UserPromptSubmit", prompt=ASK) == ""
 
 
+@pytest.mark.slow
 def test_it_gives_up_on_a_stdin_that_never_ends_and_on_a_lock(home_vault):
     with subprocess.Popen(home_vault.argv("hook", "codex"), stdin=subprocess.PIPE) as waiting:
         hook(home_vault, "UserPromptSubmit", prompt="Remember that the gate code word is heron.")

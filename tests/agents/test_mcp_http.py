@@ -136,6 +136,7 @@ def test_a_port_in_use_is_named(notes, monkeypatch):
         assert "in use" in notes.run("mcp", "--http", f"127.0.0.1:{taken.getsockname()[1]}", code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_request_needs_a_live_token_a_known_host_and_a_modest_size(repo, no_model):
     with serving(repo, "--allow-host", "memory.example.org") as server:
         assert [server.status(each) for each in (None, OWN[:-1], f"{OWN}0", "é", OWN)] == [401, 401, 401, 401, 200]
@@ -301,6 +302,7 @@ def test_only_the_token_says_which_project_it_is(repo, no_model, checkout, sidec
         assert "switched memory off" in server.text(in_shop, "search", query="deploys")
 
 
+@pytest.mark.slow
 def test_the_servers_own_limits_hold_for_every_token(repo, no_model):
     repo.run("store", "Bob drinks coffee.", "--scope", "user:bob")
     repo.run("store", "Ann drinks tea.", "--scope", "user:ann")
@@ -314,6 +316,7 @@ def test_the_servers_own_limits_hold_for_every_token(repo, no_model):
             assert "read-only" in server.text(token, "log", text="Swept.")
 
 
+@pytest.mark.slow
 def test_the_sdks_client_reads_with_a_read_only_token_and_a_host_gets_lines(repo, no_model):
     repo.run("store", "Ines drinks rooibos.")
     token, cursor = token_for(repo, "app", "--owner", "--read-only"), token_for(repo, "cursor", "--owner")

@@ -166,6 +166,7 @@ def test_a_conversation_whose_path_leads_out_is_refused(repo, tmp_path):
         Vault.restore(tmp_path / "a.bundle", tmp_path / "back")
 
 
+@pytest.mark.slow
 def test_conversations_are_never_all_in_memory(repo, encrypted):
     for number in range(60):
         talks_of(repo.root).write(f"{number}.md", f"Turn {number}.\n" * 60_000)

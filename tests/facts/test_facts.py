@@ -234,6 +234,7 @@ def test_a_log_entry_is_appended_whole_after_anything(repo, vault, existing):
     assert repo.read(name).startswith(existing or f"# {date.today()}\n\n") and repo.is_clean
 
 
+@pytest.mark.slow
 def test_parallel_logs_all_land_on_the_local_day(repo, monkeypatch):
     zone = "Pacific/Kiritimati" if datetime.now(ZoneInfo("UTC")).hour >= 11 else "Etc/GMT+12"
     monkeypatch.setenv("TZ", zone)

@@ -83,6 +83,7 @@ def flip_bytes(data, generator):
     return bytes(flipped)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [truncate, overwrite, flip_bytes, None])
 def test_damage_to_each_index_file_is_mended(notes, damage):
     def index_files():

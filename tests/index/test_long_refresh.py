@@ -178,6 +178,7 @@ def test_a_long_refresh_gives_way_to_a_hook_and_a_search_waits(repo, monkeypatch
     assert not building_sign(str(repo.index_folder)).is_up
 
 
+@pytest.mark.slow
 def test_an_interruption_at_each_point_ends_as_an_uninterrupted_run(notes, monkeypatch):
     monkeypatch.setattr(building, "_BATCHES_PER_COMMIT", 0)
     for number in range(3):

@@ -80,6 +80,7 @@ def llama_model_load_from_file(path, params):
 """
 
 
+@pytest.mark.slow
 def test_a_gpu_that_crashes_gives_way_to_the_cpu_and_doctor_says_so(notes, tmp_path, monkeypatch):
     (package := tmp_path / "site/llama_cpp").mkdir(parents=True)
     (package / "__init__.py").write_text(CRASHING_GPU)

@@ -18,6 +18,7 @@ def test_a_changed_model_embeds_again_and_going_back_is_free(notes):
     assert notes.index().embedded == 0
 
 
+@pytest.mark.slow
 def test_first_use_fetches_with_progress_and_a_damaged_copy_is_fetched_again(notes, monkeypatch, tmp_path):
     monkeypatch.setenv("VAULT_MODELS_DIR", str(tmp_path / "models"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))

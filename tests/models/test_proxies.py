@@ -99,6 +99,7 @@ def unfetched(notes, network, monkeypatch, tmp_path):
     return notes
 
 
+@pytest.mark.slow
 def test_a_model_comes_from_a_mirror_through_a_socks_proxy(unfetched, network):
     mirror, proxy = network
     assert "embedded" in unfetched.run("index", spawn=True).stdout

@@ -133,6 +133,7 @@ def test_a_host_with_no_working_folder_has_no_project(vault, checkout, agent):
     assert stored["project"] is None
 
 
+@pytest.mark.slow
 def test_a_conversation_keeps_the_project_that_it_began_in(repo, checkout):
     shop, birds = checkout("shop"), checkout("birds")
     hook(repo, "UserPromptSubmit", shop, prompt="Round the refunds.")

@@ -97,6 +97,7 @@ def test_a_query_goes_ahead_of_the_backlog(notes):
         wait_until(lambda: ask(notes, "search", "mugs")["pending_vectors"] < found["pending_vectors"])
 
 
+@pytest.mark.slow
 def test_absent_frozen_or_killed_it_gives_the_same_output(notes):
     notes.write("memory/2026-03-02.md", f"{FILLER}- The physician prescribed antibiotics.\n")
     commands = [("search", "which medicine"), ("search", "--json", "roses"), ("get", "memory/2026-03-02.md:2")]
@@ -287,6 +288,7 @@ def test_a_write_through_a_hard_link_is_seen_at_once(notes, no_model, tmp_path):
             assert paths(notes, word) == ["a.md"]
 
 
+@pytest.mark.slow
 def test_a_copy_follows_a_fact_that_is_scoped_by_hand_with_no_further_command(repo, no_model):
     path = repo.json("store", "Mira takes sertraline.", "--importance", "0.9")["path"]
     repo.run("promote")

@@ -322,6 +322,7 @@ edits = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(SHAPES), max_size=6), edits, edits)
 def test_no_added_text_is_lost_or_doubled(shapes, first, second):

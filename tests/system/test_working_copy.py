@@ -31,9 +31,11 @@ def lived_in(request, monkeypatch):
 
 @pytest.fixture
 def other_disk(tmp_path):
-    if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == tmp_path.stat().st_dev:
+    writable = [folder for folder in ("/dev/shm", tempfile.gettempdir()) if os.access(folder, os.W_OK)]
+    others = [folder for folder in writable if os.stat(folder).st_dev != tmp_path.stat().st_dev]
+    if not others:
         pytest.skip("there is no second file system")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+    with tempfile.TemporaryDirectory(dir=others[0]) as folder:
         yield Path(folder)
 
 

@@ -45,6 +45,7 @@ def test_a_line_keeps_its_number_for_the_whole_review(logs, backlog, vault, revi
     assert texts(vault) == ["The kiln stands in the yard."]
 
 
+@pytest.mark.slow
 def test_two_agents_at_once_do_not_mark_each_others_batches(backlog, vault, review):
     slow, quick = review(), review()
     second = review(batch=quick["batch"])

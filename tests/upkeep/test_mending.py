@@ -111,6 +111,7 @@ def test_history_moves_out_of_a_memory_md_that_is_over_its_budget(logs, vault, r
     assert set(before.split("\n")) <= {line for path in proposal.paths for line in logs.read(path).split("\n")}
 
 
+@pytest.mark.slow
 def test_an_outline_comes_once_and_a_move_must_make_the_file_smaller(vault, review, outline):
     move = {"kind": "move", "text": "The people around the pottery", "sources": [ref(vault, "Otto sells")]}
     assert "move more" in review(batch=outline["batch"], verdicts=[move])["rejected"][0]["reason"]

@@ -63,6 +63,7 @@ def test_a_folder_with_no_git_and_no_notes_is_shown_and_left_untouched(notes, ht
     assert notes.files() == {}
 
 
+@pytest.mark.slow
 def test_pages_show_what_agents_get_and_none_of_our_marks(url, http, repo):
     repo.write("a.md", '[x]: # "Deploy on walrus day"\n\n![[pic.png]]\n\nA scope. <!-- scope: user:ann -->\n')
     page = http.get(url + "note?path=a.md").text
@@ -77,6 +78,7 @@ def test_a_failed_save_gives_the_typed_text_back(url, http):
     assert "Much work." in page and "Not saved" in page
 
 
+@pytest.mark.slow
 def test_a_dispute_between_two_files_is_shown_as_a_diff(url, http, repo):
     repo.write("list.txt", "clay\nglaze\n")
     repo.write("list.conflict-0a1b2c3d.txt", "clay\ncones\n")
