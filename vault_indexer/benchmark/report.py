@@ -43,7 +43,7 @@ class Report:
             measured = f"{_amount(row.measured, row.unit)} / {_amount(row.baseline, row.unit)}"
             verdict = f"{row.ratio:.2f}×" + ("" if row.met else " (missed)")
             lines.append(f"| {row.work} | {row.against} | {measured} | {verdict} | {row.target:g}× |")
-        lines += ["", "| Figure | Value |", "|---|---|"]
+        lines += ["", "| Figure | Value |", "|---|---|"] if self.figures else []
         return "\n".join(lines + [f"| {figure.name} | {figure.value:g} {figure.unit} |" for figure in self.figures])
 
 
