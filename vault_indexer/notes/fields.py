@@ -1,7 +1,7 @@
 """Writes frontmatter. A key is set by cutting and pasting its text, so that every other byte stays."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 
 import yaml
@@ -81,8 +81,8 @@ def render(value: NewValue, style: str = "") -> str:
 
 
 def _reads_as_itself(text: str) -> bool:
-    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
-    return bool(_PLAIN.fullmatch(text)) and tag.endswith(":str")
+    tag_of: Callable[..., str] = yaml.resolver.Resolver().resolve
+    return bool(_PLAIN.fullmatch(text)) and tag_of(yaml.ScalarNode, text, (True, False)).endswith(":str")
 
 
 def _as_read(value: Scalar) -> str:
