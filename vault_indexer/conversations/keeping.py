@@ -108,7 +108,7 @@ class Keeper:
         exchange = Exchange(now, now, replies=[summary], is_answered=True)
         is_wanted = summary.strip() and not (self.is_whole or state.is_closed or state.is_scripted)
         if is_wanted and not is_off_the_record(Message(ANSWERED, summary, now)):
-            earlier = Forgettings(self.library.root, 0, self.agent_scope).taken_from(turn_of(exchange, USER), ever=True)
+            earlier = self._forgettings().taken_from(turn_of(exchange, USER), ever=True)
             self._keep_closing([earlier])
 
     def close(self, is_private: bool = False) -> None:
@@ -174,7 +174,7 @@ class Keeper:
             for at in map(datetime.fromisoformat, stamps):
                 last[file.name[:10]] = max(last.get(file.name[:10], 0), at.timestamp() + 1)
         new = [each for each in exchanges if each.at.timestamp() >= last.get(str(each.at.date()), 0)]
-        forgotten = Forgettings(self.library.root, 0, self.agent_scope)
+        forgotten = self._forgettings()
         for exchange in new:
             forgotten.taken_from_a_copy(exchange, self.state.host, self.state.id)
         return new
@@ -185,7 +185,7 @@ class Keeper:
         self.written += prompts
         heard, read = {each.mark for each in prompts}, {mark_of(each.prompt) for each in exchanges}
         unheard = [each for each in exchanges if each.prompt and mark_of(each.prompt) not in heard]
-        forgotten = Forgettings(self.library.root, 0, self.agent_scope)
+        forgotten = self._forgettings()
         self.unheard = [each.prompt for each in unheard if not forgotten.reaches(each.prompt, each.at.timestamp())]
         for prompt in (each for each in prompts if each.mark not in read and not self.state.is_closed):
             # The transcript may spell a prompt in another way, as when it has a picture.
@@ -218,10 +218,8 @@ class Keeper:
         state.has_changed_files |= any(each.files for each in exchanges)
         if not exchanges or (state.is_scripted and not state.has_changed_files):
             return
-        about, forgotten = (
-            self._about(place, is_from_a_hook),
-            Forgettings(self.library.root, min(e.at for e in exchanges).timestamp(), self.agent_scope),
-        )
+        about = self._about(place, is_from_a_hook)
+        forgotten = self._forgettings(since=min(each.at for each in exchanges).timestamp())
         recalled = self.states.unwritten(RECALLED, self.key)
         asking = {each.mark for each in self.written if each.asks_to_forget}
         words = [set(map(int, line.split())) for each in recalled for line in each.words.splitlines()]
@@ -264,6 +262,9 @@ class Keeper:
         return About(
             self.key, state.host, place.project.mark if place.project else "", branch, folder, self.agent_scope
         )
+
+    def _forgettings(self, since: float = 0) -> Forgettings:
+        return Forgettings(self.library.root, since, self.agent_scope)
 
     def _place(self) -> Place:
         return self.locator.place_of(self.state.folder) if self.state.folder else Place(self.project, "")
