@@ -19,7 +19,10 @@ def gist_of(among: Entries, period: Period, limit: int) -> list[int]:
     chosen: list[Outline] = []
     for members in _rounds(entries):
         chosen += _spread(_openings(members, {each.note for each in chosen}))[: limit - len(chosen)]
-        rest, room = [each for each in members if each not in chosen], limit - len(chosen)
+        if (room := limit - len(chosen)) <= 0:
+            break
+        taken = {each.id for each in chosen}
+        rest = [each for each in members if each.id not in taken]
         chosen += rest if len(rest) <= room else [rest[(n + 1) * len(rest) // (room + 1)] for n in range(room)]
     return [entry.id for entry in chosen]
 
