@@ -12,13 +12,12 @@ from support.agents import Agent
 from support.folder import Folder
 from support.git import sync
 from support.models import open_shared
-from support.samples import MODELS
+from support.samples import MEMORY_DISK, MODELS
 from vault_indexer import Vault, faults, places
 from vault_indexer.models.model import Model
 from vault_indexer.system import labels, working_copy
 
 SLOW_FILES = ("test_browser.py", "test_references.py")
-MEMORY_DISK = "/dev/shm"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,7 +26,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    # A disk's flushes take a third of the quick tier's time. The slow tier, with its crashes, stays on the disk.
+    # A disk's flushes take a quarter of the quick tier's time. The slow tier, with its crashes, stays on the disk.
     if config.option.markexpr == "not slow" and can_hold_tests(MEMORY_DISK):
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY_DISK)
     # Where Python is told to write no bytecode, each process that a test starts would compile the package.

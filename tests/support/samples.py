@@ -14,3 +14,4 @@ FILLER = "".join(
 )
 # The user's own model cache, found before the tests move everything else, so that models are fetched once.
 MODELS = places.models_folder()
+MEMORY_DISK = "/dev/shm"

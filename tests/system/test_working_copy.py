@@ -9,6 +9,7 @@ import pytest
 
 from support.folder import Folder
 from support.processes import watching
+from support.samples import MEMORY_DISK
 from vault_indexer import faults, places
 from vault_indexer.edits.drafts import Draft, Drafts
 from vault_indexer.sidecar import service
@@ -31,7 +32,7 @@ def lived_in(request, monkeypatch):
 
 @pytest.fixture
 def other_disk(tmp_path):
-    writable = [folder for folder in ("/dev/shm", tempfile.gettempdir()) if os.access(folder, os.W_OK)]
+    writable = [folder for folder in (MEMORY_DISK, tempfile.gettempdir()) if os.access(folder, os.W_OK)]
     others = [folder for folder in writable if os.stat(folder).st_dev != tmp_path.stat().st_dev]
     if not others:
         pytest.skip("there is no second file system")
